@@ -1,0 +1,270 @@
+//! Functions: their ids, their descriptions, and the traits that connect them to C.
+
+use crate::generated::catalogue::{COUNT, FUNCTIONS};
+use crate::{Names, Passed, Word, cl, cuda, ur};
+use std::fmt;
+
+/// One of the APIs that has a door.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Api {
+    /// OpenCL.
+    OpenCl,
+    /// The Unified Runtime.
+    Ur,
+    /// The CUDA driver API.
+    Cuda,
+}
+
+impl Api {
+    /// All of them.
+    pub const ALL: [Api; 3] = [Api::OpenCl, Api::Ur, Api::Cuda];
+
+    /// The name in findings: `opencl`, `ur` or `cuda`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Api::OpenCl => "opencl",
+            Api::Ur => "ur",
+            Api::Cuda => "cuda",
+        }
+    }
+
+    /// The name in prose.
+    pub fn title(self) -> &'static str {
+        match self {
+            Api::OpenCl => "OpenCL",
+            Api::Ur => "UR",
+            Api::Cuda => "CUDA",
+        }
+    }
+
+    /// The API's functions, in the order of its module's `entries`.
+    pub fn functions(self) -> impl Iterator<Item = FunctionId> {
+        let (first, count) = match self {
+            Api::OpenCl => (cl::FIRST, cl::COUNT),
+            Api::Ur => (ur::FIRST, ur::COUNT),
+            Api::Cuda => (cuda::FIRST, cuda::COUNT),
+        };
+        (first..first + count as u16).map(FunctionId)
+    }
+}
+
+/// An exported symbol of one of the APIs.
+///
+/// The numbers change when the tables are regenerated: store names, never ids.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(pub(crate) u16);
+
+impl FunctionId {
+    /// How many functions there are, over all APIs.
+    pub const COUNT: usize = COUNT;
+
+    /// Every function.
+    pub fn all() -> impl Iterator<Item = FunctionId> {
+        (0..COUNT as u16).map(FunctionId)
+    }
+
+    /// The function with this symbol. Where UR's releases differ, it is the newer one's.
+    pub fn named(name: &str) -> Option<FunctionId> {
+        FunctionId::all().find(|function| function.name() == name)
+    }
+
+    /// The position among [`FunctionId::all`], for tables.
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The description.
+    #[inline]
+    pub fn info(self) -> &'static Function {
+        &FUNCTIONS[self.index()]
+    }
+
+    /// The symbol, such as `cuMemAlloc_v2`.
+    #[inline]
+    pub fn name(self) -> &'static str {
+        self.info().name
+    }
+
+    /// The API that it belongs to.
+    #[inline]
+    pub fn api(self) -> Api {
+        self.info().api
+    }
+
+    /// For a CUDA `_ptsz` or `_ptds` variant, its plain twin; otherwise the function itself.
+    #[inline]
+    pub fn base(self) -> FunctionId {
+        self.info().base
+    }
+
+    /// Whether a null CUDA stream means the thread's own stream here, not the legacy one.
+    pub fn uses_per_thread_stream(self) -> bool {
+        self.name().ends_with("_ptsz") || self.name().ends_with("_ptds")
+    }
+}
+
+impl fmt::Debug for FunctionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// What the headers say about a function.
+pub struct Function {
+    /// The symbol.
+    pub name: &'static str,
+    /// Its API.
+    pub api: Api,
+    /// How it reports its outcome.
+    pub returns: Returns,
+    /// Its parameters, in order.
+    pub params: &'static [Param],
+    base: FunctionId,
+    forward: unsafe fn(usize, &[Word]) -> Word,
+}
+
+impl Function {
+    pub(crate) const fn new<A: Args>(
+        name: &'static str,
+        api: Api,
+        returns: Returns,
+        params: &'static [Param],
+    ) -> Function {
+        Function { name, api, returns, params, base: A::FUNCTION, forward: forward::<A> }
+    }
+
+    /// The position of the parameter called `name`.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.params.iter().position(|param| param.name == name)
+    }
+
+    /// Calls the C function at `address`.
+    ///
+    /// # Safety
+    /// `address` must be an implementation of this function, and `words` valid arguments for it.
+    #[inline]
+    pub unsafe fn call_at(&self, address: usize, words: &[Word]) -> Word {
+        // SAFETY: the caller's promise.
+        unsafe { (self.forward)(address, words) }
+    }
+}
+
+unsafe fn forward<A: Args>(address: usize, words: &[Word]) -> Word {
+    // SAFETY: as for `Function::call_at`, which alone calls this.
+    unsafe { A::from_words(words).call_at(address) }.word()
+}
+
+/// How a function reports its outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Returns {
+    /// It returns a status.
+    Status,
+    /// It returns a handle or pointer, and writes a status through its last parameter.
+    Object,
+    /// It returns a pointer and has no status.
+    Pointer,
+    /// It returns nothing.
+    Nothing,
+}
+
+/// One parameter of a function.
+#[derive(Clone, Copy, Debug)]
+pub struct Param {
+    /// The name in the header.
+    pub name: &'static str,
+    /// The type without qualifiers, such as `cl_mem` or `cl_event*`.
+    pub ty: &'static str,
+    /// What its word holds.
+    pub kind: Kind,
+}
+
+impl Param {
+    pub(crate) const fn new(name: &'static str, ty: &'static str, kind: Kind) -> Param {
+        Param { name, ty, kind }
+    }
+
+    /// An argument as text, without following any pointer.
+    pub fn format(&self, word: Word) -> String {
+        let names = || Names::of(self.ty).unwrap_or_default();
+        match self.kind {
+            Kind::Bool => (word != 0).to_string(),
+            Kind::Signed => (word as i64).to_string(),
+            Kind::Unsigned => word.to_string(),
+            Kind::Float => f64::from_bits(word).to_string(),
+            Kind::Flags => names().flags(word),
+            Kind::Enum => names().name(word as i64).map_or_else(|| format!("{word:#x}"), Into::into),
+            _ => format!("{word:#x}"),
+        }
+    }
+}
+
+/// What a parameter's word holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A C `bool`.
+    Bool,
+    /// A signed number.
+    Signed,
+    /// An unsigned number.
+    Unsigned,
+    /// A floating-point number.
+    Float,
+    /// One of the [`Names`] of its type.
+    Enum,
+    /// A set of the [`Names`] of its type.
+    Flags,
+    /// An object.
+    Handle,
+    /// A pointer to objects that the function reads.
+    Handles,
+    /// A pointer to objects that the function writes.
+    HandleOut,
+    /// A `void *` or a device pointer.
+    Address,
+    /// A C string.
+    Text,
+    /// Any other pointer to const.
+    In,
+    /// Any other pointer.
+    Out,
+    /// A function pointer.
+    Callback,
+    /// A struct passed by value; the word is its address.
+    Struct,
+}
+
+/// The arguments of one function, as a struct with the header's names.
+pub trait Args: Copy + 'static {
+    /// The function.
+    const FUNCTION: FunctionId;
+    /// An array with a word for each parameter.
+    type Words: AsRef<[Word]>;
+    /// The C return type.
+    type Returns: Passed;
+
+    /// The arguments as words. Those of by-value structs point into `self`.
+    fn words(&self) -> Self::Words;
+
+    /// The arguments that `words` stand for.
+    ///
+    /// # Safety
+    /// `words` must be those of a call of this function that is still in progress.
+    unsafe fn from_words(words: &[Word]) -> Self;
+
+    /// Calls the C function at `address`.
+    ///
+    /// # Safety
+    /// `address` must be an implementation of this function, and the arguments valid for it.
+    unsafe fn call_at(self, address: usize) -> Self::Returns;
+}
+
+/// Where generated entry points send their calls. `cl::entries::<D>()` and its like give the
+/// addresses of C functions that end in `D::call`.
+pub trait Door {
+    /// Performs a call and returns what the C function returns.
+    ///
+    /// # Safety
+    /// `words` must be valid arguments for `function`.
+    unsafe fn call(function: FunctionId, words: &[Word]) -> Word;
+}

@@ -1,0 +1,37 @@
+//! The three APIs as data: every function's id, parameters and typed argument view, and every
+//! constant and struct. The modules [`cl`], [`ur`] and [`cuda`] are generated from the C headers
+//! and keep their names.
+
+mod declare;
+mod function;
+mod names;
+mod pointer;
+mod status;
+mod word;
+
+#[rustfmt::skip]
+#[allow(clippy::all, missing_docs, non_camel_case_types, non_snake_case, non_upper_case_globals)]
+mod generated {
+    pub mod catalogue;
+    /// OpenCL 3.0 and its extensions. `DISPATCH` is the loader's table, in order.
+    pub mod cl;
+    /// The CUDA driver API. `VERSIONS` lists (name, first driver version, per-thread stream).
+    pub mod cuda;
+    /// The Unified Runtime of oneAPI 2026 and 2025.3. `v2025` has what 2025.3 declares differently,
+    /// and `TABLES_*` each release's dispatch tables, in order.
+    pub mod ur;
+}
+
+/// What generated code refers to.
+mod prelude {
+    pub(crate) use crate::declare::{function, record};
+    pub use crate::{Callback, Door, FunctionId, Handle, Ptr, Status};
+    pub use std::ffi::{c_char, c_void};
+}
+
+pub use function::{Api, Args, Door, Function, FunctionId, Kind, Param, Returns};
+pub use generated::{cl, cuda, ur};
+pub use names::Names;
+pub use pointer::{Callback, Handle, Plain, Ptr};
+pub use status::Status;
+pub use word::{Passed, Word};

@@ -1,0 +1,194 @@
+//! Turns declarations into Rust text, and numbers the functions of all APIs in one catalogue.
+
+use crate::header::{Constant, Function, Header, Record, Type};
+use std::collections::BTreeMap;
+
+pub const PRELUDE: &str = "use crate::prelude::*;\n";
+
+/// Every function and every table of names, over all APIs.
+#[derive(Default)]
+pub struct Catalogue {
+    functions: Vec<String>,
+    names: BTreeMap<String, String>,
+}
+
+/// One exported symbol.
+pub struct Symbol<'a> {
+    pub function: &'a Function,
+    pub header: &'a Header,
+    /// Path of its argument struct within the API's module.
+    pub view: String,
+}
+
+impl Catalogue {
+    /// The id that the next function gets.
+    pub fn next_id(&self) -> usize {
+        self.functions.len()
+    }
+
+    /// Records the named values of `ty`, for messages and traces.
+    pub fn add_names<'a>(&mut self, ty: &str, constants: impl Iterator<Item = &'a Constant>) {
+        let pairs: String = constants
+            .filter(|constant| !constant.name.ends_with("FORCE_UINT32"))
+            .map(|constant| format!("({}, {:?}), ", constant.value as i64, constant.name))
+            .collect();
+        if !pairs.is_empty() {
+            self.names.entry(ty.into()).or_insert(pairs);
+        }
+    }
+
+    /// Records the values of every typedef that has constants, under each of its names.
+    pub fn add_enums(&mut self, header: &Header) {
+        for (alias, target) in &header.aliases {
+            // UR's `*_flags_t` is a plain integer; its bits are the values of `*_flag_t`.
+            let bits = alias.replace("_flags_t", "_flag_t");
+            let of_type = |constant: &&Constant| {
+                constant.ty == bits
+                    || (*target == Type::Named(constant.ty.clone()) && constant.ty.ends_with("_enum"))
+            };
+            self.add_names(alias, header.constants.iter().filter(of_type));
+        }
+    }
+
+    /// Numbers `symbols`. Returns their ids, and the function that lists their entry points.
+    pub fn add_functions(&mut self, module: &str, api: &str, symbols: &[Symbol]) -> String {
+        let first = self.next_id();
+        let mut ids = String::new();
+        let mut entries = String::new();
+        for symbol in symbols {
+            let (id, view, name) = (self.next_id(), &symbol.view, &symbol.function.name);
+            let constant = if view.contains("::") { view.replace("::", "_") } else { name.clone() };
+            ids += &format!("    pub const {constant}: FunctionId = FunctionId({id});\n");
+            entries += &format!("    {view}::entry::<D, {id}>(),\n");
+            let params: String =
+                symbol.function.params.iter().map(|(name, ty)| self.param(symbol.header, name, ty)).collect();
+            let returns = returns(symbol.function, symbol.header);
+            self.functions.push(format!(
+                "    Function::new::<{module}::{view}>({name:?}, Api::{api}, Returns::{returns}, &[{params}]),\n"
+            ));
+        }
+        let count = symbols.len();
+        format!(
+            "pub(crate) const FIRST: u16 = {first};\npub const COUNT: usize = {count};\n\
+             pub mod id {{\n    use crate::FunctionId;\n{ids}}}\n\
+             pub fn entries<D: Door>() -> [usize; COUNT] {{ [\n{entries}] }}\n"
+        )
+    }
+
+    fn param(&self, header: &Header, name: &str, ty: &Type) -> String {
+        let type_name = type_name(ty);
+        let kind = match header.resolve(ty) {
+            _ if type_name.starts_with("CUdeviceptr") && matches!(ty, Type::Named(_)) => "Address",
+            Type::Handle => "Handle",
+            Type::Callback => "Callback",
+            Type::Pointer { to, mutable } => match (header.resolve(to), mutable) {
+                (Type::Named(name), false) if name == "c_char" => "Text",
+                (Type::Handle, false) => "Handles",
+                (Type::Handle, true) => "HandleOut",
+                (Type::Void, _) => "Address",
+                (_, false) => "In",
+                (_, true) => "Out",
+            },
+            _ if self.names.contains_key(&type_name) && is_bit_set(&type_name) => "Flags",
+            _ if self.names.contains_key(&type_name) => "Enum",
+            Type::Named(name) => match name.as_str() {
+                "bool" => "Bool",
+                "f32" | "f64" => "Float",
+                "i8" | "i16" | "i32" | "i64" | "isize" | "Status" => "Signed",
+                "u8" | "u16" | "u32" | "u64" | "usize" => "Unsigned",
+                _ => "Struct",
+            },
+            Type::Array(..) | Type::Void => "Struct",
+        };
+        format!("Param::new({name:?}, {type_name:?}, Kind::{kind}), ")
+    }
+
+    pub fn finish(self) -> String {
+        let count = self.functions.len();
+        let names: String =
+            self.names.iter().map(|(ty, pairs)| format!("    ({ty:?}, &[{pairs}]),\n")).collect();
+        format!(
+            "use crate::{{Api, Function, Kind, Param, Returns, cl, cuda, ur}};\n\
+             pub const COUNT: usize = {count};\n\
+             pub static FUNCTIONS: [Function; COUNT] = [\n{}];\n\
+             pub static NAMES: &[(&str, &[(i64, &str)])] = &[\n{names}];\n",
+            self.functions.concat()
+        )
+    }
+}
+
+fn is_bit_set(type_name: &str) -> bool {
+    type_name.contains("_flags") || ["cl_device_type", "cl_command_queue_properties"].contains(&type_name)
+}
+
+fn returns(function: &Function, header: &Header) -> &'static str {
+    let has_errcode = function.params.last().is_some_and(|(name, _)| name == "errcode_ret");
+    match header.resolve(&function.returns) {
+        Type::Void => "Nothing",
+        Type::Handle | Type::Pointer { .. } if has_errcode => "Object",
+        Type::Handle | Type::Pointer { .. } => "Pointer",
+        _ => "Status",
+    }
+}
+
+/// The type as a C programmer knows it, without qualifiers.
+fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::Named(name) => name.clone(),
+        Type::Pointer { to, .. } | Type::Array(to, _) => format!("{}*", type_name(to)),
+        Type::Handle => "handle".into(),
+        Type::Callback => "callback".into(),
+        Type::Void => "void".into(),
+    }
+}
+
+fn rust(ty: &Type) -> String {
+    match ty {
+        Type::Named(name) => name.clone(),
+        Type::Handle => "Handle".into(),
+        Type::Pointer { to, .. } => format!("Ptr<{}>", stored(to)),
+        Type::Array(of, length) => format!("[{}; {length}]", stored(of)),
+        Type::Callback => "Callback".into(),
+        Type::Void => "c_void".into(),
+    }
+}
+
+/// A type in memory. There a C `bool` may hold any byte, which a Rust `bool` may not.
+fn stored(ty: &Type) -> String {
+    if *ty == Type::Named("bool".into()) { "u8".into() } else { rust(ty) }
+}
+
+pub fn alias((name, target): &(String, Type)) -> String {
+    format!("pub type {name} = {};\n", stored(target))
+}
+
+pub fn constant(header: &Header, Constant { name, ty, value }: &Constant) -> String {
+    if *header.resolve(&Type::Named(ty.clone())) == Type::Named("Status".into()) {
+        return format!("pub const {name}: Status = Status({value});\n");
+    }
+    format!("pub const {name}: {ty} = {value};\n")
+}
+
+pub fn record(Record { name, union, repr, fields }: &Record) -> String {
+    let keyword = if *union { "union" } else { "struct" };
+    let fields: Vec<_> = fields.iter().map(|(name, ty)| format!("{name}: {}", stored(ty))).collect();
+    format!("record!({repr} {keyword} {name} {{ {} }});\n", fields.join(", "))
+}
+
+/// The argument struct of a function.
+pub fn view(function: &Function, header: &Header, id: usize) -> String {
+    let params: Vec<_> = function.params.iter().map(|(name, ty)| format!("{name}: {}", rust(ty))).collect();
+    let returns = match returns(function, header) {
+        "Nothing" => "()".into(),
+        "Status" => "Status".into(),
+        _ => rust(&function.returns),
+    };
+    format!("function!({id}, {}, {}({}) -> {returns});\n", params.len(), function.name, params.join(", "))
+}
+
+/// Every typedef, constant and struct of a header.
+pub fn declarations(header: &Header) -> String {
+    let aliases = header.aliases.iter().map(alias);
+    let constants = header.constants.iter().map(|item| constant(header, item));
+    aliases.chain(constants).chain(header.records.iter().map(record)).collect()
+}

@@ -1,0 +1,76 @@
+//! OpenCL: its constants are untyped macros, so their types come from the headers' headings.
+
+use crate::emit::{self, Catalogue, Symbol};
+use crate::header::{Header, Type};
+use anyhow::{Context, Result};
+use std::collections::HashMap;
+use std::path::Path;
+
+const SOURCE: &str = "#define CL_TARGET_OPENCL_VERSION 300\n\
+                      #define CL_ENABLE_BETA_EXTENSIONS\n\
+                      #include <CL/cl_layer.h>\n";
+
+pub fn generate(headers: &Path, catalogue: &mut Catalogue) -> Result<String> {
+    let include = headers.join("ur-2026");
+    let wanted = "cl[A-Z][A-Za-z0-9]*|CL_.*|cl_[a-z_]*(info|flags|type|region|properties|qualifier|status|capabilities|config|dispatch)(_[a-z]*)?";
+    let mut header = Header::parse(SOURCE, std::slice::from_ref(&include), wanted)?;
+    // These are what a layer or a driver exports to the loader; programs never call them.
+    let of_loader = |name: &str| name.contains("Layer") || name.starts_with("clIcd");
+    header.functions.retain(|function| !of_loader(&function.name));
+    let table = header.records.iter().position(|record| record.name == "_cl_icd_dispatch");
+    let table = header.records.remove(table.context("no cl_icd_dispatch in the headers")?);
+    header.aliases.retain(|(name, _)| name != "cl_icd_dispatch" && !name.starts_with("cl_api_"));
+
+    type_constants(&mut header, &include)?;
+    catalogue.add_names("cl_status", header.constants.iter().filter(|constant| constant.ty == "Status"));
+    catalogue.add_enums(&header);
+    catalogue.add_names("cl_svm_mem_flags", header.constants.iter().filter(|c| c.ty == "cl_mem_flags"));
+
+    let mut text = format!("{}{}", emit::PRELUDE, emit::declarations(&header));
+    let mut symbols = Vec::new();
+    for function in &header.functions {
+        text += &emit::view(function, &header, catalogue.next_id() + symbols.len());
+        symbols.push(Symbol { function, header: &header, view: function.name.clone() });
+    }
+    text += &catalogue.add_functions("cl", "OpenCl", &symbols);
+
+    text += "pub static DISPATCH: &[Option<FunctionId>] = &[\n";
+    for (name, _) in &table.fields {
+        let known = header.functions.iter().any(|function| function.name == *name);
+        text += &if known { format!("    Some(id::{name}),\n") } else { "    None,\n".into() };
+    }
+    Ok(text + "];\n")
+}
+
+fn type_constants(header: &mut Header, include: &Path) -> Result<()> {
+    let mut headings = HashMap::new();
+    for file in ["cl.h", "cl_ext.h", "cl_gl.h", "cl_egl.h", "cl_layer.h"] {
+        let mut heading = String::new();
+        for line in std::fs::read_to_string(include.join("CL").join(file))?.lines() {
+            let mut words = line.split_whitespace();
+            match (words.next(), words.next()) {
+                (Some("/*"), Some(word)) if word.starts_with(char::is_alphabetic) => heading = word.into(),
+                (Some(rule), _) if rule.starts_with("/***") => heading.clear(),
+                (Some("#define"), Some(name)) => drop(headings.insert(name.to_owned(), heading.clone())),
+                _ => {}
+            }
+        }
+    }
+    header.constants.retain(|constant| headings.contains_key(&constant.name));
+    for index in 0..header.constants.len() {
+        let constant = &header.constants[index];
+        let heading = headings[&constant.name].as_str();
+        let fits = match header.resolve(&Type::Named(heading.into())) {
+            Type::Named(base) if base == "i32" || base == "isize" => true,
+            Type::Named(base) if base == "u32" || base == "u64" => constant.value >= 0,
+            _ => false,
+        };
+        header.constants[index].ty = match heading {
+            "command" => "cl_int".into(),
+            _ if fits => heading.into(),
+            _ if constant.value < 0 || constant.name == "CL_SUCCESS" => "Status".into(),
+            _ => constant.ty.clone(),
+        };
+    }
+    Ok(())
+}
