@@ -1,0 +1,1 @@
+//! The cuda adapter of the offtrace runtime.

@@ -1,0 +1,1 @@
+//! What an adapter of the offtrace runtime implements.

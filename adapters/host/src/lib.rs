@@ -1,0 +1,1 @@
+//! The host adapter of the offtrace runtime.

@@ -1,0 +1,1 @@
+//! The mock adapter of the offtrace runtime.

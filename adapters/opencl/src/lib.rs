@@ -1,0 +1,1 @@
+//! The opencl adapter of the offtrace runtime.

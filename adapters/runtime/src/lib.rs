@@ -1,0 +1,1 @@
+//! The offload runtime: the Unified Runtime API and a safe Rust API over the adapters.

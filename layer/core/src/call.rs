@@ -1,0 +1,130 @@
+//! A call in progress, and how it ended.
+
+use crate::{Driver, Site};
+use offtrace_api::{Api, Args, FunctionId, Handle, Status, Word};
+use std::cell::{Cell, OnceCell};
+
+/// A call's number, unique in its process and never zero. Traces show it as `args.correlation`.
+/// A thread's calls mostly have consecutive numbers.
+pub type CallId = u64;
+
+/// One call of an API function, with the arguments that the program gave.
+pub struct Call<'a> {
+    pub(crate) function: FunctionId,
+    pub(crate) words: &'a [Word],
+    pub(crate) id: CallId,
+    pub(crate) driver: &'static Driver,
+    pub(crate) parent: Option<&'a Call<'a>>,
+    pub(crate) forwarded: Cell<Option<Outcome>>,
+    pub(crate) site: Cell<Option<&'static Site>>,
+    pub(crate) explained: Cell<bool>,
+    pub(crate) message: OnceCell<String>,
+}
+
+impl<'a> Call<'a> {
+    /// The function called.
+    #[inline]
+    pub fn function(&self) -> FunctionId {
+        self.function
+    }
+
+    /// The function's API.
+    #[inline]
+    pub fn api(&self) -> Api {
+        self.function.api()
+    }
+
+    /// The call's number.
+    #[inline]
+    pub fn id(&self) -> CallId {
+        self.id
+    }
+
+    /// The arguments, if this is a call of `A`'s function or of its per-thread-stream variant.
+    #[inline]
+    pub fn args<A: Args>(&self) -> Option<A> {
+        // SAFETY: the words are this call's, and it is a call of `A`.
+        (self.function.base() == A::FUNCTION).then(|| unsafe { A::from_words(self.words) })
+    }
+
+    /// The arguments as words, one for each of `function().info().params`.
+    #[inline]
+    pub fn words(&self) -> &'a [Word] {
+        self.words
+    }
+
+    /// The driver that the call is on its way to.
+    #[inline]
+    pub fn driver(&self) -> &'static Driver {
+        self.driver
+    }
+
+    /// The call, on this thread, beneath which this one is made: say the UR call of a native one.
+    #[inline]
+    pub fn parent(&self) -> Option<&'a Call<'a>> {
+        self.parent
+    }
+
+    /// This call, then those above it.
+    pub fn ancestry(&self) -> impl Iterator<Item = &Call<'a>> {
+        std::iter::successors(Some(self), |call| call.parent)
+    }
+
+    /// The outermost UR call above this one, or else this one: the call that the program made.
+    #[inline]
+    pub fn outermost(&self) -> &Call<'a> {
+        self.ancestry().filter(|call| call.api() == Api::Ur).last().unwrap_or(self)
+    }
+
+    /// The stack of the call's caller. The first use unwinds it, at some 15 ns a frame.
+    pub fn site(&self) -> &'static Site {
+        let site = self.site.get().unwrap_or_else(|| Site::capture(self.words.as_ptr().addr()));
+        self.site.set(Some(site));
+        site
+    }
+
+    /// Whether an error or warning was already raised for this call, for one above it or for one
+    /// beneath it. One fault gives one finding, so a failure that follows needs no other.
+    pub fn is_explained(&self) -> bool {
+        self.ancestry().any(|call| call.explained.get())
+    }
+
+    /// The driver's own explanation of this call's failure, where it gave one.
+    pub fn message(&self) -> Option<&str> {
+        self.message.get().map(String::as_str)
+    }
+
+    /// Keeps the driver's explanation of a failure for the layers outside. The first one stands.
+    pub fn set_message(&self, message: String) {
+        self.message.get_or_init(|| message);
+    }
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// The status. A function that has none always succeeds.
+    pub status: Status,
+    /// The handle or pointer returned, for the OpenCL functions that return one.
+    pub value: Word,
+}
+
+impl Outcome {
+    /// The outcome of a call that returns `status` and no object.
+    #[inline]
+    pub fn of(status: Status) -> Outcome {
+        Outcome { status, value: 0 }
+    }
+
+    /// Whether the status is success.
+    #[inline]
+    pub fn is_success(self) -> bool {
+        self.status.is_success()
+    }
+
+    /// The object returned.
+    #[inline]
+    pub fn handle(self) -> Handle {
+        Handle(self.value as usize)
+    }
+}

@@ -1,0 +1,139 @@
+//! Findings: what a layer reports, and the record that users and scripts read.
+
+mod file;
+mod render;
+mod report;
+mod reporter;
+mod rule;
+pub mod suppressions;
+
+pub use file::{Findings, read_findings};
+pub use render::{render, stderr_has_colour};
+pub use report::{Origin, Report};
+pub(crate) use reporter::Reporter;
+pub use rule::Rule;
+
+use crate::site::Frame;
+use crate::{Call, CallId};
+use offtrace_api::Status;
+use serde::{Deserialize, Serialize};
+
+/// The version of the format of `findings.jsonl`.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// How sure a finding is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Legal, and only counted.
+    Note,
+    /// Likely wrong.
+    Warning,
+    /// Certainly wrong.
+    #[default]
+    Error,
+}
+
+impl Severity {
+    /// `note`, `warning` or `error`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Severity::Note => "note",
+            Severity::Warning => "warning",
+            Severity::Error => "error",
+        }
+    }
+}
+
+/// One line of `findings.jsonl`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// The rule's id: one of [`Rule`], or a plug-in's own.
+    pub rule: String,
+    /// How sure it is.
+    pub severity: Severity,
+    /// `opencl`, `ur` or `cuda`.
+    pub api: String,
+    /// The function called.
+    pub call: String,
+    /// What is wrong, with the values.
+    pub message: String,
+    /// What to do.
+    pub help: String,
+    /// The process.
+    pub pid: u32,
+    /// The thread.
+    pub tid: u32,
+    /// The call's stack, starting at the caller of the API.
+    pub stack: Vec<Frame>,
+    /// Other calls that have a part in it.
+    pub related: Vec<Related>,
+    /// The driver's failure, where there was one.
+    pub native: Option<Native>,
+    /// The format's version.
+    #[serde(default)]
+    pub version: u32,
+    /// The name of the process's folder, which tells apart processes that have one pid.
+    #[serde(default)]
+    pub process: String,
+    /// The process's rank.
+    #[serde(default)]
+    pub rank: Option<u32>,
+    /// When it was first raised, on the process's monotonic clock.
+    #[serde(default)]
+    pub time_ns: u64,
+    /// The call's `args.correlation` in the trace.
+    #[serde(default)]
+    pub correlation: CallId,
+    /// How often it was raised at this call site. It is last on its line, and updated in place.
+    pub count: u64,
+}
+
+/// Another call that has a part in a finding.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Related {
+    /// Its part, such as `the write`.
+    pub role: String,
+    /// The function called.
+    pub call: String,
+    /// Its stack.
+    pub stack: Vec<Frame>,
+    /// Its `args.correlation` in the trace.
+    #[serde(default)]
+    pub correlation: CallId,
+}
+
+/// A driver's failure, exactly as the driver gave it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Native {
+    /// `opencl`, `ur` or `cuda`.
+    pub api: String,
+    /// The function that failed.
+    pub call: String,
+    /// Its status.
+    pub code: i32,
+    /// The status's name.
+    pub name: String,
+    /// The driver's own words or build log; empty if it gave none.
+    pub message: String,
+}
+
+impl Native {
+    /// The failure of `call` with `status`.
+    pub fn of(call: &Call, status: Status) -> Native {
+        Native {
+            api: call.api().name().into(),
+            call: call.function().name().into(),
+            code: status.0,
+            name: status.name(call.api()).into(),
+            message: call.message().unwrap_or_default().into(),
+        }
+    }
+}
+
+impl Finding {
+    /// The frame to show a user: the first in the program's own source.
+    pub fn place(&self) -> Option<&Frame> {
+        Frame::users(&self.stack)
+    }
+}

@@ -1,0 +1,104 @@
+//! A finding as a layer raises it: before its stacks are turned into names and lines.
+
+use super::{Native, Severity};
+use crate::{Call, CallId, Site, thread_id};
+use offtrace_api::FunctionId;
+use std::borrow::Cow;
+
+/// A call, remembered after it has returned: where an object was made, or a command submitted.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    /// The function called.
+    pub function: FunctionId,
+    /// The call's number.
+    pub call: CallId,
+    /// The calling thread.
+    pub thread: u32,
+    /// Its stack.
+    pub site: &'static Site,
+}
+
+impl Origin {
+    /// The call that the program made: `call`, or the UR call above it.
+    pub fn of(call: &Call) -> Origin {
+        Origin::exactly(call.outermost())
+    }
+
+    /// `call` itself, even where an adapter made it.
+    pub fn exactly(call: &Call) -> Origin {
+        Origin { function: call.function(), call: call.id(), thread: thread_id(), site: call.site() }
+    }
+}
+
+/// A finding to give to [`crate::Process::report`].
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub(super) rule: Cow<'static, str>,
+    pub(super) severity: Severity,
+    pub(super) origin: Origin,
+    pub(super) message: String,
+    pub(super) help: String,
+    pub(super) related: Vec<(String, Origin)>,
+    pub(super) native: Option<Native>,
+    pub(super) count: u64,
+}
+
+impl Report {
+    /// A finding about the call in progress, placed at the call that the program made. An error or
+    /// warning makes [`Call::is_explained`] true. `message` follows the function's name, as in
+    /// "reads bytes 0..16 of buffer #3".
+    pub fn new(
+        rule: impl Into<Cow<'static, str>>,
+        severity: Severity,
+        call: &Call,
+        message: impl Into<String>,
+    ) -> Report {
+        if severity > Severity::Note {
+            call.outermost().explained.set(true);
+        }
+        Report::at(rule, severity, Origin::of(call), message)
+    }
+
+    /// A finding about an earlier call, such as the one that made a leaked object.
+    pub fn at(
+        rule: impl Into<Cow<'static, str>>,
+        severity: Severity,
+        origin: Origin,
+        message: impl Into<String>,
+    ) -> Report {
+        Report {
+            rule: rule.into(),
+            severity,
+            origin,
+            message: message.into(),
+            help: String::new(),
+            related: Vec::new(),
+            native: None,
+            count: 1,
+        }
+    }
+
+    /// Adds the one line that says what to do.
+    pub fn help(mut self, help: impl Into<String>) -> Report {
+        self.help = help.into();
+        self
+    }
+
+    /// Adds another call that has a part in the fault, such as `the write`.
+    pub fn related(mut self, role: impl Into<String>, origin: Origin) -> Report {
+        self.related.push((role.into(), origin));
+        self
+    }
+
+    /// Adds the driver's failure.
+    pub fn native(mut self, native: Native) -> Report {
+        self.native = Some(native);
+        self
+    }
+
+    /// Makes this one report stand for `count` occurrences.
+    pub fn times(mut self, count: u64) -> Report {
+        self.count = count;
+        self
+    }
+}

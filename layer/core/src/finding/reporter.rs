@@ -1,0 +1,137 @@
+//! Takes a report to the terminal and to `findings.jsonl`: folded, named and filtered on the way.
+
+use super::file::CountField;
+use super::suppressions::Suppressions;
+use super::{FORMAT_VERSION, Finding, Related, Report, Severity, render, stderr_has_colour};
+use crate::settings::{self, OnError};
+use crate::site::Symbols;
+use crate::{Process, Settings, clock, message};
+use offtrace_api::FunctionId;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+
+/// Repeats with one key fold into a count: rule, severity, function, site, and native status.
+type Key = (Cow<'static, str>, Severity, FunctionId, u32, Option<i32>);
+
+/// Up to here a count on disk is exact at every moment; beyond, within 1% until a normal exit.
+const EXACT_COUNTS: u64 = 1000;
+
+#[derive(Default)]
+struct Folded {
+    count: u64,
+    stored: u64,
+    /// `None` for a suppressed finding, and where the file can't be written.
+    field: Option<CountField>,
+}
+
+#[derive(Default)]
+struct State {
+    folded: FxHashMap<Key, Folded>,
+    symbols: Symbols,
+}
+
+pub(crate) struct Reporter {
+    suppressions: Suppressions,
+    state: Mutex<State>,
+}
+
+impl Reporter {
+    pub fn new(settings: &Settings) -> Reporter {
+        let loaded = settings.suppressions.as_deref().map(Suppressions::load).transpose();
+        if let Err(error) = &loaded
+            && !settings::is_under_run()
+        {
+            message::say(format!("{error}; nothing is suppressed"));
+        }
+        Reporter { suppressions: loaded.ok().flatten().unwrap_or_default(), state: Mutex::default() }
+    }
+
+    pub fn report(&self, process: &Process, report: Report) {
+        let Some(finding) = self.record(process, report) else { return };
+        if finding.severity > Severity::Note {
+            message::write_stderr(&render(&finding, stderr_has_colour()));
+        }
+        process.broadcast(|layer| layer.finding(&finding));
+        match (finding.severity, process.settings.on_error) {
+            (Severity::Error, OnError::Abort) => std::process::abort(),
+            // SAFETY: `raise` has no precondition.
+            (Severity::Error, OnError::Trap) => drop(unsafe { libc::raise(libc::SIGTRAP) }),
+            _ => {}
+        }
+    }
+
+    /// Counts the report, and returns its finding if that is new and not suppressed.
+    fn record(&self, process: &Process, report: Report) -> Option<Finding> {
+        let code = report.native.as_ref().map(|native| native.code);
+        let key =
+            (report.rule.clone(), report.severity, report.origin.function, report.origin.site.id(), code);
+        let state = &mut *self.state.lock();
+        if let Some(folded) = state.folded.get_mut(&key) {
+            folded.count += report.count;
+            if folded.count <= EXACT_COUNTS || folded.count - folded.stored > folded.stored / 100 {
+                folded.store();
+            }
+            return None;
+        }
+        let finding = describe(process, report, &mut state.symbols);
+        let folded = state.folded.entry(key).or_default();
+        if self.suppressions.covers(&finding) {
+            return None;
+        }
+        let appended =
+            process.output.process_folder().map(|_| CountField::append(process.output.folder(), &finding));
+        let field = appended.and_then(|result| process.output.check(result));
+        *folded = Folded { count: finding.count, stored: finding.count, field };
+        Some(finding)
+    }
+
+    /// Makes every count on disk exact.
+    pub fn flush(&self) {
+        self.state
+            .lock()
+            .folded
+            .values_mut()
+            .filter(|folded| folded.count != folded.stored)
+            .for_each(Folded::store);
+    }
+}
+
+impl Folded {
+    fn store(&mut self) {
+        self.stored = self.count;
+        // A file that was removed or replaced is never written to again.
+        self.field.take_if(|field| field.store(self.count).is_err());
+    }
+}
+
+fn describe(process: &Process, report: Report, symbols: &mut Symbols) -> Finding {
+    // Nobody waits for a note, so it must not cost the reading of a huge library's symbols.
+    let thorough = report.severity > Severity::Note;
+    let related = report.related.into_iter().map(|(role, origin)| Related {
+        role,
+        call: origin.function.name().into(),
+        stack: origin.site.frames(symbols, thorough),
+        correlation: origin.call,
+    });
+    let folder = process.output.process_folder().and_then(|folder| folder.file_name());
+    Finding {
+        related: related.collect(),
+        rule: report.rule.into(),
+        severity: report.severity,
+        api: report.origin.function.api().name().into(),
+        call: report.origin.function.name().into(),
+        message: report.message,
+        help: report.help,
+        pid: process.identity.pid,
+        tid: report.origin.thread,
+        native: report.native,
+        version: FORMAT_VERSION,
+        process: folder.unwrap_or_default().to_string_lossy().into(),
+        rank: process.identity.rank,
+        time_ns: clock::monotonic_ns(),
+        correlation: report.origin.call,
+        count: report.count,
+        stack: report.origin.site.frames(symbols, thorough),
+    }
+}

@@ -1,0 +1,35 @@
+//! The interposer stack: what a layer's author depends on.
+//!
+//! A door turns a native call into a [`Call`] and gives it to [`dispatch`], which runs the
+//! process's [`Layer`]s around it and forwards it to a [`Driver`]. Layers raise [`Finding`]s and add
+//! [`Event`]s to the timeline through the [`Process`].
+
+mod call;
+pub mod clock;
+mod counters;
+mod driver;
+mod event;
+pub mod finding;
+mod layer;
+pub mod lifecycle;
+pub mod message;
+pub mod output;
+mod process;
+pub mod query;
+pub mod settings;
+pub mod site;
+mod stack;
+mod thread;
+
+pub use call::{Call, CallId, Outcome};
+pub use counters::read_call_counts;
+pub use driver::Driver;
+pub use event::{DeviceWork, Direction, Event, WorkKind};
+pub use finding::{Finding, Native, Report, Rule, Severity};
+pub use layer::{Layer, Verdict};
+pub use offtrace_api as api;
+pub use process::{Identity, Process};
+pub use settings::Settings;
+pub use site::Site;
+pub use stack::{Next, dispatch};
+pub use thread::{thread_id, unseen};

@@ -1,0 +1,136 @@
+//! The life of a process's one stack: built at first use, rebuilt in a forked child, told of the exit.
+
+use crate::thread::THREAD;
+use crate::{Identity, Layer, Process, Settings, message, unseen};
+use offtrace_api::{Api, FunctionId};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
+
+/// Makes a process's layers, outermost first. It runs again in each forked child that makes a call.
+pub type Assemble = Box<dyn Fn(&'static Process) -> Vec<Box<dyn Layer>> + Send + Sync>;
+
+const UNBUILT: u8 = 0;
+const BUILDING: u8 = 1;
+const BUILT: u8 = 2;
+
+static ASSEMBLE: OnceLock<Assemble> = OnceLock::new();
+/// Not a mutex: a forked child must be able to reset it, whoever held it.
+static STATE: AtomicU8 = AtomicU8::new(UNBUILT);
+static PROCESS: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
+/// A bit for each API that an ancestor used before it forked this process.
+static INHERITED: AtomicU8 = AtomicU8::new(0);
+
+/// Switches the stack on, with the layers that `assemble` makes. Returns false if it already is on.
+pub fn install(assemble: Assemble) -> bool {
+    let first = ASSEMBLE.set(assemble).is_ok();
+    if first {
+        // SAFETY: the handlers are plain functions of a library that is never unloaded.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(forked));
+            libc::atexit(exiting);
+        }
+    }
+    first
+}
+
+/// This process, unless the stack is off in it.
+#[inline]
+pub fn process() -> Option<&'static Process> {
+    built().or_else(build)
+}
+
+/// Whether any layer wants `function`. Where none does, a door hands out the driver's own pointer.
+pub fn is_wanted(function: FunctionId) -> bool {
+    process().and_then(Process::stack).is_some_and(|stack| stack.wants(function))
+}
+
+#[inline]
+fn built() -> Option<&'static Process> {
+    // SAFETY: the pointer is null or a leaked `Process`.
+    unsafe { PROCESS.load(Ordering::Acquire).as_ref() }
+}
+
+#[cold]
+fn build() -> Option<&'static Process> {
+    let assemble = ASSEMBLE.get()?;
+    loop {
+        match STATE.compare_exchange(UNBUILT, BUILDING, Ordering::Acquire, Ordering::Acquire) {
+            Ok(_) => break,
+            // A plug-in's start-up may come back here; it must not wait for itself.
+            Err(BUILDING) if !THREAD.with(|thread| thread.unseen.get()) => std::thread::yield_now(),
+            Err(_) => return built(),
+        }
+    }
+    match catch_unwind(AssertUnwindSafe(|| unseen(|| start(assemble)))) {
+        Ok(Some(process)) => PROCESS.store(std::ptr::from_ref(process).cast_mut(), Ordering::Release),
+        Ok(None) => {}
+        Err(panic) => {
+            message::say(format!("cannot start; the program goes on: {}", message::panic_text(&*panic)));
+        }
+    }
+    STATE.store(BUILT, Ordering::Release);
+    built()
+}
+
+fn start(assemble: &Assemble) -> Option<&'static Process> {
+    let (settings, identity) = (Settings::of_process(), Identity::of_process());
+    if !settings.selects(&identity) {
+        return None;
+    }
+    let inherited = INHERITED.load(Ordering::Relaxed);
+    let inherited = Api::ALL.map(|api| inherited & 1 << api as u8 != 0);
+    let process = Box::leak(Box::new(Process::new(settings, identity, inherited)));
+    process.set_layers(assemble(process));
+    Some(process)
+}
+
+extern "C" fn forked() {
+    THREAD.with(|thread| thread.forked());
+    if let Some(parent) = built() {
+        for api in Api::ALL.into_iter().filter(|&api| parent.counters.saw(api)) {
+            INHERITED.fetch_or(1 << api as u8, Ordering::Relaxed);
+        }
+        parent.broadcast(|layer| layer.forked());
+    }
+    PROCESS.store(std::ptr::null_mut(), Ordering::Release);
+    STATE.store(UNBUILT, Ordering::Release);
+}
+
+/// Has the layers' `exiting` hooks run before the exit handlers registered so far. A door calls this
+/// once its driver has started, so that the driver still works when they run.
+pub fn exit_before_driver() {
+    // SAFETY: as in `install`.
+    unsafe { libc::atexit(exiting) };
+}
+
+extern "C" fn exiting() {
+    if let Some(process) = built()
+        && !process.exiting.swap(true, Ordering::Relaxed)
+    {
+        process.broadcast(|layer| layer.exiting());
+    }
+}
+
+/// Runs among the libraries' destructors, in an order that we can't choose. A handler registered
+/// from here runs after all of them, so it sees the releases that they make.
+extern "C" fn destructor() {
+    unsafe extern "C" {
+        fn __cxa_atexit(handler: extern "C" fn(usize), argument: usize, library: usize) -> libc::c_int;
+    }
+    extern "C" fn finished(_: usize) {
+        if let Some(process) = built() {
+            process.broadcast(|layer| layer.finished());
+            process.reporter.flush();
+            process.broadcast(|layer| layer.closed());
+        }
+    }
+    if built().is_some() {
+        // SAFETY: as in `install`. With no library named, no destructor runs the handler early.
+        unsafe { __cxa_atexit(finished, 0, 0) };
+    }
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = destructor;

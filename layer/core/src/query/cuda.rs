@@ -1,0 +1,1 @@
+//! The CUDA calls that layers make for themselves.

@@ -1,0 +1,5 @@
+//! Safe forms of the driver calls that layers make for themselves. The program never sees them.
+
+pub mod cuda;
+pub mod opencl;
+pub mod ur;

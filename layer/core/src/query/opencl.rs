@@ -1,0 +1,1 @@
+//! The OpenCL calls that layers make for themselves.

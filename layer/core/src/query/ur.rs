@@ -1,0 +1,1 @@
+//! The UR calls that layers make for themselves.

@@ -1,0 +1,58 @@
+//! Turns places in executables and libraries into function names, files and lines.
+
+use super::{Frame, Location};
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+/// Reading the symbols of a larger file takes long enough to notice.
+const QUICK_BYTES: u64 = 32 << 20;
+
+/// The debug information of the files asked about so far.
+#[derive(Default)]
+pub struct Symbols {
+    files: FxHashMap<PathBuf, Option<addr2line::Loader>>,
+}
+
+impl Symbols {
+    /// The frames at `location`: more than one where functions were inlined, innermost first.
+    /// Unless `thorough`, a huge file that hasn't been read yet stays unread.
+    pub fn frames(&mut self, location: &Location, thorough: bool) -> Vec<Frame> {
+        let Location { module, offset } = location;
+        let bare = Frame {
+            module: module.file_name().map(|name| name.to_string_lossy().into()),
+            offset: Some(*offset),
+            ..Frame::default()
+        };
+        let worth_reading = || module.metadata().is_ok_and(|file| file.is_file() && (thorough || file.len() <= QUICK_BYTES));
+        if !self.files.contains_key(module) && worth_reading() {
+            self.files.insert(module.clone(), addr2line::Loader::new(module).ok());
+        }
+        let Some(Some(file)) = self.files.get(module) else { return vec![bare] };
+
+        let mut frames = Vec::new();
+        if let Ok(mut inlined) = file.find_frames(*offset) {
+            while let Ok(Some(frame)) = inlined.next() {
+                frames.push(Frame {
+                    function: frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?).into())),
+                    file: frame.location.as_ref().and_then(|place| place.file).map(Into::into),
+                    line: frame.location.and_then(|place| place.line),
+                    ..bare.clone()
+                });
+            }
+        }
+        if frames.is_empty() {
+            frames.push(bare);
+        }
+        if let Some(outermost) = frames.last_mut().filter(|frame| frame.function.is_none()) {
+            outermost.function = file.find_symbol(*offset).map(|name| demangle(name).into());
+        }
+        frames
+    }
+}
+
+/// A C++ or Rust symbol as its author wrote it; any other name unchanged.
+pub fn demangle(name: &str) -> Cow<'_, str> {
+    // Without this test, a C name such as `f` would be read as the type `float`.
+    if name.starts_with("_Z") || name.starts_with("_R") { addr2line::demangle_auto(name.into(), None) } else { name.into() }
+}

@@ -1,0 +1,101 @@
+//! Unwinding on x86-64 with framehop, which caches each return address's rule.
+
+use crate::site::modules::Module;
+use crate::thread_id;
+use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
+use framehop::{ExplicitModuleSectionInfo, FrameAddress, Unwinder as _};
+use parking_lot::Mutex;
+use std::cell::Cell;
+use std::ops::Range;
+
+/// Threads use one of these each, by their id. A cache per thread would outlive its thread.
+static CACHES: [Mutex<Option<CacheX86_64>>; 61] = [const { Mutex::new(None) }; 61];
+
+/// The unwind tables of a set of modules.
+pub struct Unwinder(UnwinderX86_64<&'static [u8]>);
+
+impl Unwinder {
+    pub fn new(modules: &[Module]) -> Unwinder {
+        let mut unwinder = UnwinderX86_64::new();
+        modules.iter().filter_map(tables).for_each(|module| unwinder.add_module(module));
+        Unwinder(unwinder)
+    }
+
+    /// `None` where this way isn't safe: on a coroutine's or a signal handler's own stack.
+    #[inline(always)]
+    pub fn walk(&self, boundary: usize, returns: &mut [usize]) -> Option<usize> {
+        let (ip, sp, bp): (u64, u64, u64);
+        // SAFETY: this only copies registers.
+        unsafe {
+            std::arch::asm!("lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp", out("rax") ip, out("rcx") sp, out("rdx") bp,
+                options(nomem, nostack, preserves_flags));
+        }
+        let stack = thread_stack();
+        let readable = stack.contains(&sp).then(|| sp..stack.end - 7)?;
+        let mut read = |address: u64| {
+            // SAFETY: the word lies in the live part of this thread's stack.
+            let word = || unsafe { std::ptr::with_exposed_provenance::<u64>(address as usize).read_unaligned() };
+            readable.contains(&address).then(word).ok_or(())
+        };
+        let first = thread_id() as usize;
+        let mut cache = (first..first + 3).find_map(|index| CACHES[index % CACHES.len()].try_lock())?;
+        let cache = cache.get_or_insert_with(CacheX86_64::new);
+
+        let mut registers = UnwindRegsX86_64::new(ip, sp, bp);
+        let mut frame = Some(FrameAddress::from_instruction_pointer(ip));
+        let mut count = 0;
+        while let Some(address) = frame.filter(|_| count < returns.len()) {
+            let caller = self.0.unwind_frame(address, &mut registers, cache, &mut read).ok().flatten();
+            frame = caller.and_then(FrameAddress::from_return_address);
+            if let Some(frame) = frame.filter(|_| registers.sp() > boundary as u64) {
+                returns[count] = frame.address() as usize;
+                count += 1;
+            }
+        }
+        Some(count)
+    }
+}
+
+fn tables(module: &Module) -> Option<framehop::Module<&'static [u8]>> {
+    // The encoding of the header's pointer to `.eh_frame` that every linker uses: relative, 32 bits.
+    const RELATIVE_I32: u8 = 0x1b;
+    // SAFETY: the range is mapped while the module is loaded, and a snapshot is only used until then.
+    let bytes = |range: &Range<usize>| unsafe {
+        std::slice::from_raw_parts(std::ptr::with_exposed_provenance::<u8>(range.start), range.len())
+    };
+    let in_file = |range: &Range<usize>| (range.start - module.bias) as u64..(range.end - module.bias) as u64;
+
+    let header = module.eh_frame_hdr.as_ref()?;
+    let &[1, RELATIVE_I32, _, _, a, b, c, d, ..] = bytes(header) else { return None };
+    let start = (header.start + 4).checked_add_signed(i32::from_le_bytes([a, b, c, d]) as isize)?;
+    let frames = start..module.segments.iter().find(|segment| segment.contains(&start))?.end;
+    let sections = ExplicitModuleSectionInfo {
+        eh_frame_hdr: Some(bytes(header)),
+        eh_frame_hdr_svma: Some(in_file(header)),
+        eh_frame: Some(bytes(&frames)),
+        eh_frame_svma: Some(in_file(&frames)),
+        ..Default::default()
+    };
+    let span = module.segments.first()?.start as u64..module.segments.last()?.end as u64;
+    Some(framehop::Module::new(String::new(), span, module.bias as u64, sections))
+}
+
+fn thread_stack() -> Range<u64> {
+    thread_local! {
+        static BOUNDS: Cell<Option<(u64, u64)>> = const { Cell::new(None) };
+    }
+    let (start, end) = BOUNDS.get().unwrap_or_else(|| {
+        let (mut start, mut size) = (std::ptr::null_mut(), 0);
+        // SAFETY: the attributes are only read and destroyed once they have been filled.
+        unsafe {
+            let mut attributes = std::mem::zeroed();
+            if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
+                libc::pthread_attr_getstack(&attributes, &mut start, &mut size);
+                libc::pthread_attr_destroy(&mut attributes);
+            }
+        }
+        (start.addr() as u64, (start.addr() + size) as u64)
+    });
+    BOUNDS.set(Some((start, end)));
+    start..end
+}

@@ -1,0 +1,75 @@
+//! The stack's per-thread state. It has no destructor, so it still works inside exit handlers.
+
+use crate::counters::Tally;
+use crate::{Call, CallId};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// A thread takes this many call ids at a time, so that threads rarely share a cache line.
+const ID_BLOCK: u64 = 4096;
+
+pub(crate) struct Thread {
+    pub current: Cell<*const Call<'static>>,
+    pub unseen: Cell<bool>,
+    pub tally: Cell<Option<Tally>>,
+    next_call: Cell<CallId>,
+    id: Cell<u32>,
+}
+
+thread_local! {
+    pub(crate) static THREAD: Thread = const {
+        Thread {
+            current: Cell::new(std::ptr::null()),
+            unseen: Cell::new(false),
+            tally: Cell::new(None),
+            next_call: Cell::new(0),
+            id: Cell::new(0),
+        }
+    };
+}
+
+impl Thread {
+    #[inline]
+    pub fn next_call_id(&self) -> CallId {
+        static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
+        let mut id = self.next_call.get();
+        if id.is_multiple_of(ID_BLOCK) {
+            id = NEXT_BLOCK.fetch_add(ID_BLOCK, Ordering::Relaxed) + 1;
+        }
+        self.next_call.set(id + 1);
+        id
+    }
+
+    /// Forgets what belonged to the parent process.
+    pub fn forked(&self) {
+        self.tally.set(None);
+        self.id.set(0);
+    }
+}
+
+/// The kernel's id of the calling thread.
+#[inline]
+pub fn thread_id() -> u32 {
+    THREAD.with(|thread| {
+        if thread.id.get() == 0 {
+            // SAFETY: `gettid` takes no argument and cannot fail.
+            thread.id.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+        }
+        thread.id.get()
+    })
+}
+
+/// Runs `work` with the doors open: the API calls that it makes on this thread pass no layer.
+#[inline]
+pub fn unseen<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore<'a>(&'a Cell<bool>, bool);
+    impl Drop for Restore<'_> {
+        fn drop(&mut self) {
+            self.0.set(self.1);
+        }
+    }
+    THREAD.with(|thread| {
+        let _restore = Restore(&thread.unseen, thread.unseen.replace(true));
+        work()
+    })
+}

@@ -1,0 +1,1 @@
+//! The library that programs load: the doors, and the assembly of the layers.
