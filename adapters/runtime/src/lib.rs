@@ -1,1 +1,5 @@
-//! The offload runtime: the Unified Runtime API and a safe Rust API over the adapters.
+//! The offload runtime.
+
+pub mod ur;
+
+pub use offtrace_hal::{self as hal, Backend};

@@ -1,0 +1,141 @@
+//! A context: the owner of memory, programs and queues.
+
+use crate::{Allocation, Buffer, Code, Device, Error, Event, Image, ImageDesc, Kernel, Metadata, Object};
+use crate::{Ownership, Program, Queue, Result, Sampler, SamplerDesc, UsmKind, ur};
+
+/// A context. Dropping it releases the native one.
+///
+/// Each `import_*` wraps a native handle, which must be a live one of this context.
+pub trait Context: Object {
+    /// A queue with these `UR_QUEUE_FLAG_*`.
+    fn create_queue(&self, device: &dyn Device, flags: ur::ur_queue_flags_t) -> Result<Box<dyn Queue>>;
+
+    /// A buffer with these `UR_MEM_FLAG_*`.
+    ///
+    /// # Safety
+    /// With `USE_HOST_POINTER`, `host` must have `size` bytes for the buffer's life; with
+    /// `ALLOC_COPY_HOST_POINTER`, during the call. Otherwise it is null.
+    unsafe fn create_buffer(
+        &self,
+        flags: ur::ur_mem_flags_t,
+        size: usize,
+        host: *mut u8,
+    ) -> Result<Box<dyn Buffer>>;
+
+    /// Allocates unified shared memory and returns its address. Only host memory has no device.
+    /// `align` is zero or a power of two. The runtime remembers the allocation, and frees it at the
+    /// latest just before it drops the context.
+    fn allocate(
+        &self,
+        kind: UsmKind,
+        device: Option<&dyn Device>,
+        size: usize,
+        align: usize,
+    ) -> Result<usize>;
+
+    /// Frees an allocation, once the commands that use it have ended.
+    ///
+    /// # Safety
+    /// It must be a live allocation of this context, which nothing uses afterwards.
+    unsafe fn free(&self, allocation: &Allocation) -> Result<()>;
+
+    /// Describes an address that the runtime didn't allocate, but the program may have, natively.
+    fn find_allocation(&self, _address: usize) -> Result<Option<Allocation>> {
+        Ok(None)
+    }
+
+    /// A program that is not yet built.
+    ///
+    /// # Safety
+    /// The code is trusted: its kernels can do anything.
+    unsafe fn create_program(&self, code: Code, metadata: &[Metadata]) -> Result<Box<dyn Program>>;
+
+    /// Links compiled programs into an executable one. A failure carries the linker's log.
+    fn link(
+        &self,
+        _devices: &[&dyn Device],
+        _programs: &[&dyn Program],
+        _options: &str,
+    ) -> Result<Box<dyn Program>> {
+        Err(Error::unsupported("linking"))
+    }
+
+    /// An image.
+    ///
+    /// # Safety
+    /// As for [`Context::create_buffer`].
+    unsafe fn create_image(
+        &self,
+        _flags: ur::ur_mem_flags_t,
+        _desc: &ImageDesc,
+        _host: *mut u8,
+    ) -> Result<Box<dyn Image>> {
+        Err(Error::unsupported("images"))
+    }
+
+    /// A sampler.
+    fn create_sampler(&self, _desc: SamplerDesc) -> Result<Box<dyn Sampler>> {
+        Err(Error::unsupported("samplers"))
+    }
+
+    /// Wraps a native queue. `device` is `None` where the program didn't say.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn import_queue(
+        &self,
+        _native: usize,
+        _device: Option<&dyn Device>,
+        _ownership: Ownership,
+    ) -> Result<Box<dyn Queue>> {
+        Err(Error::unsupported("native queues"))
+    }
+
+    /// Wraps a native event.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn import_event(&self, _native: usize, _ownership: Ownership) -> Result<Box<dyn Event>> {
+        Err(Error::unsupported("native events"))
+    }
+
+    /// Wraps a native buffer.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn import_buffer(&self, _native: usize, _ownership: Ownership) -> Result<Box<dyn Buffer>> {
+        Err(Error::unsupported("native buffers"))
+    }
+
+    /// Wraps a native image.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn import_image(&self, _native: usize, _ownership: Ownership) -> Result<Box<dyn Image>> {
+        Err(Error::unsupported("native images"))
+    }
+
+    /// Wraps a native sampler.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn import_sampler(&self, _native: usize, _ownership: Ownership) -> Result<Box<dyn Sampler>> {
+        Err(Error::unsupported("native samplers"))
+    }
+
+    /// Wraps a native program.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn import_program(&self, _native: usize, _ownership: Ownership) -> Result<Box<dyn Program>> {
+        Err(Error::unsupported("native programs"))
+    }
+
+    /// Wraps a native kernel.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn import_kernel(&self, _native: usize, _ownership: Ownership) -> Result<Box<dyn Kernel>> {
+        Err(Error::unsupported("native kernels"))
+    }
+}
