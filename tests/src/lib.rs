@@ -1,1 +1,14 @@
-//! What the end-to-end tests and the benchmarks share.
+//! What the end-to-end tests and the benchmarks share: the command, the tools, programs and cases.
+
+pub mod case;
+pub mod mock_cuda;
+pub mod paths;
+pub mod perfetto;
+pub mod program;
+pub mod run;
+pub mod sycl;
+
+pub use case::Case;
+pub use paths::{offtrace, root, tool};
+pub use program::Program;
+pub use run::{Finished, Run};

@@ -68,6 +68,12 @@ impl FunctionId {
         FunctionId::all().find(|function| function.name() == name)
     }
 
+    /// The function whose [`index`](FunctionId::index) this is.
+    #[inline]
+    pub fn from_index(index: usize) -> Option<FunctionId> {
+        (index < COUNT).then_some(FunctionId(index as u16))
+    }
+
     /// The position among [`FunctionId::all`], for tables.
     #[inline]
     pub const fn index(self) -> usize {

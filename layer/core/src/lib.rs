@@ -32,4 +32,15 @@ pub use process::{Identity, Process};
 pub use settings::Settings;
 pub use site::Site;
 pub use stack::{Next, dispatch};
-pub use thread::{thread_id, unseen};
+pub use thread::{thread_id, unseen, with_current_call};
+
+/// Two copies of this crate may hand each other function indices and [`Driver`]s if this is equal.
+pub const ABI: u64 = {
+    let (version, mut index, mut hash) =
+        (env!("CARGO_PKG_VERSION").as_bytes(), 0, api::FunctionId::COUNT as u64);
+    while index < version.len() {
+        hash = hash.wrapping_mul(257).wrapping_add(version[index] as u64);
+        index += 1;
+    }
+    hash
+};

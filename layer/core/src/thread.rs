@@ -73,3 +73,10 @@ pub fn unseen<T>(work: impl FnOnce() -> T) -> T {
         work()
     })
 }
+
+/// Looks at the innermost call in progress on this thread, if there is one.
+#[inline]
+pub fn with_current_call<T>(look: impl FnOnce(Option<&Call>) -> T) -> T {
+    // SAFETY: `current` is null or a call further up this thread's stack.
+    look(unsafe { THREAD.with(|thread| thread.current.get()).as_ref() })
+}

@@ -18,6 +18,8 @@ pub const INTERNAL_PREFIX: &str = "OFFTRACE_INTERNAL_";
 pub const UNDER_RUN: &str = "OFFTRACE_INTERNAL_RUN";
 /// The path of the shim, wherever the doors are in place.
 pub const LIBRARY: &str = "OFFTRACE_INTERNAL_LIBRARY";
+/// The path of the real OpenCL loader, behind our stand-in.
+pub const OPENCL_LOADER: &str = "OFFTRACE_INTERNAL_OPENCL_LOADER";
 /// Longer values are refused.
 pub const MAX_VALUE_BYTES: usize = 64 * 1024;
 

@@ -132,6 +132,15 @@ pub enum LayerName {
     Plugin(PathBuf),
 }
 
+impl std::fmt::Display for LayerName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            LayerName::Plugin(path) => path.display().fmt(f),
+            built_in => f.write_str(&format!("{built_in:?}").to_lowercase()),
+        }
+    }
+}
+
 /// The stack, outermost first, each layer once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Layers(pub Vec<LayerName>);

@@ -1,0 +1,19 @@
+//! `offtrace env`: the doors' variables, as lines for a POSIX shell.
+
+use crate::doors::{Doors, Variable};
+use anyhow::Result;
+use offtrace_core::Settings;
+use std::io::Write;
+use std::process::ExitCode;
+
+pub fn run() -> Result<ExitCode> {
+    let mut out = std::io::stdout().lock();
+    for Variable { name, value, prepend } in Doors::new(Settings::of_process(), None)?.variables {
+        write!(out, "export {name}=")?;
+        out.write_all(&shlex::bytes::try_quote(value.as_encoded_bytes())?)?;
+        // The old value is read when the line runs, which may be later and in another shell.
+        let rest = if prepend { format!("\"${{{name}:+:${name}}}\"") } else { String::new() };
+        writeln!(out, "{rest}")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

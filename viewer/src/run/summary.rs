@@ -1,0 +1,76 @@
+//! The few lines that end a run: what each door saw, and what was found.
+
+use offtrace_api::Api;
+use offtrace_core::finding::read_findings;
+use offtrace_core::{Finding, Settings, Severity, message, output, read_call_counts};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+/// How many repeated findings are listed with their counts.
+const REPEATS_SHOWN: usize = 5;
+
+pub struct Summary {
+    /// The calls that each of [`Api::ALL`]'s doors saw.
+    pub calls: [u64; 3],
+    pub findings: Vec<Finding>,
+    problems: Vec<String>,
+    /// Whether the program removed the folder, so that nothing can be told.
+    lost: bool,
+}
+
+impl Summary {
+    pub fn read(folder: &Path) -> Summary {
+        let processes = output::process_folders(folder);
+        let mut calls = [0u64; 3];
+        for counts in processes.iter().flatten().filter_map(|process| read_call_counts(process).ok()) {
+            calls = std::array::from_fn(|api| calls[api].saturating_add(counts[api]));
+        }
+        let read = read_findings(folder);
+        Summary { calls, findings: read.findings, problems: read.problems, lost: processes.is_err() }
+    }
+
+    pub fn total_calls(&self) -> u64 {
+        self.calls.iter().sum()
+    }
+
+    pub fn worst(&self) -> Option<Severity> {
+        self.findings.iter().map(|finding| finding.severity).max()
+    }
+
+    pub fn print(&self, settings: &Settings, status: ExitStatus) {
+        if status.signal().is_some() {
+            message::say(format!("the program ended on {status}"));
+        }
+        if self.lost {
+            return;
+        }
+        self.problems.iter().for_each(message::say);
+        let repeated =
+            self.findings.iter().filter(|finding| finding.count > 1 && finding.severity > Severity::Note);
+        for finding in repeated.take(REPEATS_SHOWN) {
+            let place = finding.place().map(|frame| format!(" in {frame}")).unwrap_or_default();
+            message::say(format!("{} times: {} at {}{place}", finding.count, finding.rule, finding.call));
+        }
+        let doors = Api::ALL.map(|api| format!("{} {}", self.calls[api as usize], api.title()));
+        let found = [Severity::Error, Severity::Warning, Severity::Note].map(|severity| {
+            let count = self.findings.iter().filter(|finding| finding.severity == severity).count();
+            format!("{count} {}{}", severity.name(), if count == 1 { "" } else { "s" })
+        });
+        message::say(format!("{}; calls seen: {}", found.join(", "), doors.join(", ")));
+        if self.total_calls() == 0 {
+            message::say(format!("no call was seen, so nothing was checked: {}", likely_cause(settings)));
+        }
+    }
+}
+
+fn likely_cause(settings: &Settings) -> &'static str {
+    if settings.layers.0.is_empty() {
+        "no layer is switched on"
+    } else if !settings.only.0.is_empty() {
+        "OFFTRACE_ONLY may match no process that offloads"
+    } else {
+        "the program doesn't offload, finds no driver, clears its environment, or brings a loader that \
+         takes no layers; `offtrace doctor -- PROGRAM` tells which"
+    }
+}
