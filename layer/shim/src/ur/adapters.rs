@@ -1,0 +1,133 @@
+//! Turns `OFFTRACE_ADAPTERS` into the door's driver.
+
+use super::library::Library;
+use super::release::Release;
+use super::{DRIVER, route, vendor};
+use offtrace_api::{Handle, Ptr, Status, ur};
+use offtrace_core::{Driver, Settings, lifecycle, message};
+use offtrace_runtime::Backend;
+use std::path::Path;
+use std::sync::OnceLock;
+
+const VENDOR: &str = "vendor";
+const OURS: [&str; 3] = ["host", "opencl", "cuda"];
+
+/// The `ur_dditable_t` that our own handles start with, for a loader that dispatches by it.
+static OUR_TABLE: OnceLock<Vec<usize>> = OnceLock::new();
+
+/// Whether `mark`, a handle's first word, is that of our own adapters.
+pub fn is_ours(mark: usize) -> bool {
+    OUR_TABLE.get().is_some_and(|table| table.as_ptr().addr() == mark)
+}
+
+/// Loads the adapters, once, and returns the release that they speak. `release` and `loader` are the
+/// program's loader's layout and file; `None` where we are the loader.
+pub fn open(release: Option<Release>, loader: Option<&Path>) -> Release {
+    static OPENED: OnceLock<Release> = OnceLock::new();
+    let opened = *OPENED.get_or_init(|| {
+        let mut chosen = Chosen { release, drivers: Vec::new() };
+        chosen.add_all(loader);
+        let driver = match chosen.drivers[..] {
+            [] => None,
+            [only] => Some(only),
+            _ => Some(route::over(chosen.drivers)),
+        };
+        offer_none();
+        for function in Release::ALL.into_iter().flat_map(Release::places).flatten() {
+            if let Some(address) = driver.and_then(|driver| driver.address(function)) {
+                // SAFETY: the address comes from another driver's row for this function.
+                unsafe { DRIVER.set(function, address) };
+            }
+        }
+        let release = chosen.release.unwrap_or(Release::V2026);
+        let table = release.places().map(|function| function.and_then(super::address).unwrap_or(0));
+        offtrace_runtime::ur::set_dispatch_table(OUR_TABLE.get_or_init(|| table.collect()).as_ptr().addr());
+        release
+    });
+    if let Some(other) = release.filter(|&other| other != opened) {
+        let (first, second) = (opened.name(), other.name());
+        message::say(format!(
+            "the process has UR loaders of {first} and {second}; both get the adapters of the first"
+        ));
+    }
+    opened
+}
+
+/// Makes the door list no adapter.
+pub fn offer_none() {
+    extern "C" fn list_none(_: u32, _: Ptr<Handle>, count: Ptr<u32>) -> Status {
+        count.write(0);
+        Status::SUCCESS
+    }
+    // SAFETY: that is the function's signature.
+    unsafe { DRIVER.set(ur::id::urAdapterGet, list_none as *const () as usize) };
+}
+
+struct Chosen {
+    release: Option<Release>,
+    drivers: Vec<&'static Driver>,
+}
+
+impl Chosen {
+    fn add_all(&mut self, loader: Option<&Path>) {
+        let (mut wants_vendor, mut ours, mut paths) = (false, Vec::new(), Vec::new());
+        for item in &Settings::of_process().adapters.0 {
+            match OURS.into_iter().find(|name| name.eq_ignore_ascii_case(item)) {
+                Some(name) => ours.push(name),
+                None if item.eq_ignore_ascii_case(VENDOR) => wants_vendor = true,
+                None if item.contains('/') || item.contains(".so") => paths.push(Path::new(item)),
+                None => {
+                    let hint = message::suggestion(item, OURS.into_iter().chain([VENDOR]));
+                    message::say(format!("OFFTRACE_ADAPTERS: unknown adapter `{item}`{hint}"));
+                }
+            }
+        }
+        let is_default = !wants_vendor && ours.is_empty() && paths.is_empty();
+        if wants_vendor || is_default {
+            for library in vendor::libraries(self.release, loader) {
+                self.add_library(Ok(library));
+            }
+        }
+        if self.drivers.is_empty() && wants_vendor {
+            message::say("OFFTRACE_ADAPTERS: the program has no vendor's UR adapter");
+        }
+        // With the layers off, a program that brings a loader must see what it sees without us.
+        if self.drivers.is_empty() && is_default && (loader.is_none() || lifecycle::process().is_some()) {
+            ours.extend(OURS);
+        }
+        for path in paths {
+            self.add_library(Library::open(path, 0));
+        }
+        if !ours.is_empty() {
+            self.add_ours(&ours);
+        }
+    }
+
+    fn add_library(&mut self, library: Result<Library, String>) {
+        let added = library.and_then(|library| {
+            // Where we are the loader, the first library decides the release.
+            let release =
+                self.release.or_else(|| Release::ALL.into_iter().find(|&one| library.driver(one).is_ok()));
+            let release = release.unwrap_or(Release::V2026);
+            self.drivers.push(library.driver(release)?);
+            self.release = Some(release);
+            record(&library.path.to_string_lossy(), release.name());
+            Ok(())
+        });
+        if let Err(why) = added {
+            message::say(format!("cannot use a UR adapter library: {why}"));
+        }
+    }
+
+    fn add_ours(&mut self, names: &[&str]) {
+        let backends: Vec<Backend> = names.iter().filter_map(|name| Backend::named(name)).collect();
+        self.drivers.push(offtrace_runtime::ur::driver(&backends));
+        record(&format!("offtrace ({})", names.join(", ")), env!("CARGO_PKG_VERSION"));
+    }
+}
+
+fn record(name: &str, version: &str) {
+    if let Some(process) = lifecycle::process() {
+        process.output.record("UR adapter", name, version);
+    }
+}

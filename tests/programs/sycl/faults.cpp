@@ -1,0 +1,147 @@
+// `faults NAME` makes one mistake, at the line marked with NAME; `faults NAME twin` is the same, done right.
+#include <sycl/sycl.hpp>
+#include <cstdio>
+#include <cstring>
+#include <vector>
+using namespace sycl;
+constexpr size_t N = 256, BYTES = N * sizeof(int);
+static bool wrong;
+
+// Runs something that the runtime answers with an exception when its call is refused.
+template <class Work> static void attempt(Work work) try { work(); } catch (exception &) {}
+static event bump(queue &q, int *data, size_t count, std::vector<event> after = {}) {
+  return q.parallel_for(count, after, [=](id<1> i) { data[i] += 1; }); // @kernel
+}
+
+static void copy_out_of_bounds(queue &q) {
+  std::vector<int> host(2 * N);
+  int *data = malloc_device<int>(N, q);
+  attempt([&] { q.memcpy(data + 1, host.data(), wrong ? BYTES : BYTES - 4).wait(); }); // @copy_out_of_bounds
+  free(data, q);
+}
+
+static void fill_out_of_bounds(queue &q) {
+  int *data = malloc_shared<int>(N, q);
+  attempt([&] { q.fill(data, 1, N + wrong).wait(); }); // @fill_out_of_bounds
+  free(data, q);
+}
+
+static void copy_from_freed(queue &q) {
+  std::vector<int> host(N);
+  int *data = malloc_device<int>(N, q);
+  q.memset(data, 0, BYTES).wait();
+  if (wrong) free(data, q);
+  attempt([&] { q.memcpy(host.data(), data, BYTES).wait(); }); // @copy_from_freed
+  if (!wrong) free(data, q);
+}
+
+static void kernel_on_freed(queue &q) {
+  int *data = malloc_device<int>(N, q);
+  q.memset(data, 0, BYTES).wait();
+  if (wrong) free(data, q);
+  attempt([&] { bump(q, data, N).wait(); });
+  if (!wrong) free(data, q);
+}
+
+static void double_free(queue &q) {
+  int *data = malloc_device<int>(N, q);
+  free(data, q);
+  if (wrong) attempt([&] { free(data, q); }); // @double_free
+}
+
+static void free_inside(queue &q) {
+  int *data = malloc_device<int>(N, q);
+  if (wrong) attempt([&] { free(data + 4, q); }); // @free_inside
+  free(data, q);
+}
+
+static void leak(queue &q) {
+  int *data = malloc_device<int>(N, q); // @leak
+  q.memset(data, 0, BYTES).wait();
+  if (!wrong) free(data, q);
+}
+
+static void other_context(queue &q) {
+  queue far{context{q.get_device()}, q.get_device()};
+  int *data = malloc_device<int>(N, q);
+  attempt([&] { (wrong ? far : q).memset(data, 0, BYTES).wait(); }); // @other_context
+  free(data, q);
+}
+
+static void free_in_other_context(queue &q) {
+  context far{q.get_device()};
+  int *data = malloc_device<int>(N, q);
+  if (wrong) attempt([&] { free(data, far); }); // @free_in_other_context
+  free(data, q);
+}
+
+static void unordered_copies(queue &q) {
+  std::vector<int> in(N, 1), out(N);
+  int *data = malloc_device<int>(N, q);
+  event written = q.memcpy(data, in.data(), BYTES); // @first_copy
+  q.memcpy(out.data(), data, BYTES, wrong ? event{} : written); // @unordered_copies
+  q.wait();
+  free(data, q);
+}
+
+static void unordered_kernel(queue &q) {
+  std::vector<int> out(N);
+  int *data = malloc_device<int>(N, q);
+  event bumped = bump(q, data, N, {q.memset(data, 0, BYTES)});
+  q.memcpy(out.data(), data, BYTES, wrong ? event{} : bumped); // @unordered_kernel
+  q.wait();
+  free(data, q);
+}
+
+static void freed_in_use(queue &q) {
+  int *data = malloc_device<int>(N, q);
+  event cleared = q.memset(data, 0, BYTES);
+  if (!wrong) cleared.wait();
+  free(data, q); // @freed_in_use
+  q.wait();
+}
+
+static void source_changed(queue &q) {
+  std::vector<int> in(N, 1);
+  int *data = malloc_device<int>(N, q);
+  event written = q.memcpy(data, in.data(), BYTES); // @source_changed
+  if (!wrong) written.wait();
+  in[3] = 2;
+  q.wait();
+  free(data, q);
+}
+
+static void uneven_groups(queue &q) {
+  attempt([&] { q.parallel_for(nd_range<1>(N, wrong ? 48 : 32), [=](nd_item<1>) {}).wait(); }); // @uneven_groups
+}
+
+static void overrun(queue &q) {
+  int *data = malloc_device<int>(N, q);
+  q.memset(data, 0, BYTES).wait();
+  bump(q, data, wrong ? N + 8 : N).wait();
+  free(data, q);
+}
+
+static void never_written(queue &q) {
+  std::vector<int> out(N);
+  int *data = malloc_device<int>(N, q);
+  q.memset(data, 0, wrong ? BYTES / 2 : BYTES).wait();
+  q.memcpy(out.data(), data, BYTES).wait(); // @never_written
+  free(data, q);
+}
+
+int main(int argc, char **argv) {
+#define CASE(name) {#name, name}
+  const std::pair<const char *, void (*)(queue &)> all[] = {
+      CASE(copy_out_of_bounds), CASE(fill_out_of_bounds), CASE(copy_from_freed), CASE(kernel_on_freed),
+      CASE(double_free), CASE(free_inside), CASE(leak), CASE(other_context), CASE(free_in_other_context),
+      CASE(unordered_copies), CASE(unordered_kernel), CASE(freed_in_use), CASE(source_changed),
+      CASE(uneven_groups), CASE(overrun), CASE(never_written)};
+  wrong = argc < 3;
+  queue q{cpu_selector_v};
+  for (auto [name, run] : all)
+    if (argc > 1 && (!std::strcmp(argv[1], name) || !std::strcmp(argv[1], "all"))) {
+      run(q);
+      std::printf("%s done\n", name);
+    }
+}
