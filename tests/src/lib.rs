@@ -1,5 +1,6 @@
 //! What the end-to-end tests and the benchmarks share: the command, the tools, programs and cases.
 
+pub mod browser;
 pub mod case;
 pub mod mock_cuda;
 pub mod paths;

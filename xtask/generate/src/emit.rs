@@ -39,7 +39,10 @@ impl Catalogue {
 
     /// Records the values of every typedef that has constants, under each of its names.
     pub fn add_enums(&mut self, header: &Header) {
-        for (alias, target) in &header.aliases {
+        // Constants of OpenCL's plain integer types are no enumeration of those types.
+        for (alias, target) in
+            header.aliases.iter().filter(|(alias, _)| !["cl_uint", "cl_int"].contains(&&**alias))
+        {
             // UR's `*_flags_t` is a plain integer; its bits are the values of `*_flag_t`.
             let bits = alias.replace("_flags_t", "_flag_t");
             let of_type = |constant: &&Constant| {

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use std::collections::HashMap;
 use std::path::Path;
 
-const SOURCE: &str = "#define CL_TARGET_OPENCL_VERSION 300\n\
+const SOURCE: &str = "#define CL_TARGET_OPENCL_VERSION 310\n\
+                      #define CL_USE_DEPRECATED_OPENCL_1_0_APIS\n\
                       #define CL_ENABLE_BETA_EXTENSIONS\n\
                       #include <CL/cl_layer.h>\n";
 
@@ -35,7 +36,10 @@ pub fn generate(headers: &Path, catalogue: &mut Catalogue) -> Result<String> {
     text += &catalogue.add_functions("cl", "OpenCl", &symbols);
 
     text += "pub static DISPATCH: &[Option<FunctionId>] = &[\n";
-    for (name, _) in &table.fields {
+    for (name, ty) in &table.fields {
+        // An entry that may also hold a tag is an anonymous union, with the function first.
+        let union = header.records.iter().find(|record| *ty == Type::Named(record.name.clone()));
+        let name = union.map_or(name, |union| &union.fields[0].0);
         let known = header.functions.iter().any(|function| function.name == *name);
         text += &if known { format!("    Some(id::{name}),\n") } else { "    None,\n".into() };
     }

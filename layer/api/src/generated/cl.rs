@@ -72,9 +72,11 @@ pub type cl_kernel_exec_info = cl_uint;
 pub type cl_device_atomic_capabilities = cl_bitfield;
 pub type cl_device_device_enqueue_capabilities = cl_bitfield;
 pub type cl_mem_properties = cl_properties;
+pub type cl_device_integer_dot_product_capabilities = cl_bitfield;
 pub type cl_image_format = _cl_image_format;
 pub type cl_image_desc = _cl_image_desc;
 pub type cl_buffer_region = _cl_buffer_region;
+pub type cl_device_integer_dot_product_acceleration_properties = _cl_device_integer_dot_product_acceleration_properties;
 pub type clGetPlatformIDs_t = Callback;
 pub type clGetPlatformInfo_t = Callback;
 pub type clGetDeviceIDs_t = Callback;
@@ -189,6 +191,7 @@ pub type clSetProgramReleaseCallback_t = Callback;
 pub type clSetContextDestructorCallback_t = Callback;
 pub type clCreateBufferWithProperties_t = Callback;
 pub type clCreateImageWithProperties_t = Callback;
+pub type clGetKernelSuggestedLocalWorkSize_t = Callback;
 pub type CLeglImageKHR = Ptr<c_void>;
 pub type CLeglDisplayKHR = Ptr<c_void>;
 pub type cl_egl_image_properties_khr = isize;
@@ -377,6 +380,7 @@ pub const CL_DEVICE_MAX_COMPUTE_UNITS: cl_device_info = 4098;
 pub const CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS: cl_device_info = 4099;
 pub const CL_DEVICE_MAX_WORK_GROUP_SIZE: cl_device_info = 4100;
 pub const CL_DEVICE_MAX_WORK_ITEM_SIZES: cl_device_info = 4101;
+pub const CL_DEVICE_MAX_WORK_GROUP_SIZES: cl_device_info = 4101;
 pub const CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR: cl_device_info = 4102;
 pub const CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT: cl_device_info = 4103;
 pub const CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT: cl_device_info = 4104;
@@ -476,10 +480,21 @@ pub const CL_DEVICE_OPENCL_C_ALL_VERSIONS: cl_device_info = 4198;
 pub const CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: cl_device_info = 4199;
 pub const CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT: cl_device_info = 4200;
 pub const CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT: cl_device_info = 4201;
+pub const CL_DEVICE_UUID: cl_device_info = 4202;
+pub const CL_DRIVER_UUID: cl_device_info = 4203;
+pub const CL_DEVICE_LUID_VALID: cl_device_info = 4204;
+pub const CL_DEVICE_LUID: cl_device_info = 4205;
+pub const CL_DEVICE_NODE_MASK: cl_device_info = 4206;
 pub const CL_DEVICE_OPENCL_C_FEATURES: cl_device_info = 4207;
 pub const CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES: cl_device_info = 4208;
 pub const CL_DEVICE_PIPE_SUPPORT: cl_device_info = 4209;
 pub const CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED: cl_device_info = 4210;
+pub const CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES: cl_device_info = 4211;
+pub const CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT: cl_device_info = 4212;
+pub const CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED: cl_device_info = 4213;
+pub const CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS: cl_device_info = 4793;
+pub const CL_DEVICE_SPIRV_EXTENSIONS: cl_device_info = 4794;
+pub const CL_DEVICE_SPIRV_CAPABILITIES: cl_device_info = 4795;
 pub const CL_FP_DENORM: cl_device_fp_config = 1;
 pub const CL_FP_INF_NAN: cl_device_fp_config = 2;
 pub const CL_FP_ROUND_TO_NEAREST: cl_device_fp_config = 4;
@@ -751,6 +766,10 @@ pub const CL_VERSION_PATCH_BITS: u32 = 12;
 pub const CL_VERSION_MAJOR_MASK: u32 = 1023;
 pub const CL_VERSION_MINOR_MASK: u32 = 1023;
 pub const CL_VERSION_PATCH_MASK: u32 = 4095;
+pub const CL_UUID_SIZE: u32 = 16;
+pub const CL_LUID_SIZE: u32 = 8;
+pub const CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED: cl_device_integer_dot_product_capabilities = 1;
+pub const CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT: cl_device_integer_dot_product_capabilities = 2;
 pub const CL_COMMAND_EGL_FENCE_SYNC_OBJECT_KHR: u32 = 8239;
 pub const CL_COMMAND_ACQUIRE_EGL_OBJECTS_KHR: u32 = 8237;
 pub const CL_COMMAND_RELEASE_EGL_OBJECTS_KHR: u32 = 8238;
@@ -1432,6 +1451,7 @@ record!(#[repr(C)] struct _cl_image_format { image_channel_order: cl_channel_ord
 record!(#[repr(C)] struct _cl_image_desc { image_type: cl_mem_object_type, image_width: usize, image_height: usize, image_depth: usize, image_array_size: usize, image_row_pitch: usize, image_slice_pitch: usize, num_mip_levels: cl_uint, num_samples: cl_uint, __bindgen_anon_1: _cl_image_desc__bindgen_ty_1 });
 record!(#[repr(C)] union _cl_image_desc__bindgen_ty_1 { buffer: cl_mem, mem_object: cl_mem });
 record!(#[repr(C)] struct _cl_buffer_region { origin: usize, size: usize });
+record!(#[repr(C)] struct _cl_device_integer_dot_product_acceleration_properties { signed_accelerated: cl_bool, unsigned_accelerated: cl_bool, mixed_signedness_accelerated: cl_bool, accumulating_saturating_signed_accelerated: cl_bool, accumulating_saturating_unsigned_accelerated: cl_bool, accumulating_saturating_mixed_signedness_accelerated: cl_bool });
 record!(#[repr(C)] struct _cl_mutable_dispatch_arg_khr { arg_index: cl_uint, arg_size: usize, arg_value: Ptr<c_void> });
 record!(#[repr(C)] struct _cl_mutable_dispatch_exec_info_khr { param_name: cl_uint, param_value_size: usize, param_value: Ptr<c_void> });
 record!(#[repr(C)] struct _cl_mutable_dispatch_config_khr { command: cl_mutable_command_khr, num_args: cl_uint, num_svm_args: cl_uint, num_exec_infos: cl_uint, work_dim: cl_uint, arg_list: Ptr<cl_mutable_dispatch_arg_khr>, arg_svm_list: Ptr<cl_mutable_dispatch_arg_khr>, exec_info_list: Ptr<cl_mutable_dispatch_exec_info_khr>, global_work_offset: Ptr<usize>, global_work_size: Ptr<usize>, local_work_size: Ptr<usize> });
@@ -1543,121 +1563,123 @@ function!(98, 8, clEnqueueSVMMemFill(command_queue: cl_command_queue, svm_ptr: P
 function!(99, 8, clEnqueueSVMMap(command_queue: cl_command_queue, blocking_map: cl_bool, flags: cl_map_flags, svm_ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
 function!(100, 5, clEnqueueSVMUnmap(command_queue: cl_command_queue, svm_ptr: Ptr<c_void>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
 function!(101, 8, clEnqueueSVMMigrateMem(command_queue: cl_command_queue, num_svm_pointers: cl_uint, svm_pointers: Ptr<Ptr<c_void>>, sizes: Ptr<usize>, flags: cl_mem_migration_flags, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(102, 2, clGetExtensionFunctionAddressForPlatform(platform: cl_platform_id, func_name: Ptr<c_char>) -> Ptr<c_void>);
-function!(103, 8, clCreateImage2D(context: cl_context, flags: cl_mem_flags, image_format: Ptr<cl_image_format>, image_width: usize, image_height: usize, image_row_pitch: usize, host_ptr: Ptr<c_void>, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(104, 10, clCreateImage3D(context: cl_context, flags: cl_mem_flags, image_format: Ptr<cl_image_format>, image_width: usize, image_height: usize, image_depth: usize, image_row_pitch: usize, image_slice_pitch: usize, host_ptr: Ptr<c_void>, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(105, 2, clEnqueueMarker(command_queue: cl_command_queue, event: Ptr<cl_event>) -> Status);
-function!(106, 3, clEnqueueWaitForEvents(command_queue: cl_command_queue, num_events: cl_uint, event_list: Ptr<cl_event>) -> Status);
-function!(107, 1, clEnqueueBarrier(command_queue: cl_command_queue) -> Status);
-function!(108, 0, clUnloadCompiler() -> Status);
-function!(109, 1, clGetExtensionFunctionAddress(func_name: Ptr<c_char>) -> Ptr<c_void>);
-function!(110, 4, clCreateCommandQueue(context: cl_context, device: cl_device_id, properties: cl_command_queue_properties, errcode_ret: Ptr<cl_int>) -> cl_command_queue);
-function!(111, 5, clCreateSampler(context: cl_context, normalized_coords: cl_bool, addressing_mode: cl_addressing_mode, filter_mode: cl_filter_mode, errcode_ret: Ptr<cl_int>) -> cl_sampler);
-function!(112, 5, clEnqueueTask(command_queue: cl_command_queue, kernel: cl_kernel, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(113, 6, clCreateFromEGLImageKHR(context: cl_context, egldisplay: CLeglDisplayKHR, eglimage: CLeglImageKHR, flags: cl_mem_flags, properties: Ptr<cl_egl_image_properties_khr>, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(114, 6, clEnqueueAcquireEGLObjectsKHR(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(115, 6, clEnqueueReleaseEGLObjectsKHR(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(116, 4, clCreateEventFromEGLSyncKHR(context: cl_context, sync: CLeglSyncKHR, display: CLeglDisplayKHR, errcode_ret: Ptr<cl_int>) -> cl_event);
-function!(117, 4, clCreateCommandBufferKHR(num_queues: cl_uint, queues: Ptr<cl_command_queue>, properties: Ptr<cl_command_buffer_properties_khr>, errcode_ret: Ptr<cl_int>) -> cl_command_buffer_khr);
-function!(118, 1, clFinalizeCommandBufferKHR(command_buffer: cl_command_buffer_khr) -> Status);
-function!(119, 1, clRetainCommandBufferKHR(command_buffer: cl_command_buffer_khr) -> Status);
-function!(120, 1, clReleaseCommandBufferKHR(command_buffer: cl_command_buffer_khr) -> Status);
-function!(121, 6, clEnqueueCommandBufferKHR(num_queues: cl_uint, queues: Ptr<cl_command_queue>, command_buffer: cl_command_buffer_khr, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(122, 7, clCommandBarrierWithWaitListKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(123, 12, clCommandCopyBufferKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_buffer: cl_mem, dst_buffer: cl_mem, src_offset: usize, dst_offset: usize, size: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(124, 16, clCommandCopyBufferRectKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_buffer: cl_mem, dst_buffer: cl_mem, src_origin: Ptr<usize>, dst_origin: Ptr<usize>, region: Ptr<usize>, src_row_pitch: usize, src_slice_pitch: usize, dst_row_pitch: usize, dst_slice_pitch: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(125, 12, clCommandCopyBufferToImageKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_buffer: cl_mem, dst_image: cl_mem, src_offset: usize, dst_origin: Ptr<usize>, region: Ptr<usize>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(126, 12, clCommandCopyImageKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_image: cl_mem, dst_image: cl_mem, src_origin: Ptr<usize>, dst_origin: Ptr<usize>, region: Ptr<usize>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(127, 12, clCommandCopyImageToBufferKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_image: cl_mem, dst_buffer: cl_mem, src_origin: Ptr<usize>, region: Ptr<usize>, dst_offset: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(128, 12, clCommandFillBufferKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, buffer: cl_mem, pattern: Ptr<c_void>, pattern_size: usize, offset: usize, size: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(129, 11, clCommandFillImageKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, image: cl_mem, fill_color: Ptr<c_void>, origin: Ptr<usize>, region: Ptr<usize>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(130, 12, clCommandNDRangeKernelKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, kernel: cl_kernel, work_dim: cl_uint, global_work_offset: Ptr<usize>, global_work_size: Ptr<usize>, local_work_size: Ptr<usize>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(131, 5, clGetCommandBufferInfoKHR(command_buffer: cl_command_buffer_khr, param_name: cl_command_buffer_info_khr, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(132, 10, clCommandSVMMemcpyKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, dst_ptr: Ptr<c_void>, src_ptr: Ptr<c_void>, size: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(133, 11, clCommandSVMMemFillKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, svm_ptr: Ptr<c_void>, pattern: Ptr<c_void>, pattern_size: usize, size: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
-function!(134, 8, clRemapCommandBufferKHR(command_buffer: cl_command_buffer_khr, automatic: cl_bool, num_queues: cl_uint, queues: Ptr<cl_command_queue>, num_handles: cl_uint, handles: Ptr<cl_mutable_command_khr>, handles_ret: Ptr<cl_mutable_command_khr>, errcode_ret: Ptr<cl_int>) -> cl_command_buffer_khr);
-function!(135, 4, clUpdateMutableCommandsKHR(command_buffer: cl_command_buffer_khr, num_configs: cl_uint, config_types: Ptr<cl_command_buffer_update_type_khr>, configs: Ptr<Ptr<c_void>>) -> Status);
-function!(136, 5, clGetMutableCommandInfoKHR(command: cl_mutable_command_khr, param_name: cl_mutable_command_info_khr, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(137, 3, clSetMemObjectDestructorAPPLE(memobj: cl_mem, pfn_notify: Callback, user_data: Ptr<c_void>) -> Status);
-function!(138, 4, clLogMessagesToSystemLogAPPLE(errstr: Ptr<c_char>, private_info: Ptr<c_void>, cb: usize, user_data: Ptr<c_void>) -> ());
-function!(139, 4, clLogMessagesToStdoutAPPLE(errstr: Ptr<c_char>, private_info: Ptr<c_void>, cb: usize, user_data: Ptr<c_void>) -> ());
-function!(140, 4, clLogMessagesToStderrAPPLE(errstr: Ptr<c_char>, private_info: Ptr<c_void>, cb: usize, user_data: Ptr<c_void>) -> ());
-function!(141, 4, clCreateProgramWithILKHR(context: cl_context, il: Ptr<c_void>, length: usize, errcode_ret: Ptr<cl_int>) -> cl_program);
-function!(142, 1, clTerminateContextKHR(context: cl_context) -> Status);
-function!(143, 4, clCreateCommandQueueWithPropertiesKHR(context: cl_context, device: cl_device_id, properties: Ptr<cl_queue_properties_khr>, errcode_ret: Ptr<cl_int>) -> cl_command_queue);
-function!(144, 1, clReleaseDeviceEXT(device: cl_device_id) -> Status);
-function!(145, 1, clRetainDeviceEXT(device: cl_device_id) -> Status);
-function!(146, 5, clCreateSubDevicesEXT(in_device: cl_device_id, properties: Ptr<cl_device_partition_property_ext>, num_entries: cl_uint, out_devices: Ptr<cl_device_id>, num_devices: Ptr<cl_uint>) -> Status);
-function!(147, 7, clEnqueueMigrateMemObjectEXT(command_queue: cl_command_queue, num_mem_objects: cl_uint, mem_objects: Ptr<cl_mem>, flags: cl_mem_migration_flags_ext, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(148, 8, clGetDeviceImageInfoQCOM(device: cl_device_id, image_width: usize, image_height: usize, image_format: Ptr<cl_image_format>, param_name: cl_image_pitch_info_qcom, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(149, 6, clEnqueueAcquireGrallocObjectsIMG(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(150, 6, clEnqueueReleaseGrallocObjectsIMG(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(151, 9, clEnqueueGenerateMipmapIMG(command_queue: cl_command_queue, src_image: cl_mem, dst_image: cl_mem, mipmap_filter_mode: cl_mipmap_filter_mode_img, array_region: Ptr<usize>, mip_region: Ptr<usize>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(152, 8, clGetKernelSubGroupInfoKHR(in_kernel: cl_kernel, in_device: cl_device_id, param_name: cl_kernel_sub_group_info, input_value_size: usize, input_value: Ptr<c_void>, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(153, 6, clGetKernelSuggestedLocalWorkSizeKHR(command_queue: cl_command_queue, kernel: cl_kernel, work_dim: cl_uint, global_work_offset: Ptr<usize>, global_work_size: Ptr<usize>, suggested_local_work_size: Ptr<usize>) -> Status);
-function!(154, 6, clEnqueueAcquireExternalMemObjectsKHR(command_queue: cl_command_queue, num_mem_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(155, 6, clEnqueueReleaseExternalMemObjectsKHR(command_queue: cl_command_queue, num_mem_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(156, 6, clGetSemaphoreHandleForTypeKHR(sema_object: cl_semaphore_khr, device: cl_device_id, handle_type: cl_external_semaphore_handle_type_khr, handle_size: usize, handle_ptr: Ptr<c_void>, handle_size_ret: Ptr<usize>) -> Status);
-function!(157, 3, clReImportSemaphoreSyncFdKHR(sema_object: cl_semaphore_khr, reimport_props: Ptr<cl_semaphore_reimport_properties_khr>, fd: i32) -> Status);
-function!(158, 3, clCreateSemaphoreWithPropertiesKHR(context: cl_context, sema_props: Ptr<cl_semaphore_properties_khr>, errcode_ret: Ptr<cl_int>) -> cl_semaphore_khr);
-function!(159, 7, clEnqueueWaitSemaphoresKHR(command_queue: cl_command_queue, num_sema_objects: cl_uint, sema_objects: Ptr<cl_semaphore_khr>, sema_payload_list: Ptr<cl_semaphore_payload_khr>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(160, 7, clEnqueueSignalSemaphoresKHR(command_queue: cl_command_queue, num_sema_objects: cl_uint, sema_objects: Ptr<cl_semaphore_khr>, sema_payload_list: Ptr<cl_semaphore_payload_khr>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(161, 5, clGetSemaphoreInfoKHR(sema_object: cl_semaphore_khr, param_name: cl_semaphore_info_khr, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(162, 1, clReleaseSemaphoreKHR(sema_object: cl_semaphore_khr) -> Status);
-function!(163, 1, clRetainSemaphoreKHR(sema_object: cl_semaphore_khr) -> Status);
-function!(164, 6, clImportMemoryARM(context: cl_context, flags: cl_mem_flags, properties: Ptr<cl_import_properties_arm>, memory: Ptr<c_void>, size: usize, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(165, 4, clSVMAllocARM(context: cl_context, flags: cl_svm_mem_flags_arm, size: usize, alignment: cl_uint) -> Ptr<c_void>);
-function!(166, 2, clSVMFreeARM(context: cl_context, svm_pointer: Ptr<c_void>) -> ());
-function!(167, 8, clEnqueueSVMFreeARM(command_queue: cl_command_queue, num_svm_pointers: cl_uint, svm_pointers: Ptr<Ptr<c_void>>, pfn_free_func: Callback, user_data: Ptr<c_void>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(168, 8, clEnqueueSVMMemcpyARM(command_queue: cl_command_queue, blocking_copy: cl_bool, dst_ptr: Ptr<c_void>, src_ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(169, 8, clEnqueueSVMMemFillARM(command_queue: cl_command_queue, svm_ptr: Ptr<c_void>, pattern: Ptr<c_void>, pattern_size: usize, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(170, 8, clEnqueueSVMMapARM(command_queue: cl_command_queue, blocking_map: cl_bool, flags: cl_map_flags, svm_ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(171, 5, clEnqueueSVMUnmapARM(command_queue: cl_command_queue, svm_ptr: Ptr<c_void>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(172, 3, clSetKernelArgSVMPointerARM(kernel: cl_kernel, arg_index: cl_uint, arg_value: Ptr<c_void>) -> Status);
-function!(173, 4, clSetKernelExecInfoARM(kernel: cl_kernel, param_name: cl_kernel_exec_info_arm, param_value_size: usize, param_value: Ptr<c_void>) -> Status);
-function!(174, 5, clCreateAcceleratorINTEL(context: cl_context, accelerator_type: cl_accelerator_type_intel, descriptor_size: usize, descriptor: Ptr<c_void>, errcode_ret: Ptr<cl_int>) -> cl_accelerator_intel);
-function!(175, 5, clGetAcceleratorInfoINTEL(accelerator: cl_accelerator_intel, param_name: cl_accelerator_info_intel, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(176, 1, clRetainAcceleratorINTEL(accelerator: cl_accelerator_intel) -> Status);
-function!(177, 1, clReleaseAcceleratorINTEL(accelerator: cl_accelerator_intel) -> Status);
-function!(178, 5, clHostMemAllocINTEL(context: cl_context, properties: Ptr<cl_mem_properties_intel>, size: usize, alignment: cl_uint, errcode_ret: Ptr<cl_int>) -> Ptr<c_void>);
-function!(179, 6, clDeviceMemAllocINTEL(context: cl_context, device: cl_device_id, properties: Ptr<cl_mem_properties_intel>, size: usize, alignment: cl_uint, errcode_ret: Ptr<cl_int>) -> Ptr<c_void>);
-function!(180, 6, clSharedMemAllocINTEL(context: cl_context, device: cl_device_id, properties: Ptr<cl_mem_properties_intel>, size: usize, alignment: cl_uint, errcode_ret: Ptr<cl_int>) -> Ptr<c_void>);
-function!(181, 2, clMemFreeINTEL(context: cl_context, ptr: Ptr<c_void>) -> Status);
-function!(182, 2, clMemBlockingFreeINTEL(context: cl_context, ptr: Ptr<c_void>) -> Status);
-function!(183, 6, clGetMemAllocInfoINTEL(context: cl_context, ptr: Ptr<c_void>, param_name: cl_mem_info_intel, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(184, 3, clSetKernelArgMemPointerINTEL(kernel: cl_kernel, arg_index: cl_uint, arg_value: Ptr<c_void>) -> Status);
-function!(185, 8, clEnqueueMemFillINTEL(command_queue: cl_command_queue, dst_ptr: Ptr<c_void>, pattern: Ptr<c_void>, pattern_size: usize, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(186, 8, clEnqueueMemcpyINTEL(command_queue: cl_command_queue, blocking: cl_bool, dst_ptr: Ptr<c_void>, src_ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(187, 7, clEnqueueMemAdviseINTEL(command_queue: cl_command_queue, ptr: Ptr<c_void>, size: usize, advice: cl_mem_advice_intel, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(188, 7, clEnqueueMigrateMemINTEL(command_queue: cl_command_queue, ptr: Ptr<c_void>, size: usize, flags: cl_mem_migration_flags, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(189, 7, clEnqueueMemsetINTEL(command_queue: cl_command_queue, dst_ptr: Ptr<c_void>, value: cl_int, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(190, 6, clCreateBufferWithPropertiesINTEL(context: cl_context, properties: Ptr<cl_mem_properties_intel>, flags: cl_mem_flags, size: usize, host_ptr: Ptr<c_void>, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(191, 9, clEnqueueReadHostPipeINTEL(command_queue: cl_command_queue, program: cl_program, pipe_symbol: Ptr<c_char>, blocking_read: cl_bool, ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(192, 9, clEnqueueWriteHostPipeINTEL(command_queue: cl_command_queue, program: cl_program, pipe_symbol: Ptr<c_char>, blocking_write: cl_bool, ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(193, 9, clGetImageRequirementsInfoEXT(context: cl_context, properties: Ptr<cl_mem_properties>, flags: cl_mem_flags, image_format: Ptr<cl_image_format>, image_desc: Ptr<cl_image_desc>, param_name: cl_image_requirements_info_ext, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(194, 4, clGetICDLoaderInfoOCLICD(param_name: cl_icdl_info, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(195, 2, clSetContentSizeBufferPoCL(buffer: cl_mem, content_size_buffer: cl_mem) -> Status);
-function!(196, 5, clSVMAllocWithPropertiesKHR(context: cl_context, properties: Ptr<cl_svm_alloc_properties_khr>, svm_type_index: cl_uint, size: usize, errcode_ret: Ptr<cl_int>) -> Ptr<c_void>);
-function!(197, 4, clSVMFreeWithPropertiesKHR(context: cl_context, properties: Ptr<cl_svm_free_properties_khr>, flags: cl_svm_free_flags_khr, ptr: Ptr<c_void>) -> Status);
-function!(198, 7, clGetSVMPointerInfoKHR(context: cl_context, device: cl_device_id, ptr: Ptr<c_void>, param_name: cl_svm_pointer_info_khr, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(199, 6, clGetSVMSuggestedTypeIndexKHR(context: cl_context, required_capabilities: cl_svm_capabilities_khr, desired_capabilities: cl_svm_capabilities_khr, properties: Ptr<cl_svm_alloc_properties_khr>, size: usize, suggested_svm_type_index: Ptr<cl_uint>) -> Status);
-function!(200, 3, clSetKernelArgDevicePointerEXT(kernel: cl_kernel, arg_index: cl_uint, arg_value: cl_mem_device_address_ext) -> Status);
-function!(201, 2, clCancelCommandsIMG(event_list: Ptr<cl_event>, num_events_in_list: usize) -> Status);
-function!(202, 2, clSetPerfHintQCOM(context: cl_context, perf_hint: cl_perf_hint_qcom) -> Status);
-function!(203, 5, clGetGLContextInfoKHR(properties: Ptr<cl_context_properties>, param_name: cl_gl_context_info, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(204, 4, clCreateFromGLBuffer(context: cl_context, flags: cl_mem_flags, bufobj: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(205, 6, clCreateFromGLTexture(context: cl_context, flags: cl_mem_flags, target: cl_GLenum, miplevel: cl_GLint, texture: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(206, 4, clCreateFromGLRenderbuffer(context: cl_context, flags: cl_mem_flags, renderbuffer: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(207, 3, clGetGLObjectInfo(memobj: cl_mem, gl_object_type: Ptr<cl_gl_object_type>, gl_object_name: Ptr<cl_GLuint>) -> Status);
-function!(208, 5, clGetGLTextureInfo(memobj: cl_mem, param_name: cl_gl_texture_info, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
-function!(209, 6, clEnqueueAcquireGLObjects(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(210, 6, clEnqueueReleaseGLObjects(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
-function!(211, 6, clCreateFromGLTexture2D(context: cl_context, flags: cl_mem_flags, target: cl_GLenum, miplevel: cl_GLint, texture: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(212, 6, clCreateFromGLTexture3D(context: cl_context, flags: cl_mem_flags, target: cl_GLenum, miplevel: cl_GLint, texture: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
-function!(213, 3, clCreateEventFromGLsyncKHR(context: cl_context, sync: cl_GLsync, errcode_ret: Ptr<cl_int>) -> cl_event);
-function!(214, 6, clGetSupportedGLTextureFormatsINTEL(context: cl_context, flags: cl_mem_flags, image_type: cl_mem_object_type, num_entries: cl_uint, gl_formats: Ptr<cl_GLenum>, num_texture_formats: Ptr<cl_uint>) -> Status);
+function!(102, 6, clGetKernelSuggestedLocalWorkSize(command_queue: cl_command_queue, kernel: cl_kernel, work_dim: cl_uint, global_work_offset: Ptr<usize>, global_work_size: Ptr<usize>, suggested_local_work_size: Ptr<usize>) -> Status);
+function!(103, 2, clGetExtensionFunctionAddressForPlatform(platform: cl_platform_id, func_name: Ptr<c_char>) -> Ptr<c_void>);
+function!(104, 4, clSetCommandQueueProperty(command_queue: cl_command_queue, properties: cl_command_queue_properties, enable: cl_bool, old_properties: Ptr<cl_command_queue_properties>) -> Status);
+function!(105, 8, clCreateImage2D(context: cl_context, flags: cl_mem_flags, image_format: Ptr<cl_image_format>, image_width: usize, image_height: usize, image_row_pitch: usize, host_ptr: Ptr<c_void>, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(106, 10, clCreateImage3D(context: cl_context, flags: cl_mem_flags, image_format: Ptr<cl_image_format>, image_width: usize, image_height: usize, image_depth: usize, image_row_pitch: usize, image_slice_pitch: usize, host_ptr: Ptr<c_void>, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(107, 2, clEnqueueMarker(command_queue: cl_command_queue, event: Ptr<cl_event>) -> Status);
+function!(108, 3, clEnqueueWaitForEvents(command_queue: cl_command_queue, num_events: cl_uint, event_list: Ptr<cl_event>) -> Status);
+function!(109, 1, clEnqueueBarrier(command_queue: cl_command_queue) -> Status);
+function!(110, 0, clUnloadCompiler() -> Status);
+function!(111, 1, clGetExtensionFunctionAddress(func_name: Ptr<c_char>) -> Ptr<c_void>);
+function!(112, 4, clCreateCommandQueue(context: cl_context, device: cl_device_id, properties: cl_command_queue_properties, errcode_ret: Ptr<cl_int>) -> cl_command_queue);
+function!(113, 5, clCreateSampler(context: cl_context, normalized_coords: cl_bool, addressing_mode: cl_addressing_mode, filter_mode: cl_filter_mode, errcode_ret: Ptr<cl_int>) -> cl_sampler);
+function!(114, 5, clEnqueueTask(command_queue: cl_command_queue, kernel: cl_kernel, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(115, 6, clCreateFromEGLImageKHR(context: cl_context, egldisplay: CLeglDisplayKHR, eglimage: CLeglImageKHR, flags: cl_mem_flags, properties: Ptr<cl_egl_image_properties_khr>, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(116, 6, clEnqueueAcquireEGLObjectsKHR(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(117, 6, clEnqueueReleaseEGLObjectsKHR(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(118, 4, clCreateEventFromEGLSyncKHR(context: cl_context, sync: CLeglSyncKHR, display: CLeglDisplayKHR, errcode_ret: Ptr<cl_int>) -> cl_event);
+function!(119, 4, clCreateCommandBufferKHR(num_queues: cl_uint, queues: Ptr<cl_command_queue>, properties: Ptr<cl_command_buffer_properties_khr>, errcode_ret: Ptr<cl_int>) -> cl_command_buffer_khr);
+function!(120, 1, clFinalizeCommandBufferKHR(command_buffer: cl_command_buffer_khr) -> Status);
+function!(121, 1, clRetainCommandBufferKHR(command_buffer: cl_command_buffer_khr) -> Status);
+function!(122, 1, clReleaseCommandBufferKHR(command_buffer: cl_command_buffer_khr) -> Status);
+function!(123, 6, clEnqueueCommandBufferKHR(num_queues: cl_uint, queues: Ptr<cl_command_queue>, command_buffer: cl_command_buffer_khr, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(124, 7, clCommandBarrierWithWaitListKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(125, 12, clCommandCopyBufferKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_buffer: cl_mem, dst_buffer: cl_mem, src_offset: usize, dst_offset: usize, size: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(126, 16, clCommandCopyBufferRectKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_buffer: cl_mem, dst_buffer: cl_mem, src_origin: Ptr<usize>, dst_origin: Ptr<usize>, region: Ptr<usize>, src_row_pitch: usize, src_slice_pitch: usize, dst_row_pitch: usize, dst_slice_pitch: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(127, 12, clCommandCopyBufferToImageKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_buffer: cl_mem, dst_image: cl_mem, src_offset: usize, dst_origin: Ptr<usize>, region: Ptr<usize>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(128, 12, clCommandCopyImageKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_image: cl_mem, dst_image: cl_mem, src_origin: Ptr<usize>, dst_origin: Ptr<usize>, region: Ptr<usize>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(129, 12, clCommandCopyImageToBufferKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, src_image: cl_mem, dst_buffer: cl_mem, src_origin: Ptr<usize>, region: Ptr<usize>, dst_offset: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(130, 12, clCommandFillBufferKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, buffer: cl_mem, pattern: Ptr<c_void>, pattern_size: usize, offset: usize, size: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(131, 11, clCommandFillImageKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, image: cl_mem, fill_color: Ptr<c_void>, origin: Ptr<usize>, region: Ptr<usize>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(132, 12, clCommandNDRangeKernelKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, kernel: cl_kernel, work_dim: cl_uint, global_work_offset: Ptr<usize>, global_work_size: Ptr<usize>, local_work_size: Ptr<usize>, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(133, 5, clGetCommandBufferInfoKHR(command_buffer: cl_command_buffer_khr, param_name: cl_command_buffer_info_khr, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(134, 10, clCommandSVMMemcpyKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, dst_ptr: Ptr<c_void>, src_ptr: Ptr<c_void>, size: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(135, 11, clCommandSVMMemFillKHR(command_buffer: cl_command_buffer_khr, command_queue: cl_command_queue, properties: Ptr<cl_command_properties_khr>, svm_ptr: Ptr<c_void>, pattern: Ptr<c_void>, pattern_size: usize, size: usize, num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: Ptr<cl_sync_point_khr>, sync_point: Ptr<cl_sync_point_khr>, mutable_handle: Ptr<cl_mutable_command_khr>) -> Status);
+function!(136, 8, clRemapCommandBufferKHR(command_buffer: cl_command_buffer_khr, automatic: cl_bool, num_queues: cl_uint, queues: Ptr<cl_command_queue>, num_handles: cl_uint, handles: Ptr<cl_mutable_command_khr>, handles_ret: Ptr<cl_mutable_command_khr>, errcode_ret: Ptr<cl_int>) -> cl_command_buffer_khr);
+function!(137, 4, clUpdateMutableCommandsKHR(command_buffer: cl_command_buffer_khr, num_configs: cl_uint, config_types: Ptr<cl_command_buffer_update_type_khr>, configs: Ptr<Ptr<c_void>>) -> Status);
+function!(138, 5, clGetMutableCommandInfoKHR(command: cl_mutable_command_khr, param_name: cl_mutable_command_info_khr, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(139, 3, clSetMemObjectDestructorAPPLE(memobj: cl_mem, pfn_notify: Callback, user_data: Ptr<c_void>) -> Status);
+function!(140, 4, clLogMessagesToSystemLogAPPLE(errstr: Ptr<c_char>, private_info: Ptr<c_void>, cb: usize, user_data: Ptr<c_void>) -> ());
+function!(141, 4, clLogMessagesToStdoutAPPLE(errstr: Ptr<c_char>, private_info: Ptr<c_void>, cb: usize, user_data: Ptr<c_void>) -> ());
+function!(142, 4, clLogMessagesToStderrAPPLE(errstr: Ptr<c_char>, private_info: Ptr<c_void>, cb: usize, user_data: Ptr<c_void>) -> ());
+function!(143, 4, clCreateProgramWithILKHR(context: cl_context, il: Ptr<c_void>, length: usize, errcode_ret: Ptr<cl_int>) -> cl_program);
+function!(144, 1, clTerminateContextKHR(context: cl_context) -> Status);
+function!(145, 4, clCreateCommandQueueWithPropertiesKHR(context: cl_context, device: cl_device_id, properties: Ptr<cl_queue_properties_khr>, errcode_ret: Ptr<cl_int>) -> cl_command_queue);
+function!(146, 1, clReleaseDeviceEXT(device: cl_device_id) -> Status);
+function!(147, 1, clRetainDeviceEXT(device: cl_device_id) -> Status);
+function!(148, 5, clCreateSubDevicesEXT(in_device: cl_device_id, properties: Ptr<cl_device_partition_property_ext>, num_entries: cl_uint, out_devices: Ptr<cl_device_id>, num_devices: Ptr<cl_uint>) -> Status);
+function!(149, 7, clEnqueueMigrateMemObjectEXT(command_queue: cl_command_queue, num_mem_objects: cl_uint, mem_objects: Ptr<cl_mem>, flags: cl_mem_migration_flags_ext, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(150, 8, clGetDeviceImageInfoQCOM(device: cl_device_id, image_width: usize, image_height: usize, image_format: Ptr<cl_image_format>, param_name: cl_image_pitch_info_qcom, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(151, 6, clEnqueueAcquireGrallocObjectsIMG(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(152, 6, clEnqueueReleaseGrallocObjectsIMG(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(153, 9, clEnqueueGenerateMipmapIMG(command_queue: cl_command_queue, src_image: cl_mem, dst_image: cl_mem, mipmap_filter_mode: cl_mipmap_filter_mode_img, array_region: Ptr<usize>, mip_region: Ptr<usize>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(154, 8, clGetKernelSubGroupInfoKHR(in_kernel: cl_kernel, in_device: cl_device_id, param_name: cl_kernel_sub_group_info, input_value_size: usize, input_value: Ptr<c_void>, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(155, 6, clGetKernelSuggestedLocalWorkSizeKHR(command_queue: cl_command_queue, kernel: cl_kernel, work_dim: cl_uint, global_work_offset: Ptr<usize>, global_work_size: Ptr<usize>, suggested_local_work_size: Ptr<usize>) -> Status);
+function!(156, 6, clEnqueueAcquireExternalMemObjectsKHR(command_queue: cl_command_queue, num_mem_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(157, 6, clEnqueueReleaseExternalMemObjectsKHR(command_queue: cl_command_queue, num_mem_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(158, 6, clGetSemaphoreHandleForTypeKHR(sema_object: cl_semaphore_khr, device: cl_device_id, handle_type: cl_external_semaphore_handle_type_khr, handle_size: usize, handle_ptr: Ptr<c_void>, handle_size_ret: Ptr<usize>) -> Status);
+function!(159, 3, clReImportSemaphoreSyncFdKHR(sema_object: cl_semaphore_khr, reimport_props: Ptr<cl_semaphore_reimport_properties_khr>, fd: i32) -> Status);
+function!(160, 3, clCreateSemaphoreWithPropertiesKHR(context: cl_context, sema_props: Ptr<cl_semaphore_properties_khr>, errcode_ret: Ptr<cl_int>) -> cl_semaphore_khr);
+function!(161, 7, clEnqueueWaitSemaphoresKHR(command_queue: cl_command_queue, num_sema_objects: cl_uint, sema_objects: Ptr<cl_semaphore_khr>, sema_payload_list: Ptr<cl_semaphore_payload_khr>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(162, 7, clEnqueueSignalSemaphoresKHR(command_queue: cl_command_queue, num_sema_objects: cl_uint, sema_objects: Ptr<cl_semaphore_khr>, sema_payload_list: Ptr<cl_semaphore_payload_khr>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(163, 5, clGetSemaphoreInfoKHR(sema_object: cl_semaphore_khr, param_name: cl_semaphore_info_khr, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(164, 1, clReleaseSemaphoreKHR(sema_object: cl_semaphore_khr) -> Status);
+function!(165, 1, clRetainSemaphoreKHR(sema_object: cl_semaphore_khr) -> Status);
+function!(166, 6, clImportMemoryARM(context: cl_context, flags: cl_mem_flags, properties: Ptr<cl_import_properties_arm>, memory: Ptr<c_void>, size: usize, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(167, 4, clSVMAllocARM(context: cl_context, flags: cl_svm_mem_flags_arm, size: usize, alignment: cl_uint) -> Ptr<c_void>);
+function!(168, 2, clSVMFreeARM(context: cl_context, svm_pointer: Ptr<c_void>) -> ());
+function!(169, 8, clEnqueueSVMFreeARM(command_queue: cl_command_queue, num_svm_pointers: cl_uint, svm_pointers: Ptr<Ptr<c_void>>, pfn_free_func: Callback, user_data: Ptr<c_void>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(170, 8, clEnqueueSVMMemcpyARM(command_queue: cl_command_queue, blocking_copy: cl_bool, dst_ptr: Ptr<c_void>, src_ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(171, 8, clEnqueueSVMMemFillARM(command_queue: cl_command_queue, svm_ptr: Ptr<c_void>, pattern: Ptr<c_void>, pattern_size: usize, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(172, 8, clEnqueueSVMMapARM(command_queue: cl_command_queue, blocking_map: cl_bool, flags: cl_map_flags, svm_ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(173, 5, clEnqueueSVMUnmapARM(command_queue: cl_command_queue, svm_ptr: Ptr<c_void>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(174, 3, clSetKernelArgSVMPointerARM(kernel: cl_kernel, arg_index: cl_uint, arg_value: Ptr<c_void>) -> Status);
+function!(175, 4, clSetKernelExecInfoARM(kernel: cl_kernel, param_name: cl_kernel_exec_info_arm, param_value_size: usize, param_value: Ptr<c_void>) -> Status);
+function!(176, 5, clCreateAcceleratorINTEL(context: cl_context, accelerator_type: cl_accelerator_type_intel, descriptor_size: usize, descriptor: Ptr<c_void>, errcode_ret: Ptr<cl_int>) -> cl_accelerator_intel);
+function!(177, 5, clGetAcceleratorInfoINTEL(accelerator: cl_accelerator_intel, param_name: cl_accelerator_info_intel, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(178, 1, clRetainAcceleratorINTEL(accelerator: cl_accelerator_intel) -> Status);
+function!(179, 1, clReleaseAcceleratorINTEL(accelerator: cl_accelerator_intel) -> Status);
+function!(180, 5, clHostMemAllocINTEL(context: cl_context, properties: Ptr<cl_mem_properties_intel>, size: usize, alignment: cl_uint, errcode_ret: Ptr<cl_int>) -> Ptr<c_void>);
+function!(181, 6, clDeviceMemAllocINTEL(context: cl_context, device: cl_device_id, properties: Ptr<cl_mem_properties_intel>, size: usize, alignment: cl_uint, errcode_ret: Ptr<cl_int>) -> Ptr<c_void>);
+function!(182, 6, clSharedMemAllocINTEL(context: cl_context, device: cl_device_id, properties: Ptr<cl_mem_properties_intel>, size: usize, alignment: cl_uint, errcode_ret: Ptr<cl_int>) -> Ptr<c_void>);
+function!(183, 2, clMemFreeINTEL(context: cl_context, ptr: Ptr<c_void>) -> Status);
+function!(184, 2, clMemBlockingFreeINTEL(context: cl_context, ptr: Ptr<c_void>) -> Status);
+function!(185, 6, clGetMemAllocInfoINTEL(context: cl_context, ptr: Ptr<c_void>, param_name: cl_mem_info_intel, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(186, 3, clSetKernelArgMemPointerINTEL(kernel: cl_kernel, arg_index: cl_uint, arg_value: Ptr<c_void>) -> Status);
+function!(187, 8, clEnqueueMemFillINTEL(command_queue: cl_command_queue, dst_ptr: Ptr<c_void>, pattern: Ptr<c_void>, pattern_size: usize, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(188, 8, clEnqueueMemcpyINTEL(command_queue: cl_command_queue, blocking: cl_bool, dst_ptr: Ptr<c_void>, src_ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(189, 7, clEnqueueMemAdviseINTEL(command_queue: cl_command_queue, ptr: Ptr<c_void>, size: usize, advice: cl_mem_advice_intel, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(190, 7, clEnqueueMigrateMemINTEL(command_queue: cl_command_queue, ptr: Ptr<c_void>, size: usize, flags: cl_mem_migration_flags, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(191, 7, clEnqueueMemsetINTEL(command_queue: cl_command_queue, dst_ptr: Ptr<c_void>, value: cl_int, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(192, 6, clCreateBufferWithPropertiesINTEL(context: cl_context, properties: Ptr<cl_mem_properties_intel>, flags: cl_mem_flags, size: usize, host_ptr: Ptr<c_void>, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(193, 9, clEnqueueReadHostPipeINTEL(command_queue: cl_command_queue, program: cl_program, pipe_symbol: Ptr<c_char>, blocking_read: cl_bool, ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(194, 9, clEnqueueWriteHostPipeINTEL(command_queue: cl_command_queue, program: cl_program, pipe_symbol: Ptr<c_char>, blocking_write: cl_bool, ptr: Ptr<c_void>, size: usize, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(195, 9, clGetImageRequirementsInfoEXT(context: cl_context, properties: Ptr<cl_mem_properties>, flags: cl_mem_flags, image_format: Ptr<cl_image_format>, image_desc: Ptr<cl_image_desc>, param_name: cl_image_requirements_info_ext, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(196, 4, clGetICDLoaderInfoOCLICD(param_name: cl_icdl_info, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(197, 2, clSetContentSizeBufferPoCL(buffer: cl_mem, content_size_buffer: cl_mem) -> Status);
+function!(198, 5, clSVMAllocWithPropertiesKHR(context: cl_context, properties: Ptr<cl_svm_alloc_properties_khr>, svm_type_index: cl_uint, size: usize, errcode_ret: Ptr<cl_int>) -> Ptr<c_void>);
+function!(199, 4, clSVMFreeWithPropertiesKHR(context: cl_context, properties: Ptr<cl_svm_free_properties_khr>, flags: cl_svm_free_flags_khr, ptr: Ptr<c_void>) -> Status);
+function!(200, 7, clGetSVMPointerInfoKHR(context: cl_context, device: cl_device_id, ptr: Ptr<c_void>, param_name: cl_svm_pointer_info_khr, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(201, 6, clGetSVMSuggestedTypeIndexKHR(context: cl_context, required_capabilities: cl_svm_capabilities_khr, desired_capabilities: cl_svm_capabilities_khr, properties: Ptr<cl_svm_alloc_properties_khr>, size: usize, suggested_svm_type_index: Ptr<cl_uint>) -> Status);
+function!(202, 3, clSetKernelArgDevicePointerEXT(kernel: cl_kernel, arg_index: cl_uint, arg_value: cl_mem_device_address_ext) -> Status);
+function!(203, 2, clCancelCommandsIMG(event_list: Ptr<cl_event>, num_events_in_list: usize) -> Status);
+function!(204, 2, clSetPerfHintQCOM(context: cl_context, perf_hint: cl_perf_hint_qcom) -> Status);
+function!(205, 5, clGetGLContextInfoKHR(properties: Ptr<cl_context_properties>, param_name: cl_gl_context_info, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(206, 4, clCreateFromGLBuffer(context: cl_context, flags: cl_mem_flags, bufobj: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(207, 6, clCreateFromGLTexture(context: cl_context, flags: cl_mem_flags, target: cl_GLenum, miplevel: cl_GLint, texture: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(208, 4, clCreateFromGLRenderbuffer(context: cl_context, flags: cl_mem_flags, renderbuffer: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(209, 3, clGetGLObjectInfo(memobj: cl_mem, gl_object_type: Ptr<cl_gl_object_type>, gl_object_name: Ptr<cl_GLuint>) -> Status);
+function!(210, 5, clGetGLTextureInfo(memobj: cl_mem, param_name: cl_gl_texture_info, param_value_size: usize, param_value: Ptr<c_void>, param_value_size_ret: Ptr<usize>) -> Status);
+function!(211, 6, clEnqueueAcquireGLObjects(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(212, 6, clEnqueueReleaseGLObjects(command_queue: cl_command_queue, num_objects: cl_uint, mem_objects: Ptr<cl_mem>, num_events_in_wait_list: cl_uint, event_wait_list: Ptr<cl_event>, event: Ptr<cl_event>) -> Status);
+function!(213, 6, clCreateFromGLTexture2D(context: cl_context, flags: cl_mem_flags, target: cl_GLenum, miplevel: cl_GLint, texture: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(214, 6, clCreateFromGLTexture3D(context: cl_context, flags: cl_mem_flags, target: cl_GLenum, miplevel: cl_GLint, texture: cl_GLuint, errcode_ret: Ptr<cl_int>) -> cl_mem);
+function!(215, 3, clCreateEventFromGLsyncKHR(context: cl_context, sync: cl_GLsync, errcode_ret: Ptr<cl_int>) -> cl_event);
+function!(216, 6, clGetSupportedGLTextureFormatsINTEL(context: cl_context, flags: cl_mem_flags, image_type: cl_mem_object_type, num_entries: cl_uint, gl_formats: Ptr<cl_GLenum>, num_texture_formats: Ptr<cl_uint>) -> Status);
 pub(crate) const FIRST: u16 = 0;
-pub const COUNT: usize = 215;
+pub const COUNT: usize = 217;
 pub mod id {
     use crate::FunctionId;
     pub const clGetPlatformIDs: FunctionId = FunctionId(0);
@@ -1762,119 +1784,121 @@ pub mod id {
     pub const clEnqueueSVMMap: FunctionId = FunctionId(99);
     pub const clEnqueueSVMUnmap: FunctionId = FunctionId(100);
     pub const clEnqueueSVMMigrateMem: FunctionId = FunctionId(101);
-    pub const clGetExtensionFunctionAddressForPlatform: FunctionId = FunctionId(102);
-    pub const clCreateImage2D: FunctionId = FunctionId(103);
-    pub const clCreateImage3D: FunctionId = FunctionId(104);
-    pub const clEnqueueMarker: FunctionId = FunctionId(105);
-    pub const clEnqueueWaitForEvents: FunctionId = FunctionId(106);
-    pub const clEnqueueBarrier: FunctionId = FunctionId(107);
-    pub const clUnloadCompiler: FunctionId = FunctionId(108);
-    pub const clGetExtensionFunctionAddress: FunctionId = FunctionId(109);
-    pub const clCreateCommandQueue: FunctionId = FunctionId(110);
-    pub const clCreateSampler: FunctionId = FunctionId(111);
-    pub const clEnqueueTask: FunctionId = FunctionId(112);
-    pub const clCreateFromEGLImageKHR: FunctionId = FunctionId(113);
-    pub const clEnqueueAcquireEGLObjectsKHR: FunctionId = FunctionId(114);
-    pub const clEnqueueReleaseEGLObjectsKHR: FunctionId = FunctionId(115);
-    pub const clCreateEventFromEGLSyncKHR: FunctionId = FunctionId(116);
-    pub const clCreateCommandBufferKHR: FunctionId = FunctionId(117);
-    pub const clFinalizeCommandBufferKHR: FunctionId = FunctionId(118);
-    pub const clRetainCommandBufferKHR: FunctionId = FunctionId(119);
-    pub const clReleaseCommandBufferKHR: FunctionId = FunctionId(120);
-    pub const clEnqueueCommandBufferKHR: FunctionId = FunctionId(121);
-    pub const clCommandBarrierWithWaitListKHR: FunctionId = FunctionId(122);
-    pub const clCommandCopyBufferKHR: FunctionId = FunctionId(123);
-    pub const clCommandCopyBufferRectKHR: FunctionId = FunctionId(124);
-    pub const clCommandCopyBufferToImageKHR: FunctionId = FunctionId(125);
-    pub const clCommandCopyImageKHR: FunctionId = FunctionId(126);
-    pub const clCommandCopyImageToBufferKHR: FunctionId = FunctionId(127);
-    pub const clCommandFillBufferKHR: FunctionId = FunctionId(128);
-    pub const clCommandFillImageKHR: FunctionId = FunctionId(129);
-    pub const clCommandNDRangeKernelKHR: FunctionId = FunctionId(130);
-    pub const clGetCommandBufferInfoKHR: FunctionId = FunctionId(131);
-    pub const clCommandSVMMemcpyKHR: FunctionId = FunctionId(132);
-    pub const clCommandSVMMemFillKHR: FunctionId = FunctionId(133);
-    pub const clRemapCommandBufferKHR: FunctionId = FunctionId(134);
-    pub const clUpdateMutableCommandsKHR: FunctionId = FunctionId(135);
-    pub const clGetMutableCommandInfoKHR: FunctionId = FunctionId(136);
-    pub const clSetMemObjectDestructorAPPLE: FunctionId = FunctionId(137);
-    pub const clLogMessagesToSystemLogAPPLE: FunctionId = FunctionId(138);
-    pub const clLogMessagesToStdoutAPPLE: FunctionId = FunctionId(139);
-    pub const clLogMessagesToStderrAPPLE: FunctionId = FunctionId(140);
-    pub const clCreateProgramWithILKHR: FunctionId = FunctionId(141);
-    pub const clTerminateContextKHR: FunctionId = FunctionId(142);
-    pub const clCreateCommandQueueWithPropertiesKHR: FunctionId = FunctionId(143);
-    pub const clReleaseDeviceEXT: FunctionId = FunctionId(144);
-    pub const clRetainDeviceEXT: FunctionId = FunctionId(145);
-    pub const clCreateSubDevicesEXT: FunctionId = FunctionId(146);
-    pub const clEnqueueMigrateMemObjectEXT: FunctionId = FunctionId(147);
-    pub const clGetDeviceImageInfoQCOM: FunctionId = FunctionId(148);
-    pub const clEnqueueAcquireGrallocObjectsIMG: FunctionId = FunctionId(149);
-    pub const clEnqueueReleaseGrallocObjectsIMG: FunctionId = FunctionId(150);
-    pub const clEnqueueGenerateMipmapIMG: FunctionId = FunctionId(151);
-    pub const clGetKernelSubGroupInfoKHR: FunctionId = FunctionId(152);
-    pub const clGetKernelSuggestedLocalWorkSizeKHR: FunctionId = FunctionId(153);
-    pub const clEnqueueAcquireExternalMemObjectsKHR: FunctionId = FunctionId(154);
-    pub const clEnqueueReleaseExternalMemObjectsKHR: FunctionId = FunctionId(155);
-    pub const clGetSemaphoreHandleForTypeKHR: FunctionId = FunctionId(156);
-    pub const clReImportSemaphoreSyncFdKHR: FunctionId = FunctionId(157);
-    pub const clCreateSemaphoreWithPropertiesKHR: FunctionId = FunctionId(158);
-    pub const clEnqueueWaitSemaphoresKHR: FunctionId = FunctionId(159);
-    pub const clEnqueueSignalSemaphoresKHR: FunctionId = FunctionId(160);
-    pub const clGetSemaphoreInfoKHR: FunctionId = FunctionId(161);
-    pub const clReleaseSemaphoreKHR: FunctionId = FunctionId(162);
-    pub const clRetainSemaphoreKHR: FunctionId = FunctionId(163);
-    pub const clImportMemoryARM: FunctionId = FunctionId(164);
-    pub const clSVMAllocARM: FunctionId = FunctionId(165);
-    pub const clSVMFreeARM: FunctionId = FunctionId(166);
-    pub const clEnqueueSVMFreeARM: FunctionId = FunctionId(167);
-    pub const clEnqueueSVMMemcpyARM: FunctionId = FunctionId(168);
-    pub const clEnqueueSVMMemFillARM: FunctionId = FunctionId(169);
-    pub const clEnqueueSVMMapARM: FunctionId = FunctionId(170);
-    pub const clEnqueueSVMUnmapARM: FunctionId = FunctionId(171);
-    pub const clSetKernelArgSVMPointerARM: FunctionId = FunctionId(172);
-    pub const clSetKernelExecInfoARM: FunctionId = FunctionId(173);
-    pub const clCreateAcceleratorINTEL: FunctionId = FunctionId(174);
-    pub const clGetAcceleratorInfoINTEL: FunctionId = FunctionId(175);
-    pub const clRetainAcceleratorINTEL: FunctionId = FunctionId(176);
-    pub const clReleaseAcceleratorINTEL: FunctionId = FunctionId(177);
-    pub const clHostMemAllocINTEL: FunctionId = FunctionId(178);
-    pub const clDeviceMemAllocINTEL: FunctionId = FunctionId(179);
-    pub const clSharedMemAllocINTEL: FunctionId = FunctionId(180);
-    pub const clMemFreeINTEL: FunctionId = FunctionId(181);
-    pub const clMemBlockingFreeINTEL: FunctionId = FunctionId(182);
-    pub const clGetMemAllocInfoINTEL: FunctionId = FunctionId(183);
-    pub const clSetKernelArgMemPointerINTEL: FunctionId = FunctionId(184);
-    pub const clEnqueueMemFillINTEL: FunctionId = FunctionId(185);
-    pub const clEnqueueMemcpyINTEL: FunctionId = FunctionId(186);
-    pub const clEnqueueMemAdviseINTEL: FunctionId = FunctionId(187);
-    pub const clEnqueueMigrateMemINTEL: FunctionId = FunctionId(188);
-    pub const clEnqueueMemsetINTEL: FunctionId = FunctionId(189);
-    pub const clCreateBufferWithPropertiesINTEL: FunctionId = FunctionId(190);
-    pub const clEnqueueReadHostPipeINTEL: FunctionId = FunctionId(191);
-    pub const clEnqueueWriteHostPipeINTEL: FunctionId = FunctionId(192);
-    pub const clGetImageRequirementsInfoEXT: FunctionId = FunctionId(193);
-    pub const clGetICDLoaderInfoOCLICD: FunctionId = FunctionId(194);
-    pub const clSetContentSizeBufferPoCL: FunctionId = FunctionId(195);
-    pub const clSVMAllocWithPropertiesKHR: FunctionId = FunctionId(196);
-    pub const clSVMFreeWithPropertiesKHR: FunctionId = FunctionId(197);
-    pub const clGetSVMPointerInfoKHR: FunctionId = FunctionId(198);
-    pub const clGetSVMSuggestedTypeIndexKHR: FunctionId = FunctionId(199);
-    pub const clSetKernelArgDevicePointerEXT: FunctionId = FunctionId(200);
-    pub const clCancelCommandsIMG: FunctionId = FunctionId(201);
-    pub const clSetPerfHintQCOM: FunctionId = FunctionId(202);
-    pub const clGetGLContextInfoKHR: FunctionId = FunctionId(203);
-    pub const clCreateFromGLBuffer: FunctionId = FunctionId(204);
-    pub const clCreateFromGLTexture: FunctionId = FunctionId(205);
-    pub const clCreateFromGLRenderbuffer: FunctionId = FunctionId(206);
-    pub const clGetGLObjectInfo: FunctionId = FunctionId(207);
-    pub const clGetGLTextureInfo: FunctionId = FunctionId(208);
-    pub const clEnqueueAcquireGLObjects: FunctionId = FunctionId(209);
-    pub const clEnqueueReleaseGLObjects: FunctionId = FunctionId(210);
-    pub const clCreateFromGLTexture2D: FunctionId = FunctionId(211);
-    pub const clCreateFromGLTexture3D: FunctionId = FunctionId(212);
-    pub const clCreateEventFromGLsyncKHR: FunctionId = FunctionId(213);
-    pub const clGetSupportedGLTextureFormatsINTEL: FunctionId = FunctionId(214);
+    pub const clGetKernelSuggestedLocalWorkSize: FunctionId = FunctionId(102);
+    pub const clGetExtensionFunctionAddressForPlatform: FunctionId = FunctionId(103);
+    pub const clSetCommandQueueProperty: FunctionId = FunctionId(104);
+    pub const clCreateImage2D: FunctionId = FunctionId(105);
+    pub const clCreateImage3D: FunctionId = FunctionId(106);
+    pub const clEnqueueMarker: FunctionId = FunctionId(107);
+    pub const clEnqueueWaitForEvents: FunctionId = FunctionId(108);
+    pub const clEnqueueBarrier: FunctionId = FunctionId(109);
+    pub const clUnloadCompiler: FunctionId = FunctionId(110);
+    pub const clGetExtensionFunctionAddress: FunctionId = FunctionId(111);
+    pub const clCreateCommandQueue: FunctionId = FunctionId(112);
+    pub const clCreateSampler: FunctionId = FunctionId(113);
+    pub const clEnqueueTask: FunctionId = FunctionId(114);
+    pub const clCreateFromEGLImageKHR: FunctionId = FunctionId(115);
+    pub const clEnqueueAcquireEGLObjectsKHR: FunctionId = FunctionId(116);
+    pub const clEnqueueReleaseEGLObjectsKHR: FunctionId = FunctionId(117);
+    pub const clCreateEventFromEGLSyncKHR: FunctionId = FunctionId(118);
+    pub const clCreateCommandBufferKHR: FunctionId = FunctionId(119);
+    pub const clFinalizeCommandBufferKHR: FunctionId = FunctionId(120);
+    pub const clRetainCommandBufferKHR: FunctionId = FunctionId(121);
+    pub const clReleaseCommandBufferKHR: FunctionId = FunctionId(122);
+    pub const clEnqueueCommandBufferKHR: FunctionId = FunctionId(123);
+    pub const clCommandBarrierWithWaitListKHR: FunctionId = FunctionId(124);
+    pub const clCommandCopyBufferKHR: FunctionId = FunctionId(125);
+    pub const clCommandCopyBufferRectKHR: FunctionId = FunctionId(126);
+    pub const clCommandCopyBufferToImageKHR: FunctionId = FunctionId(127);
+    pub const clCommandCopyImageKHR: FunctionId = FunctionId(128);
+    pub const clCommandCopyImageToBufferKHR: FunctionId = FunctionId(129);
+    pub const clCommandFillBufferKHR: FunctionId = FunctionId(130);
+    pub const clCommandFillImageKHR: FunctionId = FunctionId(131);
+    pub const clCommandNDRangeKernelKHR: FunctionId = FunctionId(132);
+    pub const clGetCommandBufferInfoKHR: FunctionId = FunctionId(133);
+    pub const clCommandSVMMemcpyKHR: FunctionId = FunctionId(134);
+    pub const clCommandSVMMemFillKHR: FunctionId = FunctionId(135);
+    pub const clRemapCommandBufferKHR: FunctionId = FunctionId(136);
+    pub const clUpdateMutableCommandsKHR: FunctionId = FunctionId(137);
+    pub const clGetMutableCommandInfoKHR: FunctionId = FunctionId(138);
+    pub const clSetMemObjectDestructorAPPLE: FunctionId = FunctionId(139);
+    pub const clLogMessagesToSystemLogAPPLE: FunctionId = FunctionId(140);
+    pub const clLogMessagesToStdoutAPPLE: FunctionId = FunctionId(141);
+    pub const clLogMessagesToStderrAPPLE: FunctionId = FunctionId(142);
+    pub const clCreateProgramWithILKHR: FunctionId = FunctionId(143);
+    pub const clTerminateContextKHR: FunctionId = FunctionId(144);
+    pub const clCreateCommandQueueWithPropertiesKHR: FunctionId = FunctionId(145);
+    pub const clReleaseDeviceEXT: FunctionId = FunctionId(146);
+    pub const clRetainDeviceEXT: FunctionId = FunctionId(147);
+    pub const clCreateSubDevicesEXT: FunctionId = FunctionId(148);
+    pub const clEnqueueMigrateMemObjectEXT: FunctionId = FunctionId(149);
+    pub const clGetDeviceImageInfoQCOM: FunctionId = FunctionId(150);
+    pub const clEnqueueAcquireGrallocObjectsIMG: FunctionId = FunctionId(151);
+    pub const clEnqueueReleaseGrallocObjectsIMG: FunctionId = FunctionId(152);
+    pub const clEnqueueGenerateMipmapIMG: FunctionId = FunctionId(153);
+    pub const clGetKernelSubGroupInfoKHR: FunctionId = FunctionId(154);
+    pub const clGetKernelSuggestedLocalWorkSizeKHR: FunctionId = FunctionId(155);
+    pub const clEnqueueAcquireExternalMemObjectsKHR: FunctionId = FunctionId(156);
+    pub const clEnqueueReleaseExternalMemObjectsKHR: FunctionId = FunctionId(157);
+    pub const clGetSemaphoreHandleForTypeKHR: FunctionId = FunctionId(158);
+    pub const clReImportSemaphoreSyncFdKHR: FunctionId = FunctionId(159);
+    pub const clCreateSemaphoreWithPropertiesKHR: FunctionId = FunctionId(160);
+    pub const clEnqueueWaitSemaphoresKHR: FunctionId = FunctionId(161);
+    pub const clEnqueueSignalSemaphoresKHR: FunctionId = FunctionId(162);
+    pub const clGetSemaphoreInfoKHR: FunctionId = FunctionId(163);
+    pub const clReleaseSemaphoreKHR: FunctionId = FunctionId(164);
+    pub const clRetainSemaphoreKHR: FunctionId = FunctionId(165);
+    pub const clImportMemoryARM: FunctionId = FunctionId(166);
+    pub const clSVMAllocARM: FunctionId = FunctionId(167);
+    pub const clSVMFreeARM: FunctionId = FunctionId(168);
+    pub const clEnqueueSVMFreeARM: FunctionId = FunctionId(169);
+    pub const clEnqueueSVMMemcpyARM: FunctionId = FunctionId(170);
+    pub const clEnqueueSVMMemFillARM: FunctionId = FunctionId(171);
+    pub const clEnqueueSVMMapARM: FunctionId = FunctionId(172);
+    pub const clEnqueueSVMUnmapARM: FunctionId = FunctionId(173);
+    pub const clSetKernelArgSVMPointerARM: FunctionId = FunctionId(174);
+    pub const clSetKernelExecInfoARM: FunctionId = FunctionId(175);
+    pub const clCreateAcceleratorINTEL: FunctionId = FunctionId(176);
+    pub const clGetAcceleratorInfoINTEL: FunctionId = FunctionId(177);
+    pub const clRetainAcceleratorINTEL: FunctionId = FunctionId(178);
+    pub const clReleaseAcceleratorINTEL: FunctionId = FunctionId(179);
+    pub const clHostMemAllocINTEL: FunctionId = FunctionId(180);
+    pub const clDeviceMemAllocINTEL: FunctionId = FunctionId(181);
+    pub const clSharedMemAllocINTEL: FunctionId = FunctionId(182);
+    pub const clMemFreeINTEL: FunctionId = FunctionId(183);
+    pub const clMemBlockingFreeINTEL: FunctionId = FunctionId(184);
+    pub const clGetMemAllocInfoINTEL: FunctionId = FunctionId(185);
+    pub const clSetKernelArgMemPointerINTEL: FunctionId = FunctionId(186);
+    pub const clEnqueueMemFillINTEL: FunctionId = FunctionId(187);
+    pub const clEnqueueMemcpyINTEL: FunctionId = FunctionId(188);
+    pub const clEnqueueMemAdviseINTEL: FunctionId = FunctionId(189);
+    pub const clEnqueueMigrateMemINTEL: FunctionId = FunctionId(190);
+    pub const clEnqueueMemsetINTEL: FunctionId = FunctionId(191);
+    pub const clCreateBufferWithPropertiesINTEL: FunctionId = FunctionId(192);
+    pub const clEnqueueReadHostPipeINTEL: FunctionId = FunctionId(193);
+    pub const clEnqueueWriteHostPipeINTEL: FunctionId = FunctionId(194);
+    pub const clGetImageRequirementsInfoEXT: FunctionId = FunctionId(195);
+    pub const clGetICDLoaderInfoOCLICD: FunctionId = FunctionId(196);
+    pub const clSetContentSizeBufferPoCL: FunctionId = FunctionId(197);
+    pub const clSVMAllocWithPropertiesKHR: FunctionId = FunctionId(198);
+    pub const clSVMFreeWithPropertiesKHR: FunctionId = FunctionId(199);
+    pub const clGetSVMPointerInfoKHR: FunctionId = FunctionId(200);
+    pub const clGetSVMSuggestedTypeIndexKHR: FunctionId = FunctionId(201);
+    pub const clSetKernelArgDevicePointerEXT: FunctionId = FunctionId(202);
+    pub const clCancelCommandsIMG: FunctionId = FunctionId(203);
+    pub const clSetPerfHintQCOM: FunctionId = FunctionId(204);
+    pub const clGetGLContextInfoKHR: FunctionId = FunctionId(205);
+    pub const clCreateFromGLBuffer: FunctionId = FunctionId(206);
+    pub const clCreateFromGLTexture: FunctionId = FunctionId(207);
+    pub const clCreateFromGLRenderbuffer: FunctionId = FunctionId(208);
+    pub const clGetGLObjectInfo: FunctionId = FunctionId(209);
+    pub const clGetGLTextureInfo: FunctionId = FunctionId(210);
+    pub const clEnqueueAcquireGLObjects: FunctionId = FunctionId(211);
+    pub const clEnqueueReleaseGLObjects: FunctionId = FunctionId(212);
+    pub const clCreateFromGLTexture2D: FunctionId = FunctionId(213);
+    pub const clCreateFromGLTexture3D: FunctionId = FunctionId(214);
+    pub const clCreateEventFromGLsyncKHR: FunctionId = FunctionId(215);
+    pub const clGetSupportedGLTextureFormatsINTEL: FunctionId = FunctionId(216);
 }
 pub fn entries<D: Door>() -> [usize; COUNT] { [
     clGetPlatformIDs::entry::<D, 0>(),
@@ -1979,122 +2003,124 @@ pub fn entries<D: Door>() -> [usize; COUNT] { [
     clEnqueueSVMMap::entry::<D, 99>(),
     clEnqueueSVMUnmap::entry::<D, 100>(),
     clEnqueueSVMMigrateMem::entry::<D, 101>(),
-    clGetExtensionFunctionAddressForPlatform::entry::<D, 102>(),
-    clCreateImage2D::entry::<D, 103>(),
-    clCreateImage3D::entry::<D, 104>(),
-    clEnqueueMarker::entry::<D, 105>(),
-    clEnqueueWaitForEvents::entry::<D, 106>(),
-    clEnqueueBarrier::entry::<D, 107>(),
-    clUnloadCompiler::entry::<D, 108>(),
-    clGetExtensionFunctionAddress::entry::<D, 109>(),
-    clCreateCommandQueue::entry::<D, 110>(),
-    clCreateSampler::entry::<D, 111>(),
-    clEnqueueTask::entry::<D, 112>(),
-    clCreateFromEGLImageKHR::entry::<D, 113>(),
-    clEnqueueAcquireEGLObjectsKHR::entry::<D, 114>(),
-    clEnqueueReleaseEGLObjectsKHR::entry::<D, 115>(),
-    clCreateEventFromEGLSyncKHR::entry::<D, 116>(),
-    clCreateCommandBufferKHR::entry::<D, 117>(),
-    clFinalizeCommandBufferKHR::entry::<D, 118>(),
-    clRetainCommandBufferKHR::entry::<D, 119>(),
-    clReleaseCommandBufferKHR::entry::<D, 120>(),
-    clEnqueueCommandBufferKHR::entry::<D, 121>(),
-    clCommandBarrierWithWaitListKHR::entry::<D, 122>(),
-    clCommandCopyBufferKHR::entry::<D, 123>(),
-    clCommandCopyBufferRectKHR::entry::<D, 124>(),
-    clCommandCopyBufferToImageKHR::entry::<D, 125>(),
-    clCommandCopyImageKHR::entry::<D, 126>(),
-    clCommandCopyImageToBufferKHR::entry::<D, 127>(),
-    clCommandFillBufferKHR::entry::<D, 128>(),
-    clCommandFillImageKHR::entry::<D, 129>(),
-    clCommandNDRangeKernelKHR::entry::<D, 130>(),
-    clGetCommandBufferInfoKHR::entry::<D, 131>(),
-    clCommandSVMMemcpyKHR::entry::<D, 132>(),
-    clCommandSVMMemFillKHR::entry::<D, 133>(),
-    clRemapCommandBufferKHR::entry::<D, 134>(),
-    clUpdateMutableCommandsKHR::entry::<D, 135>(),
-    clGetMutableCommandInfoKHR::entry::<D, 136>(),
-    clSetMemObjectDestructorAPPLE::entry::<D, 137>(),
-    clLogMessagesToSystemLogAPPLE::entry::<D, 138>(),
-    clLogMessagesToStdoutAPPLE::entry::<D, 139>(),
-    clLogMessagesToStderrAPPLE::entry::<D, 140>(),
-    clCreateProgramWithILKHR::entry::<D, 141>(),
-    clTerminateContextKHR::entry::<D, 142>(),
-    clCreateCommandQueueWithPropertiesKHR::entry::<D, 143>(),
-    clReleaseDeviceEXT::entry::<D, 144>(),
-    clRetainDeviceEXT::entry::<D, 145>(),
-    clCreateSubDevicesEXT::entry::<D, 146>(),
-    clEnqueueMigrateMemObjectEXT::entry::<D, 147>(),
-    clGetDeviceImageInfoQCOM::entry::<D, 148>(),
-    clEnqueueAcquireGrallocObjectsIMG::entry::<D, 149>(),
-    clEnqueueReleaseGrallocObjectsIMG::entry::<D, 150>(),
-    clEnqueueGenerateMipmapIMG::entry::<D, 151>(),
-    clGetKernelSubGroupInfoKHR::entry::<D, 152>(),
-    clGetKernelSuggestedLocalWorkSizeKHR::entry::<D, 153>(),
-    clEnqueueAcquireExternalMemObjectsKHR::entry::<D, 154>(),
-    clEnqueueReleaseExternalMemObjectsKHR::entry::<D, 155>(),
-    clGetSemaphoreHandleForTypeKHR::entry::<D, 156>(),
-    clReImportSemaphoreSyncFdKHR::entry::<D, 157>(),
-    clCreateSemaphoreWithPropertiesKHR::entry::<D, 158>(),
-    clEnqueueWaitSemaphoresKHR::entry::<D, 159>(),
-    clEnqueueSignalSemaphoresKHR::entry::<D, 160>(),
-    clGetSemaphoreInfoKHR::entry::<D, 161>(),
-    clReleaseSemaphoreKHR::entry::<D, 162>(),
-    clRetainSemaphoreKHR::entry::<D, 163>(),
-    clImportMemoryARM::entry::<D, 164>(),
-    clSVMAllocARM::entry::<D, 165>(),
-    clSVMFreeARM::entry::<D, 166>(),
-    clEnqueueSVMFreeARM::entry::<D, 167>(),
-    clEnqueueSVMMemcpyARM::entry::<D, 168>(),
-    clEnqueueSVMMemFillARM::entry::<D, 169>(),
-    clEnqueueSVMMapARM::entry::<D, 170>(),
-    clEnqueueSVMUnmapARM::entry::<D, 171>(),
-    clSetKernelArgSVMPointerARM::entry::<D, 172>(),
-    clSetKernelExecInfoARM::entry::<D, 173>(),
-    clCreateAcceleratorINTEL::entry::<D, 174>(),
-    clGetAcceleratorInfoINTEL::entry::<D, 175>(),
-    clRetainAcceleratorINTEL::entry::<D, 176>(),
-    clReleaseAcceleratorINTEL::entry::<D, 177>(),
-    clHostMemAllocINTEL::entry::<D, 178>(),
-    clDeviceMemAllocINTEL::entry::<D, 179>(),
-    clSharedMemAllocINTEL::entry::<D, 180>(),
-    clMemFreeINTEL::entry::<D, 181>(),
-    clMemBlockingFreeINTEL::entry::<D, 182>(),
-    clGetMemAllocInfoINTEL::entry::<D, 183>(),
-    clSetKernelArgMemPointerINTEL::entry::<D, 184>(),
-    clEnqueueMemFillINTEL::entry::<D, 185>(),
-    clEnqueueMemcpyINTEL::entry::<D, 186>(),
-    clEnqueueMemAdviseINTEL::entry::<D, 187>(),
-    clEnqueueMigrateMemINTEL::entry::<D, 188>(),
-    clEnqueueMemsetINTEL::entry::<D, 189>(),
-    clCreateBufferWithPropertiesINTEL::entry::<D, 190>(),
-    clEnqueueReadHostPipeINTEL::entry::<D, 191>(),
-    clEnqueueWriteHostPipeINTEL::entry::<D, 192>(),
-    clGetImageRequirementsInfoEXT::entry::<D, 193>(),
-    clGetICDLoaderInfoOCLICD::entry::<D, 194>(),
-    clSetContentSizeBufferPoCL::entry::<D, 195>(),
-    clSVMAllocWithPropertiesKHR::entry::<D, 196>(),
-    clSVMFreeWithPropertiesKHR::entry::<D, 197>(),
-    clGetSVMPointerInfoKHR::entry::<D, 198>(),
-    clGetSVMSuggestedTypeIndexKHR::entry::<D, 199>(),
-    clSetKernelArgDevicePointerEXT::entry::<D, 200>(),
-    clCancelCommandsIMG::entry::<D, 201>(),
-    clSetPerfHintQCOM::entry::<D, 202>(),
-    clGetGLContextInfoKHR::entry::<D, 203>(),
-    clCreateFromGLBuffer::entry::<D, 204>(),
-    clCreateFromGLTexture::entry::<D, 205>(),
-    clCreateFromGLRenderbuffer::entry::<D, 206>(),
-    clGetGLObjectInfo::entry::<D, 207>(),
-    clGetGLTextureInfo::entry::<D, 208>(),
-    clEnqueueAcquireGLObjects::entry::<D, 209>(),
-    clEnqueueReleaseGLObjects::entry::<D, 210>(),
-    clCreateFromGLTexture2D::entry::<D, 211>(),
-    clCreateFromGLTexture3D::entry::<D, 212>(),
-    clCreateEventFromGLsyncKHR::entry::<D, 213>(),
-    clGetSupportedGLTextureFormatsINTEL::entry::<D, 214>(),
+    clGetKernelSuggestedLocalWorkSize::entry::<D, 102>(),
+    clGetExtensionFunctionAddressForPlatform::entry::<D, 103>(),
+    clSetCommandQueueProperty::entry::<D, 104>(),
+    clCreateImage2D::entry::<D, 105>(),
+    clCreateImage3D::entry::<D, 106>(),
+    clEnqueueMarker::entry::<D, 107>(),
+    clEnqueueWaitForEvents::entry::<D, 108>(),
+    clEnqueueBarrier::entry::<D, 109>(),
+    clUnloadCompiler::entry::<D, 110>(),
+    clGetExtensionFunctionAddress::entry::<D, 111>(),
+    clCreateCommandQueue::entry::<D, 112>(),
+    clCreateSampler::entry::<D, 113>(),
+    clEnqueueTask::entry::<D, 114>(),
+    clCreateFromEGLImageKHR::entry::<D, 115>(),
+    clEnqueueAcquireEGLObjectsKHR::entry::<D, 116>(),
+    clEnqueueReleaseEGLObjectsKHR::entry::<D, 117>(),
+    clCreateEventFromEGLSyncKHR::entry::<D, 118>(),
+    clCreateCommandBufferKHR::entry::<D, 119>(),
+    clFinalizeCommandBufferKHR::entry::<D, 120>(),
+    clRetainCommandBufferKHR::entry::<D, 121>(),
+    clReleaseCommandBufferKHR::entry::<D, 122>(),
+    clEnqueueCommandBufferKHR::entry::<D, 123>(),
+    clCommandBarrierWithWaitListKHR::entry::<D, 124>(),
+    clCommandCopyBufferKHR::entry::<D, 125>(),
+    clCommandCopyBufferRectKHR::entry::<D, 126>(),
+    clCommandCopyBufferToImageKHR::entry::<D, 127>(),
+    clCommandCopyImageKHR::entry::<D, 128>(),
+    clCommandCopyImageToBufferKHR::entry::<D, 129>(),
+    clCommandFillBufferKHR::entry::<D, 130>(),
+    clCommandFillImageKHR::entry::<D, 131>(),
+    clCommandNDRangeKernelKHR::entry::<D, 132>(),
+    clGetCommandBufferInfoKHR::entry::<D, 133>(),
+    clCommandSVMMemcpyKHR::entry::<D, 134>(),
+    clCommandSVMMemFillKHR::entry::<D, 135>(),
+    clRemapCommandBufferKHR::entry::<D, 136>(),
+    clUpdateMutableCommandsKHR::entry::<D, 137>(),
+    clGetMutableCommandInfoKHR::entry::<D, 138>(),
+    clSetMemObjectDestructorAPPLE::entry::<D, 139>(),
+    clLogMessagesToSystemLogAPPLE::entry::<D, 140>(),
+    clLogMessagesToStdoutAPPLE::entry::<D, 141>(),
+    clLogMessagesToStderrAPPLE::entry::<D, 142>(),
+    clCreateProgramWithILKHR::entry::<D, 143>(),
+    clTerminateContextKHR::entry::<D, 144>(),
+    clCreateCommandQueueWithPropertiesKHR::entry::<D, 145>(),
+    clReleaseDeviceEXT::entry::<D, 146>(),
+    clRetainDeviceEXT::entry::<D, 147>(),
+    clCreateSubDevicesEXT::entry::<D, 148>(),
+    clEnqueueMigrateMemObjectEXT::entry::<D, 149>(),
+    clGetDeviceImageInfoQCOM::entry::<D, 150>(),
+    clEnqueueAcquireGrallocObjectsIMG::entry::<D, 151>(),
+    clEnqueueReleaseGrallocObjectsIMG::entry::<D, 152>(),
+    clEnqueueGenerateMipmapIMG::entry::<D, 153>(),
+    clGetKernelSubGroupInfoKHR::entry::<D, 154>(),
+    clGetKernelSuggestedLocalWorkSizeKHR::entry::<D, 155>(),
+    clEnqueueAcquireExternalMemObjectsKHR::entry::<D, 156>(),
+    clEnqueueReleaseExternalMemObjectsKHR::entry::<D, 157>(),
+    clGetSemaphoreHandleForTypeKHR::entry::<D, 158>(),
+    clReImportSemaphoreSyncFdKHR::entry::<D, 159>(),
+    clCreateSemaphoreWithPropertiesKHR::entry::<D, 160>(),
+    clEnqueueWaitSemaphoresKHR::entry::<D, 161>(),
+    clEnqueueSignalSemaphoresKHR::entry::<D, 162>(),
+    clGetSemaphoreInfoKHR::entry::<D, 163>(),
+    clReleaseSemaphoreKHR::entry::<D, 164>(),
+    clRetainSemaphoreKHR::entry::<D, 165>(),
+    clImportMemoryARM::entry::<D, 166>(),
+    clSVMAllocARM::entry::<D, 167>(),
+    clSVMFreeARM::entry::<D, 168>(),
+    clEnqueueSVMFreeARM::entry::<D, 169>(),
+    clEnqueueSVMMemcpyARM::entry::<D, 170>(),
+    clEnqueueSVMMemFillARM::entry::<D, 171>(),
+    clEnqueueSVMMapARM::entry::<D, 172>(),
+    clEnqueueSVMUnmapARM::entry::<D, 173>(),
+    clSetKernelArgSVMPointerARM::entry::<D, 174>(),
+    clSetKernelExecInfoARM::entry::<D, 175>(),
+    clCreateAcceleratorINTEL::entry::<D, 176>(),
+    clGetAcceleratorInfoINTEL::entry::<D, 177>(),
+    clRetainAcceleratorINTEL::entry::<D, 178>(),
+    clReleaseAcceleratorINTEL::entry::<D, 179>(),
+    clHostMemAllocINTEL::entry::<D, 180>(),
+    clDeviceMemAllocINTEL::entry::<D, 181>(),
+    clSharedMemAllocINTEL::entry::<D, 182>(),
+    clMemFreeINTEL::entry::<D, 183>(),
+    clMemBlockingFreeINTEL::entry::<D, 184>(),
+    clGetMemAllocInfoINTEL::entry::<D, 185>(),
+    clSetKernelArgMemPointerINTEL::entry::<D, 186>(),
+    clEnqueueMemFillINTEL::entry::<D, 187>(),
+    clEnqueueMemcpyINTEL::entry::<D, 188>(),
+    clEnqueueMemAdviseINTEL::entry::<D, 189>(),
+    clEnqueueMigrateMemINTEL::entry::<D, 190>(),
+    clEnqueueMemsetINTEL::entry::<D, 191>(),
+    clCreateBufferWithPropertiesINTEL::entry::<D, 192>(),
+    clEnqueueReadHostPipeINTEL::entry::<D, 193>(),
+    clEnqueueWriteHostPipeINTEL::entry::<D, 194>(),
+    clGetImageRequirementsInfoEXT::entry::<D, 195>(),
+    clGetICDLoaderInfoOCLICD::entry::<D, 196>(),
+    clSetContentSizeBufferPoCL::entry::<D, 197>(),
+    clSVMAllocWithPropertiesKHR::entry::<D, 198>(),
+    clSVMFreeWithPropertiesKHR::entry::<D, 199>(),
+    clGetSVMPointerInfoKHR::entry::<D, 200>(),
+    clGetSVMSuggestedTypeIndexKHR::entry::<D, 201>(),
+    clSetKernelArgDevicePointerEXT::entry::<D, 202>(),
+    clCancelCommandsIMG::entry::<D, 203>(),
+    clSetPerfHintQCOM::entry::<D, 204>(),
+    clGetGLContextInfoKHR::entry::<D, 205>(),
+    clCreateFromGLBuffer::entry::<D, 206>(),
+    clCreateFromGLTexture::entry::<D, 207>(),
+    clCreateFromGLRenderbuffer::entry::<D, 208>(),
+    clGetGLObjectInfo::entry::<D, 209>(),
+    clGetGLTextureInfo::entry::<D, 210>(),
+    clEnqueueAcquireGLObjects::entry::<D, 211>(),
+    clEnqueueReleaseGLObjects::entry::<D, 212>(),
+    clCreateFromGLTexture2D::entry::<D, 213>(),
+    clCreateFromGLTexture3D::entry::<D, 214>(),
+    clCreateEventFromGLsyncKHR::entry::<D, 215>(),
+    clGetSupportedGLTextureFormatsINTEL::entry::<D, 216>(),
 ] }
 pub static DISPATCH: &[Option<FunctionId>] = &[
-    None,
+    Some(id::clGetPlatformIDs),
     Some(id::clGetPlatformInfo),
     Some(id::clGetDeviceIDs),
     Some(id::clGetDeviceInfo),
@@ -2107,7 +2133,7 @@ pub static DISPATCH: &[Option<FunctionId>] = &[
     Some(id::clRetainCommandQueue),
     Some(id::clReleaseCommandQueue),
     Some(id::clGetCommandQueueInfo),
-    None,
+    Some(id::clSetCommandQueueProperty),
     Some(id::clCreateBuffer),
     Some(id::clCreateImage2D),
     Some(id::clCreateImage3D),
@@ -2125,7 +2151,7 @@ pub static DISPATCH: &[Option<FunctionId>] = &[
     Some(id::clRetainProgram),
     Some(id::clReleaseProgram),
     Some(id::clBuildProgram),
-    None,
+    Some(id::clUnloadCompiler),
     Some(id::clGetProgramInfo),
     Some(id::clGetProgramBuildInfo),
     Some(id::clCreateKernel),
@@ -2243,5 +2269,5 @@ pub static DISPATCH: &[Option<FunctionId>] = &[
     Some(id::clCreateBufferWithProperties),
     Some(id::clCreateImageWithProperties),
     Some(id::clSetContextDestructorCallback),
-    None,
+    Some(id::clGetKernelSuggestedLocalWorkSize),
 ];

@@ -1659,1968 +1659,1968 @@ record!(#[repr(C)] struct CUDA_MEMCPY2D_v1_st { srcXInBytes: u32, srcY: u32, src
 record!(#[repr(C)] struct CUDA_MEMCPY3D_v1_st { srcXInBytes: u32, srcY: u32, srcZ: u32, srcLOD: u32, srcMemoryType: CUmemorytype, srcHost: Ptr<c_void>, srcDevice: CUdeviceptr_v1, srcArray: CUarray, reserved0: Ptr<c_void>, srcPitch: u32, srcHeight: u32, dstXInBytes: u32, dstY: u32, dstZ: u32, dstLOD: u32, dstMemoryType: CUmemorytype, dstHost: Ptr<c_void>, dstDevice: CUdeviceptr_v1, dstArray: CUarray, reserved1: Ptr<c_void>, dstPitch: u32, dstHeight: u32, WidthInBytes: u32, Height: u32, Depth: u32 });
 record!(#[repr(C)] struct CUDA_ARRAY_DESCRIPTOR_v1_st { Width: u32, Height: u32, Format: CUarray_format, NumChannels: u32 });
 record!(#[repr(C)] struct CUDA_ARRAY3D_DESCRIPTOR_v1_st { Width: u32, Height: u32, Depth: u32, Format: CUarray_format, NumChannels: u32, Flags: u32 });
-function!(476, 2, cuGetErrorString(error: CUresult, pStr: Ptr<Ptr<c_char>>) -> Status);
-function!(477, 2, cuGetErrorName(error: CUresult, pStr: Ptr<Ptr<c_char>>) -> Status);
-function!(478, 1, cuInit(Flags: u32) -> Status);
-function!(479, 1, cuDriverGetVersion(driverVersion: Ptr<i32>) -> Status);
-function!(480, 2, cuDeviceGet(device: Ptr<CUdevice>, ordinal: i32) -> Status);
-function!(481, 1, cuDeviceGetCount(count: Ptr<i32>) -> Status);
-function!(482, 3, cuDeviceGetName(name: Ptr<c_char>, len: i32, dev: CUdevice) -> Status);
-function!(483, 2, cuDeviceGetUuid_v2(uuid: Ptr<CUuuid>, dev: CUdevice) -> Status);
-function!(484, 3, cuDeviceGetLuid(luid: Ptr<c_char>, deviceNodeMask: Ptr<u32>, dev: CUdevice) -> Status);
-function!(485, 2, cuDeviceTotalMem_v2(bytes: Ptr<usize>, dev: CUdevice) -> Status);
-function!(486, 4, cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements: Ptr<usize>, format: CUarray_format, numChannels: u32, dev: CUdevice) -> Status);
-function!(487, 3, cuDeviceGetAttribute(pi: Ptr<i32>, attrib: CUdevice_attribute, dev: CUdevice) -> Status);
-function!(488, 4, cuDeviceGetHostAtomicCapabilities(capabilities: Ptr<u32>, operations: Ptr<CUatomicOperation>, count: u32, dev: CUdevice) -> Status);
-function!(489, 3, cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList: Ptr<c_void>, dev: CUdevice, flags: i32) -> Status);
-function!(490, 2, cuDeviceSetMemPool(dev: CUdevice, pool: CUmemoryPool) -> Status);
-function!(491, 2, cuDeviceGetMemPool(pool: Ptr<CUmemoryPool>, dev: CUdevice) -> Status);
-function!(492, 2, cuDeviceGetDefaultMemPool(pool_out: Ptr<CUmemoryPool>, dev: CUdevice) -> Status);
-function!(493, 3, cuDeviceGetExecAffinitySupport(pi: Ptr<i32>, type_: CUexecAffinityType, dev: CUdevice) -> Status);
-function!(494, 2, cuFlushGPUDirectRDMAWrites(target: CUflushGPUDirectRDMAWritesTarget, scope: CUflushGPUDirectRDMAWritesScope) -> Status);
-function!(495, 2, cuDeviceGetProperties(prop: Ptr<CUdevprop>, dev: CUdevice) -> Status);
-function!(496, 3, cuDeviceComputeCapability(major: Ptr<i32>, minor: Ptr<i32>, dev: CUdevice) -> Status);
-function!(497, 2, cuDevicePrimaryCtxRetain(pctx: Ptr<CUcontext>, dev: CUdevice) -> Status);
-function!(498, 1, cuDevicePrimaryCtxRelease_v2(dev: CUdevice) -> Status);
-function!(499, 2, cuDevicePrimaryCtxSetFlags_v2(dev: CUdevice, flags: u32) -> Status);
-function!(500, 3, cuDevicePrimaryCtxGetState(dev: CUdevice, flags: Ptr<u32>, active: Ptr<i32>) -> Status);
-function!(501, 1, cuDevicePrimaryCtxReset_v2(dev: CUdevice) -> Status);
-function!(502, 4, cuCtxCreate_v4(pctx: Ptr<CUcontext>, ctxCreateParams: Ptr<CUctxCreateParams>, flags: u32, dev: CUdevice) -> Status);
-function!(503, 1, cuCtxDestroy_v2(ctx: CUcontext) -> Status);
-function!(504, 1, cuCtxPushCurrent_v2(ctx: CUcontext) -> Status);
-function!(505, 1, cuCtxPopCurrent_v2(pctx: Ptr<CUcontext>) -> Status);
-function!(506, 1, cuCtxSetCurrent(ctx: CUcontext) -> Status);
-function!(507, 1, cuCtxGetCurrent(pctx: Ptr<CUcontext>) -> Status);
-function!(508, 1, cuCtxGetDevice(device: Ptr<CUdevice>) -> Status);
-function!(509, 2, cuCtxGetDevice_v2(device: Ptr<CUdevice>, ctx: CUcontext) -> Status);
-function!(510, 1, cuCtxGetFlags(flags: Ptr<u32>) -> Status);
-function!(511, 1, cuCtxSetFlags(flags: u32) -> Status);
-function!(512, 2, cuCtxGetId(ctx: CUcontext, ctxId: Ptr<u64>) -> Status);
-function!(513, 0, cuCtxSynchronize() -> Status);
-function!(514, 1, cuCtxSynchronize_v2(ctx: CUcontext) -> Status);
-function!(515, 2, cuCtxSetLimit(limit: CUlimit, value: usize) -> Status);
-function!(516, 2, cuCtxGetLimit(pvalue: Ptr<usize>, limit: CUlimit) -> Status);
-function!(517, 1, cuCtxGetCacheConfig(pconfig: Ptr<CUfunc_cache>) -> Status);
-function!(518, 1, cuCtxSetCacheConfig(config: CUfunc_cache) -> Status);
-function!(519, 2, cuCtxGetApiVersion(ctx: CUcontext, version: Ptr<u32>) -> Status);
-function!(520, 2, cuCtxGetStreamPriorityRange(leastPriority: Ptr<i32>, greatestPriority: Ptr<i32>) -> Status);
-function!(521, 0, cuCtxResetPersistingL2Cache() -> Status);
-function!(522, 2, cuCtxGetExecAffinity(pExecAffinity: Ptr<CUexecAffinityParam>, type_: CUexecAffinityType) -> Status);
-function!(523, 2, cuCtxRecordEvent(hCtx: CUcontext, hEvent: CUevent) -> Status);
-function!(524, 2, cuCtxWaitEvent(hCtx: CUcontext, hEvent: CUevent) -> Status);
-function!(525, 2, cuCtxAttach(pctx: Ptr<CUcontext>, flags: u32) -> Status);
-function!(526, 1, cuCtxDetach(ctx: CUcontext) -> Status);
-function!(527, 1, cuCtxGetSharedMemConfig(pConfig: Ptr<CUsharedconfig>) -> Status);
-function!(528, 1, cuCtxSetSharedMemConfig(config: CUsharedconfig) -> Status);
-function!(529, 2, cuModuleLoad(module: Ptr<CUmodule>, fname: Ptr<c_char>) -> Status);
-function!(530, 2, cuModuleLoadData(module: Ptr<CUmodule>, image: Ptr<c_void>) -> Status);
-function!(531, 5, cuModuleLoadDataEx(module: Ptr<CUmodule>, image: Ptr<c_void>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
-function!(532, 2, cuModuleLoadFatBinary(module: Ptr<CUmodule>, fatCubin: Ptr<c_void>) -> Status);
-function!(533, 1, cuModuleUnload(hmod: CUmodule) -> Status);
-function!(534, 1, cuModuleGetLoadingMode(mode: Ptr<CUmoduleLoadingMode>) -> Status);
-function!(535, 3, cuModuleGetFunction(hfunc: Ptr<CUfunction>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
-function!(536, 2, cuModuleGetFunctionCount(count: Ptr<u32>, mod_: CUmodule) -> Status);
-function!(537, 3, cuModuleEnumerateFunctions(functions: Ptr<CUfunction>, numFunctions: u32, mod_: CUmodule) -> Status);
-function!(538, 4, cuModuleGetGlobal_v2(dptr: Ptr<CUdeviceptr>, bytes: Ptr<usize>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
-function!(539, 4, cuLinkCreate_v2(numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>, stateOut: Ptr<CUlinkState>) -> Status);
-function!(540, 8, cuLinkAddData_v2(state: CUlinkState, type_: CUjitInputType, data: Ptr<c_void>, size: usize, name: Ptr<c_char>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
-function!(541, 6, cuLinkAddFile_v2(state: CUlinkState, type_: CUjitInputType, path: Ptr<c_char>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
-function!(542, 3, cuLinkComplete(state: CUlinkState, cubinOut: Ptr<Ptr<c_void>>, sizeOut: Ptr<usize>) -> Status);
-function!(543, 1, cuLinkDestroy(state: CUlinkState) -> Status);
-function!(544, 3, cuModuleGetTexRef(pTexRef: Ptr<CUtexref>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
-function!(545, 3, cuModuleGetSurfRef(pSurfRef: Ptr<CUsurfref>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
-function!(546, 8, cuLibraryLoadData(library: Ptr<CUlibrary>, code: Ptr<c_void>, jitOptions: Ptr<CUjit_option>, jitOptionsValues: Ptr<Ptr<c_void>>, numJitOptions: u32, libraryOptions: Ptr<CUlibraryOption>, libraryOptionValues: Ptr<Ptr<c_void>>, numLibraryOptions: u32) -> Status);
-function!(547, 8, cuLibraryLoadFromFile(library: Ptr<CUlibrary>, fileName: Ptr<c_char>, jitOptions: Ptr<CUjit_option>, jitOptionsValues: Ptr<Ptr<c_void>>, numJitOptions: u32, libraryOptions: Ptr<CUlibraryOption>, libraryOptionValues: Ptr<Ptr<c_void>>, numLibraryOptions: u32) -> Status);
-function!(548, 1, cuLibraryUnload(library: CUlibrary) -> Status);
-function!(549, 3, cuLibraryGetKernel(pKernel: Ptr<CUkernel>, library: CUlibrary, name: Ptr<c_char>) -> Status);
-function!(550, 2, cuLibraryGetKernelCount(count: Ptr<u32>, lib: CUlibrary) -> Status);
-function!(551, 3, cuLibraryEnumerateKernels(kernels: Ptr<CUkernel>, numKernels: u32, lib: CUlibrary) -> Status);
-function!(552, 2, cuLibraryGetModule(pMod: Ptr<CUmodule>, library: CUlibrary) -> Status);
-function!(553, 2, cuKernelGetFunction(pFunc: Ptr<CUfunction>, kernel: CUkernel) -> Status);
-function!(554, 2, cuKernelGetLibrary(pLib: Ptr<CUlibrary>, kernel: CUkernel) -> Status);
-function!(555, 4, cuLibraryGetGlobal(dptr: Ptr<CUdeviceptr>, bytes: Ptr<usize>, library: CUlibrary, name: Ptr<c_char>) -> Status);
-function!(556, 4, cuLibraryGetManaged(dptr: Ptr<CUdeviceptr>, bytes: Ptr<usize>, library: CUlibrary, name: Ptr<c_char>) -> Status);
-function!(557, 3, cuLibraryGetUnifiedFunction(fptr: Ptr<Ptr<c_void>>, library: CUlibrary, symbol: Ptr<c_char>) -> Status);
-function!(558, 4, cuKernelGetAttribute(pi: Ptr<i32>, attrib: CUfunction_attribute, kernel: CUkernel, dev: CUdevice) -> Status);
-function!(559, 4, cuKernelSetAttribute(attrib: CUfunction_attribute, val: i32, kernel: CUkernel, dev: CUdevice) -> Status);
-function!(560, 3, cuKernelSetCacheConfig(kernel: CUkernel, config: CUfunc_cache, dev: CUdevice) -> Status);
-function!(561, 2, cuKernelGetName(name: Ptr<Ptr<c_char>>, hfunc: CUkernel) -> Status);
-function!(562, 4, cuKernelGetParamInfo(kernel: CUkernel, paramIndex: usize, paramOffset: Ptr<usize>, paramSize: Ptr<usize>) -> Status);
-function!(563, 2, cuKernelGetParamCount(kernel: CUkernel, paramCount: Ptr<usize>) -> Status);
-function!(564, 2, cuMemGetInfo_v2(free: Ptr<usize>, total: Ptr<usize>) -> Status);
-function!(565, 2, cuMemAlloc_v2(dptr: Ptr<CUdeviceptr>, bytesize: usize) -> Status);
-function!(566, 5, cuMemAllocPitch_v2(dptr: Ptr<CUdeviceptr>, pPitch: Ptr<usize>, WidthInBytes: usize, Height: usize, ElementSizeBytes: u32) -> Status);
-function!(567, 1, cuMemFree_v2(dptr: CUdeviceptr) -> Status);
-function!(568, 3, cuMemGetAddressRange_v2(pbase: Ptr<CUdeviceptr>, psize: Ptr<usize>, dptr: CUdeviceptr) -> Status);
-function!(569, 2, cuMemAllocHost_v2(pp: Ptr<Ptr<c_void>>, bytesize: usize) -> Status);
-function!(570, 1, cuMemFreeHost(p: Ptr<c_void>) -> Status);
-function!(571, 3, cuMemHostAlloc(pp: Ptr<Ptr<c_void>>, bytesize: usize, Flags: u32) -> Status);
-function!(572, 3, cuMemHostGetDevicePointer_v2(pdptr: Ptr<CUdeviceptr>, p: Ptr<c_void>, Flags: u32) -> Status);
-function!(573, 2, cuMemHostGetFlags(pFlags: Ptr<u32>, p: Ptr<c_void>) -> Status);
-function!(574, 3, cuMemAllocManaged(dptr: Ptr<CUdeviceptr>, bytesize: usize, flags: u32) -> Status);
-function!(575, 4, cuDeviceRegisterAsyncNotification(device: CUdevice, callbackFunc: CUasyncCallback, userData: Ptr<c_void>, callback: Ptr<CUasyncCallbackHandle>) -> Status);
-function!(576, 2, cuDeviceUnregisterAsyncNotification(device: CUdevice, callback: CUasyncCallbackHandle) -> Status);
-function!(577, 2, cuDeviceGetByPCIBusId(dev: Ptr<CUdevice>, pciBusId: Ptr<c_char>) -> Status);
-function!(578, 3, cuDeviceGetPCIBusId(pciBusId: Ptr<c_char>, len: i32, dev: CUdevice) -> Status);
-function!(579, 2, cuIpcGetEventHandle(pHandle: Ptr<CUipcEventHandle>, event: CUevent) -> Status);
-function!(580, 2, cuIpcOpenEventHandle(phEvent: Ptr<CUevent>, handle: CUipcEventHandle) -> Status);
-function!(581, 2, cuIpcGetMemHandle(pHandle: Ptr<CUipcMemHandle>, dptr: CUdeviceptr) -> Status);
-function!(582, 3, cuIpcOpenMemHandle_v2(pdptr: Ptr<CUdeviceptr>, handle: CUipcMemHandle, Flags: u32) -> Status);
-function!(583, 1, cuIpcCloseMemHandle(dptr: CUdeviceptr) -> Status);
-function!(584, 3, cuMemHostRegister_v2(p: Ptr<c_void>, bytesize: usize, Flags: u32) -> Status);
-function!(585, 1, cuMemHostUnregister(p: Ptr<c_void>) -> Status);
-function!(626, 2, cuArrayCreate_v2(pHandle: Ptr<CUarray>, pAllocateArray: Ptr<CUDA_ARRAY_DESCRIPTOR>) -> Status);
-function!(627, 2, cuArrayGetDescriptor_v2(pArrayDescriptor: Ptr<CUDA_ARRAY_DESCRIPTOR>, hArray: CUarray) -> Status);
-function!(628, 2, cuArrayGetSparseProperties(sparseProperties: Ptr<CUDA_ARRAY_SPARSE_PROPERTIES>, array: CUarray) -> Status);
-function!(629, 2, cuMipmappedArrayGetSparseProperties(sparseProperties: Ptr<CUDA_ARRAY_SPARSE_PROPERTIES>, mipmap: CUmipmappedArray) -> Status);
-function!(630, 3, cuArrayGetMemoryRequirements(memoryRequirements: Ptr<CUDA_ARRAY_MEMORY_REQUIREMENTS>, array: CUarray, device: CUdevice) -> Status);
-function!(631, 3, cuMipmappedArrayGetMemoryRequirements(memoryRequirements: Ptr<CUDA_ARRAY_MEMORY_REQUIREMENTS>, mipmap: CUmipmappedArray, device: CUdevice) -> Status);
-function!(632, 3, cuArrayGetPlane(pPlaneArray: Ptr<CUarray>, hArray: CUarray, planeIdx: u32) -> Status);
-function!(633, 1, cuArrayDestroy(hArray: CUarray) -> Status);
-function!(634, 2, cuArray3DCreate_v2(pHandle: Ptr<CUarray>, pAllocateArray: Ptr<CUDA_ARRAY3D_DESCRIPTOR>) -> Status);
-function!(635, 2, cuArray3DGetDescriptor_v2(pArrayDescriptor: Ptr<CUDA_ARRAY3D_DESCRIPTOR>, hArray: CUarray) -> Status);
-function!(636, 3, cuMipmappedArrayCreate(pHandle: Ptr<CUmipmappedArray>, pMipmappedArrayDesc: Ptr<CUDA_ARRAY3D_DESCRIPTOR>, numMipmapLevels: u32) -> Status);
-function!(637, 3, cuMipmappedArrayGetLevel(pLevelArray: Ptr<CUarray>, hMipmappedArray: CUmipmappedArray, level: u32) -> Status);
-function!(638, 1, cuMipmappedArrayDestroy(hMipmappedArray: CUmipmappedArray) -> Status);
-function!(639, 5, cuMemGetHandleForAddressRange(handle: Ptr<c_void>, dptr: CUdeviceptr, size: usize, handleType: CUmemRangeHandleType, flags: u64) -> Status);
-function!(641, 5, cuMemAddressReserve(ptr: Ptr<CUdeviceptr>, size: usize, alignment: usize, addr: CUdeviceptr, flags: u64) -> Status);
-function!(642, 2, cuMemAddressFree(ptr: CUdeviceptr, size: usize) -> Status);
-function!(643, 4, cuMemCreate(handle: Ptr<CUmemGenericAllocationHandle>, size: usize, prop: Ptr<CUmemAllocationProp>, flags: u64) -> Status);
-function!(644, 1, cuMemRelease(handle: CUmemGenericAllocationHandle) -> Status);
-function!(645, 5, cuMemMap(ptr: CUdeviceptr, size: usize, offset: usize, handle: CUmemGenericAllocationHandle, flags: u64) -> Status);
-function!(647, 2, cuMemUnmap(ptr: CUdeviceptr, size: usize) -> Status);
-function!(648, 4, cuMemSetAccess(ptr: CUdeviceptr, size: usize, desc: Ptr<CUmemAccessDesc>, count: usize) -> Status);
-function!(649, 3, cuMemGetAccess(flags: Ptr<u64>, location: Ptr<CUmemLocation>, ptr: CUdeviceptr) -> Status);
-function!(650, 4, cuMemExportToShareableHandle(shareableHandle: Ptr<c_void>, handle: CUmemGenericAllocationHandle, handleType: CUmemAllocationHandleType, flags: u64) -> Status);
-function!(651, 3, cuMemImportFromShareableHandle(handle: Ptr<CUmemGenericAllocationHandle>, osHandle: Ptr<c_void>, shHandleType: CUmemAllocationHandleType) -> Status);
-function!(652, 3, cuMemGetAllocationGranularity(granularity: Ptr<usize>, prop: Ptr<CUmemAllocationProp>, option: CUmemAllocationGranularity_flags) -> Status);
-function!(653, 2, cuMemGetAllocationPropertiesFromHandle(prop: Ptr<CUmemAllocationProp>, handle: CUmemGenericAllocationHandle) -> Status);
-function!(654, 2, cuMemRetainAllocationHandle(handle: Ptr<CUmemGenericAllocationHandle>, addr: Ptr<c_void>) -> Status);
-function!(657, 2, cuMemPoolTrimTo(pool: CUmemoryPool, minBytesToKeep: usize) -> Status);
-function!(658, 3, cuMemPoolSetAttribute(pool: CUmemoryPool, attr: CUmemPool_attribute, value: Ptr<c_void>) -> Status);
-function!(659, 3, cuMemPoolGetAttribute(pool: CUmemoryPool, attr: CUmemPool_attribute, value: Ptr<c_void>) -> Status);
-function!(660, 3, cuMemPoolSetAccess(pool: CUmemoryPool, map: Ptr<CUmemAccessDesc>, count: usize) -> Status);
-function!(661, 3, cuMemPoolGetAccess(flags: Ptr<CUmemAccess_flags>, memPool: CUmemoryPool, location: Ptr<CUmemLocation>) -> Status);
-function!(662, 2, cuMemPoolCreate(pool: Ptr<CUmemoryPool>, poolProps: Ptr<CUmemPoolProps>) -> Status);
-function!(663, 1, cuMemPoolDestroy(pool: CUmemoryPool) -> Status);
-function!(664, 3, cuMemGetDefaultMemPool(pool_out: Ptr<CUmemoryPool>, location: Ptr<CUmemLocation>, type_: CUmemAllocationType) -> Status);
-function!(665, 3, cuMemGetMemPool(pool: Ptr<CUmemoryPool>, location: Ptr<CUmemLocation>, type_: CUmemAllocationType) -> Status);
-function!(666, 3, cuMemSetMemPool(location: Ptr<CUmemLocation>, type_: CUmemAllocationType, pool: CUmemoryPool) -> Status);
-function!(668, 4, cuMemPoolExportToShareableHandle(handle_out: Ptr<c_void>, pool: CUmemoryPool, handleType: CUmemAllocationHandleType, flags: u64) -> Status);
-function!(669, 4, cuMemPoolImportFromShareableHandle(pool_out: Ptr<CUmemoryPool>, handle: Ptr<c_void>, handleType: CUmemAllocationHandleType, flags: u64) -> Status);
-function!(670, 2, cuMemPoolExportPointer(shareData_out: Ptr<CUmemPoolPtrExportData>, ptr: CUdeviceptr) -> Status);
-function!(671, 3, cuMemPoolImportPointer(ptr_out: Ptr<CUdeviceptr>, pool: CUmemoryPool, shareData: Ptr<CUmemPoolPtrExportData>) -> Status);
-function!(672, 2, cuMulticastCreate(mcHandle: Ptr<CUmemGenericAllocationHandle>, prop: Ptr<CUmulticastObjectProp>) -> Status);
-function!(673, 2, cuMulticastAddDevice(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice) -> Status);
-function!(674, 6, cuMulticastBindMem(mcHandle: CUmemGenericAllocationHandle, mcOffset: usize, memHandle: CUmemGenericAllocationHandle, memOffset: usize, size: usize, flags: u64) -> Status);
-function!(675, 7, cuMulticastBindMem_v2(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice, mcOffset: usize, memHandle: CUmemGenericAllocationHandle, memOffset: usize, size: usize, flags: u64) -> Status);
-function!(676, 5, cuMulticastBindAddr(mcHandle: CUmemGenericAllocationHandle, mcOffset: usize, memptr: CUdeviceptr, size: usize, flags: u64) -> Status);
-function!(677, 6, cuMulticastBindAddr_v2(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice, mcOffset: usize, memptr: CUdeviceptr, size: usize, flags: u64) -> Status);
-function!(678, 4, cuMulticastUnbind(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice, mcOffset: usize, size: usize) -> Status);
-function!(679, 3, cuMulticastGetGranularity(granularity: Ptr<usize>, prop: Ptr<CUmulticastObjectProp>, option: CUmulticastGranularity_flags) -> Status);
-function!(680, 2, cuDeviceGetFabricClusterUuid(uuid: Ptr<CUuuid>, dev: CUdevice) -> Status);
-function!(681, 2, cuDeviceGetCliqueCount(count: Ptr<usize>, dev: CUdevice) -> Status);
-function!(682, 3, cuDeviceGetCliqueInfo(cliqueInfo: Ptr<CUcliqueInfo>, count: Ptr<usize>, dev: CUdevice) -> Status);
-function!(683, 2, cuLogicalEndpointIdReserve(baseLeId: Ptr<CUlogicalEndpointId>, count: cuuint32_t) -> Status);
-function!(684, 2, cuLogicalEndpointIdRelease(baseLeId: CUlogicalEndpointId, count: cuuint32_t) -> Status);
-function!(685, 2, cuLogicalEndpointCreate(leId: CUlogicalEndpointId, prop: Ptr<CUlogicalEndpointProp>) -> Status);
-function!(686, 2, cuLogicalEndpointAddDevice(leId: CUlogicalEndpointId, dev: CUdevice) -> Status);
-function!(687, 1, cuLogicalEndpointDestroy(leId: CUlogicalEndpointId) -> Status);
-function!(688, 6, cuLogicalEndpointBindAddr(leId: CUlogicalEndpointId, dev: CUdevice, offset: cuuint64_t, ptr: Ptr<c_void>, size: cuuint64_t, flags: u64) -> Status);
-function!(689, 7, cuLogicalEndpointBindMem(leId: CUlogicalEndpointId, dev: CUdevice, offset: cuuint64_t, memHandle: CUmemGenericAllocationHandle, memOffset: cuuint64_t, size: cuuint64_t, flags: u64) -> Status);
-function!(690, 4, cuLogicalEndpointUnbind(leId: CUlogicalEndpointId, dev: CUdevice, offset: cuuint64_t, size: cuuint64_t) -> Status);
-function!(691, 3, cuLogicalEndpointExport(handle: Ptr<c_void>, leId: CUlogicalEndpointId, handleType: CUlogicalEndpointIpcHandleType) -> Status);
-function!(692, 3, cuLogicalEndpointImport(leId: CUlogicalEndpointId, handle: Ptr<c_void>, handleType: CUlogicalEndpointIpcHandleType) -> Status);
-function!(693, 3, cuLogicalEndpointGetLimits(bindAlignment: Ptr<cuuint64_t>, maxSize: Ptr<cuuint64_t>, prop: Ptr<CUlogicalEndpointProp>) -> Status);
-function!(694, 3, cuLogicalEndpointQuery(leId: CUlogicalEndpointId, count: cuuint32_t, queryStatus: Ptr<i32>) -> Status);
-function!(696, 3, cuPointerGetAttribute(data: Ptr<c_void>, attribute: CUpointer_attribute, ptr: CUdeviceptr) -> Status);
-function!(698, 4, cuMemAdvise_v2(devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, location: CUmemLocation) -> Status);
-function!(702, 5, cuMemGetLocationInfo(ptr: CUdeviceptr, size: usize, summaryGranularity: usize, samplingGranularity: usize, location_out: Ptr<CUmemLocation>) -> Status);
-function!(703, 5, cuMemRangeGetAttribute(data: Ptr<c_void>, dataSize: usize, attribute: CUmem_range_attribute, devPtr: CUdeviceptr, count: usize) -> Status);
-function!(704, 6, cuMemRangeGetAttributes(data: Ptr<Ptr<c_void>>, dataSizes: Ptr<usize>, attributes: Ptr<CUmem_range_attribute>, numAttributes: usize, devPtr: CUdeviceptr, count: usize) -> Status);
-function!(705, 3, cuPointerSetAttribute(value: Ptr<c_void>, attribute: CUpointer_attribute, ptr: CUdeviceptr) -> Status);
-function!(706, 4, cuPointerGetAttributes(numAttributes: u32, attributes: Ptr<CUpointer_attribute>, data: Ptr<Ptr<c_void>>, ptr: CUdeviceptr) -> Status);
-function!(707, 2, cuStreamCreate(phStream: Ptr<CUstream>, Flags: u32) -> Status);
-function!(708, 3, cuStreamCreateWithPriority(phStream: Ptr<CUstream>, flags: u32, priority: i32) -> Status);
-function!(722, 1, cuThreadExchangeStreamCaptureMode(mode: Ptr<CUstreamCaptureMode>) -> Status);
-function!(730, 1, cuStreamDestroy_v2(hStream: CUstream) -> Status);
-function!(734, 2, cuEventCreate(phEvent: Ptr<CUevent>, Flags: u32) -> Status);
-function!(737, 1, cuEventQuery(hEvent: CUevent) -> Status);
-function!(738, 1, cuEventSynchronize(hEvent: CUevent) -> Status);
-function!(739, 1, cuEventDestroy_v2(hEvent: CUevent) -> Status);
-function!(740, 3, cuEventElapsedTime_v2(pMilliseconds: Ptr<f32>, hStart: CUevent, hEnd: CUevent) -> Status);
-function!(741, 2, cuImportExternalMemory(extMem_out: Ptr<CUexternalMemory>, memHandleDesc: Ptr<CUDA_EXTERNAL_MEMORY_HANDLE_DESC>) -> Status);
-function!(742, 3, cuExternalMemoryGetMappedBuffer(devPtr: Ptr<CUdeviceptr>, extMem: CUexternalMemory, bufferDesc: Ptr<CUDA_EXTERNAL_MEMORY_BUFFER_DESC>) -> Status);
-function!(743, 3, cuExternalMemoryGetMappedMipmappedArray(mipmap: Ptr<CUmipmappedArray>, extMem: CUexternalMemory, mipmapDesc: Ptr<CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC>) -> Status);
-function!(744, 1, cuDestroyExternalMemory(extMem: CUexternalMemory) -> Status);
-function!(745, 2, cuImportExternalSemaphore(extSem_out: Ptr<CUexternalSemaphore>, semHandleDesc: Ptr<CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC>) -> Status);
-function!(748, 1, cuDestroyExternalSemaphore(extSem: CUexternalSemaphore) -> Status);
-function!(754, 3, cuFuncGetAttribute(pi: Ptr<i32>, attrib: CUfunction_attribute, hfunc: CUfunction) -> Status);
-function!(755, 3, cuFuncSetAttribute(hfunc: CUfunction, attrib: CUfunction_attribute, value: i32) -> Status);
-function!(756, 2, cuFuncSetCacheConfig(hfunc: CUfunction, config: CUfunc_cache) -> Status);
-function!(757, 2, cuFuncGetModule(hmod: Ptr<CUmodule>, hfunc: CUfunction) -> Status);
-function!(758, 2, cuFuncGetName(name: Ptr<Ptr<c_char>>, hfunc: CUfunction) -> Status);
-function!(759, 4, cuFuncGetParamInfo(func: CUfunction, paramIndex: usize, paramOffset: Ptr<usize>, paramSize: Ptr<usize>) -> Status);
-function!(760, 2, cuFuncGetParamCount(func: CUfunction, paramCount: Ptr<usize>) -> Status);
-function!(761, 2, cuFuncIsLoaded(state: Ptr<CUfunctionLoadingState>, function: CUfunction) -> Status);
-function!(762, 1, cuFuncLoad(function: CUfunction) -> Status);
-function!(768, 4, cuFuncSetBlockShape(hfunc: CUfunction, x: i32, y: i32, z: i32) -> Status);
-function!(769, 2, cuFuncSetSharedSize(hfunc: CUfunction, bytes: u32) -> Status);
-function!(770, 2, cuParamSetSize(hfunc: CUfunction, numbytes: u32) -> Status);
-function!(771, 3, cuParamSeti(hfunc: CUfunction, offset: i32, value: u32) -> Status);
-function!(772, 3, cuParamSetf(hfunc: CUfunction, offset: i32, value: f32) -> Status);
-function!(773, 4, cuParamSetv(hfunc: CUfunction, offset: i32, ptr: Ptr<c_void>, numbytes: u32) -> Status);
-function!(774, 1, cuLaunch(f: CUfunction) -> Status);
-function!(775, 3, cuLaunchGrid(f: CUfunction, grid_width: i32, grid_height: i32) -> Status);
-function!(776, 4, cuLaunchGridAsync(f: CUfunction, grid_width: i32, grid_height: i32, hStream: CUstream) -> Status);
-function!(777, 3, cuLaunchCooperativeKernelMultiDevice(launchParamsList: Ptr<CUDA_LAUNCH_PARAMS>, numDevices: u32, flags: u32) -> Status);
-function!(778, 3, cuParamSetTexRef(hfunc: CUfunction, texunit: i32, hTexRef: CUtexref) -> Status);
-function!(779, 2, cuFuncSetSharedMemConfig(hfunc: CUfunction, config: CUsharedconfig) -> Status);
-function!(780, 2, cuGraphCreate(phGraph: Ptr<CUgraph>, flags: u32) -> Status);
-function!(781, 5, cuGraphAddKernelNode_v2(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS>) -> Status);
-function!(782, 2, cuGraphKernelNodeGetParams_v2(hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS>) -> Status);
-function!(783, 2, cuGraphKernelNodeSetParams_v2(hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS>) -> Status);
-function!(784, 6, cuGraphAddMemcpyNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, copyParams: Ptr<CUDA_MEMCPY3D>, ctx: CUcontext) -> Status);
-function!(785, 2, cuGraphMemcpyNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_MEMCPY3D>) -> Status);
-function!(786, 2, cuGraphMemcpyNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_MEMCPY3D>) -> Status);
-function!(787, 6, cuGraphAddMemsetNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, memsetParams: Ptr<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext) -> Status);
-function!(788, 2, cuGraphMemsetNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_MEMSET_NODE_PARAMS>) -> Status);
-function!(789, 2, cuGraphMemsetNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_MEMSET_NODE_PARAMS>) -> Status);
-function!(790, 5, cuGraphAddHostNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_HOST_NODE_PARAMS>) -> Status);
-function!(791, 2, cuGraphHostNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_HOST_NODE_PARAMS>) -> Status);
-function!(792, 2, cuGraphHostNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_HOST_NODE_PARAMS>) -> Status);
-function!(793, 5, cuGraphAddChildGraphNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, childGraph: CUgraph) -> Status);
-function!(794, 2, cuGraphChildGraphNodeGetGraph(hNode: CUgraphNode, phGraph: Ptr<CUgraph>) -> Status);
-function!(795, 4, cuGraphAddEmptyNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize) -> Status);
-function!(796, 5, cuGraphAddEventRecordNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, event: CUevent) -> Status);
-function!(797, 2, cuGraphEventRecordNodeGetEvent(hNode: CUgraphNode, event_out: Ptr<CUevent>) -> Status);
-function!(798, 2, cuGraphEventRecordNodeSetEvent(hNode: CUgraphNode, event: CUevent) -> Status);
-function!(799, 5, cuGraphAddEventWaitNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, event: CUevent) -> Status);
-function!(800, 2, cuGraphEventWaitNodeGetEvent(hNode: CUgraphNode, event_out: Ptr<CUevent>) -> Status);
-function!(801, 2, cuGraphEventWaitNodeSetEvent(hNode: CUgraphNode, event: CUevent) -> Status);
-function!(802, 5, cuGraphAddExternalSemaphoresSignalNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>) -> Status);
-function!(803, 2, cuGraphExternalSemaphoresSignalNodeGetParams(hNode: CUgraphNode, params_out: Ptr<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>) -> Status);
-function!(804, 2, cuGraphExternalSemaphoresSignalNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>) -> Status);
-function!(805, 5, cuGraphAddExternalSemaphoresWaitNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_EXT_SEM_WAIT_NODE_PARAMS>) -> Status);
-function!(806, 2, cuGraphExternalSemaphoresWaitNodeGetParams(hNode: CUgraphNode, params_out: Ptr<CUDA_EXT_SEM_WAIT_NODE_PARAMS>) -> Status);
-function!(807, 2, cuGraphExternalSemaphoresWaitNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_EXT_SEM_WAIT_NODE_PARAMS>) -> Status);
-function!(808, 5, cuGraphAddBatchMemOpNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_BATCH_MEM_OP_NODE_PARAMS>) -> Status);
-function!(809, 2, cuGraphBatchMemOpNodeGetParams(hNode: CUgraphNode, nodeParams_out: Ptr<CUDA_BATCH_MEM_OP_NODE_PARAMS>) -> Status);
-function!(810, 2, cuGraphBatchMemOpNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_BATCH_MEM_OP_NODE_PARAMS>) -> Status);
-function!(811, 3, cuGraphExecBatchMemOpNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_BATCH_MEM_OP_NODE_PARAMS>) -> Status);
-function!(812, 5, cuGraphAddMemAllocNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_MEM_ALLOC_NODE_PARAMS>) -> Status);
-function!(813, 2, cuGraphMemAllocNodeGetParams(hNode: CUgraphNode, params_out: Ptr<CUDA_MEM_ALLOC_NODE_PARAMS>) -> Status);
-function!(814, 5, cuGraphAddMemFreeNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, dptr: CUdeviceptr) -> Status);
-function!(815, 2, cuGraphMemFreeNodeGetParams(hNode: CUgraphNode, dptr_out: Ptr<CUdeviceptr>) -> Status);
-function!(816, 1, cuDeviceGraphMemTrim(device: CUdevice) -> Status);
-function!(817, 3, cuDeviceGetGraphMemAttribute(device: CUdevice, attr: CUgraphMem_attribute, value: Ptr<c_void>) -> Status);
-function!(818, 3, cuDeviceSetGraphMemAttribute(device: CUdevice, attr: CUgraphMem_attribute, value: Ptr<c_void>) -> Status);
-function!(819, 2, cuGraphClone(phGraphClone: Ptr<CUgraph>, originalGraph: CUgraph) -> Status);
-function!(820, 3, cuGraphNodeFindInClone(phNode: Ptr<CUgraphNode>, hOriginalNode: CUgraphNode, hClonedGraph: CUgraph) -> Status);
-function!(821, 2, cuGraphNodeGetType(hNode: CUgraphNode, type_: Ptr<CUgraphNodeType>) -> Status);
-function!(822, 2, cuGraphNodeGetContainingGraph(hNode: CUgraphNode, phGraph: Ptr<CUgraph>) -> Status);
-function!(823, 2, cuGraphNodeGetLocalId(hNode: CUgraphNode, nodeId: Ptr<u32>) -> Status);
-function!(824, 2, cuGraphNodeGetToolsId(hNode: CUgraphNode, toolsNodeId: Ptr<u64>) -> Status);
-function!(825, 2, cuGraphGetId(hGraph: CUgraph, graphId: Ptr<u32>) -> Status);
-function!(826, 2, cuGraphExecGetId(hGraphExec: CUgraphExec, graphId: Ptr<u32>) -> Status);
-function!(827, 3, cuGraphGetNodes(hGraph: CUgraph, nodes: Ptr<CUgraphNode>, numNodes: Ptr<usize>) -> Status);
-function!(828, 3, cuGraphGetRootNodes(hGraph: CUgraph, rootNodes: Ptr<CUgraphNode>, numRootNodes: Ptr<usize>) -> Status);
-function!(829, 5, cuGraphGetEdges_v2(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numEdges: Ptr<usize>) -> Status);
-function!(830, 4, cuGraphNodeGetDependencies_v2(hNode: CUgraphNode, dependencies: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numDependencies: Ptr<usize>) -> Status);
-function!(831, 4, cuGraphNodeGetDependentNodes_v2(hNode: CUgraphNode, dependentNodes: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numDependentNodes: Ptr<usize>) -> Status);
-function!(832, 5, cuGraphAddDependencies_v2(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numDependencies: usize) -> Status);
-function!(833, 5, cuGraphRemoveDependencies_v2(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numDependencies: usize) -> Status);
-function!(834, 1, cuGraphDestroyNode(hNode: CUgraphNode) -> Status);
-function!(835, 3, cuGraphInstantiateWithFlags(phGraphExec: Ptr<CUgraphExec>, hGraph: CUgraph, flags: u64) -> Status);
-function!(837, 2, cuGraphExecGetFlags(hGraphExec: CUgraphExec, flags: Ptr<cuuint64_t>) -> Status);
-function!(838, 3, cuGraphExecKernelNodeSetParams_v2(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS>) -> Status);
-function!(839, 4, cuGraphExecMemcpyNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, copyParams: Ptr<CUDA_MEMCPY3D>, ctx: CUcontext) -> Status);
-function!(840, 4, cuGraphExecMemsetNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, memsetParams: Ptr<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext) -> Status);
-function!(841, 3, cuGraphExecHostNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_HOST_NODE_PARAMS>) -> Status);
-function!(842, 3, cuGraphExecChildGraphNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, childGraph: CUgraph) -> Status);
-function!(843, 3, cuGraphExecEventRecordNodeSetEvent(hGraphExec: CUgraphExec, hNode: CUgraphNode, event: CUevent) -> Status);
-function!(844, 3, cuGraphExecEventWaitNodeSetEvent(hGraphExec: CUgraphExec, hNode: CUgraphNode, event: CUevent) -> Status);
-function!(845, 3, cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>) -> Status);
-function!(846, 3, cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_EXT_SEM_WAIT_NODE_PARAMS>) -> Status);
-function!(847, 3, cuGraphNodeSetEnabled(hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: u32) -> Status);
-function!(848, 3, cuGraphNodeGetEnabled(hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: Ptr<u32>) -> Status);
-function!(851, 1, cuGraphExecDestroy(hGraphExec: CUgraphExec) -> Status);
-function!(852, 1, cuGraphDestroy(hGraph: CUgraph) -> Status);
-function!(853, 3, cuGraphExecUpdate_v2(hGraphExec: CUgraphExec, hGraph: CUgraph, resultInfo: Ptr<CUgraphExecUpdateResultInfo>) -> Status);
-function!(854, 2, cuGraphKernelNodeCopyAttributes(dst: CUgraphNode, src: CUgraphNode) -> Status);
-function!(855, 3, cuGraphKernelNodeGetAttribute(hNode: CUgraphNode, attr: CUkernelNodeAttrID, value_out: Ptr<CUkernelNodeAttrValue>) -> Status);
-function!(856, 3, cuGraphKernelNodeSetAttribute(hNode: CUgraphNode, attr: CUkernelNodeAttrID, value: Ptr<CUkernelNodeAttrValue>) -> Status);
-function!(857, 3, cuGraphDebugDotPrint(hGraph: CUgraph, path: Ptr<c_char>, flags: u32) -> Status);
-function!(858, 5, cuUserObjectCreate(object_out: Ptr<CUuserObject>, ptr: Ptr<c_void>, destroy: CUhostFn, initialRefcount: u32, flags: u32) -> Status);
-function!(859, 2, cuUserObjectRetain(object: CUuserObject, count: u32) -> Status);
-function!(860, 2, cuUserObjectRelease(object: CUuserObject, count: u32) -> Status);
-function!(861, 4, cuGraphRetainUserObject(graph: CUgraph, object: CUuserObject, count: u32, flags: u32) -> Status);
-function!(862, 3, cuGraphReleaseUserObject(graph: CUgraph, object: CUuserObject, count: u32) -> Status);
-function!(863, 6, cuGraphAddNode_v2(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, dependencyData: Ptr<CUgraphEdgeData>, numDependencies: usize, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
-function!(864, 6, cuGraphAddNode_v3(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, dependencyData: Ptr<CUgraphEdgeData>, numDependencies: usize, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
-function!(865, 2, cuGraphNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
-function!(866, 2, cuGraphNodeSetParams_v2(hNode: CUgraphNode, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
-function!(867, 2, cuGraphNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
-function!(868, 3, cuGraphExecNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
-function!(869, 5, cuGraphConditionalHandleCreate(pHandle_out: Ptr<CUgraphConditionalHandle>, hGraph: CUgraph, ctx: CUcontext, defaultLaunchValue: u32, flags: u32) -> Status);
-function!(870, 4, cuOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks: Ptr<i32>, func: CUfunction, blockSize: i32, dynamicSMemSize: usize) -> Status);
-function!(871, 5, cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks: Ptr<i32>, func: CUfunction, blockSize: i32, dynamicSMemSize: usize, flags: u32) -> Status);
-function!(872, 6, cuOccupancyMaxPotentialBlockSize(minGridSize: Ptr<i32>, blockSize: Ptr<i32>, func: CUfunction, blockSizeToDynamicSMemSize: CUoccupancyB2DSize, dynamicSMemSize: usize, blockSizeLimit: i32) -> Status);
-function!(873, 7, cuOccupancyMaxPotentialBlockSizeWithFlags(minGridSize: Ptr<i32>, blockSize: Ptr<i32>, func: CUfunction, blockSizeToDynamicSMemSize: CUoccupancyB2DSize, dynamicSMemSize: usize, blockSizeLimit: i32, flags: u32) -> Status);
-function!(874, 4, cuOccupancyAvailableDynamicSMemPerBlock(dynamicSmemSize: Ptr<usize>, func: CUfunction, numBlocks: i32, blockSize: i32) -> Status);
-function!(875, 3, cuOccupancyMaxPotentialClusterSize(clusterSize: Ptr<i32>, func: CUfunction, config: Ptr<CUlaunchConfig>) -> Status);
-function!(876, 3, cuOccupancyMaxActiveClusters(numClusters: Ptr<i32>, func: CUfunction, config: Ptr<CUlaunchConfig>) -> Status);
-function!(877, 3, cuTexRefSetArray(hTexRef: CUtexref, hArray: CUarray, Flags: u32) -> Status);
-function!(878, 3, cuTexRefSetMipmappedArray(hTexRef: CUtexref, hMipmappedArray: CUmipmappedArray, Flags: u32) -> Status);
-function!(879, 4, cuTexRefSetAddress_v2(ByteOffset: Ptr<usize>, hTexRef: CUtexref, dptr: CUdeviceptr, bytes: usize) -> Status);
-function!(880, 4, cuTexRefSetAddress2D_v3(hTexRef: CUtexref, desc: Ptr<CUDA_ARRAY_DESCRIPTOR>, dptr: CUdeviceptr, Pitch: usize) -> Status);
-function!(881, 3, cuTexRefSetFormat(hTexRef: CUtexref, fmt: CUarray_format, NumPackedComponents: i32) -> Status);
-function!(882, 3, cuTexRefSetAddressMode(hTexRef: CUtexref, dim: i32, am: CUaddress_mode) -> Status);
-function!(883, 2, cuTexRefSetFilterMode(hTexRef: CUtexref, fm: CUfilter_mode) -> Status);
-function!(884, 2, cuTexRefSetMipmapFilterMode(hTexRef: CUtexref, fm: CUfilter_mode) -> Status);
-function!(885, 2, cuTexRefSetMipmapLevelBias(hTexRef: CUtexref, bias: f32) -> Status);
-function!(886, 3, cuTexRefSetMipmapLevelClamp(hTexRef: CUtexref, minMipmapLevelClamp: f32, maxMipmapLevelClamp: f32) -> Status);
-function!(887, 2, cuTexRefSetMaxAnisotropy(hTexRef: CUtexref, maxAniso: u32) -> Status);
-function!(888, 2, cuTexRefSetBorderColor(hTexRef: CUtexref, pBorderColor: Ptr<f32>) -> Status);
-function!(889, 2, cuTexRefSetFlags(hTexRef: CUtexref, Flags: u32) -> Status);
-function!(890, 2, cuTexRefGetAddress_v2(pdptr: Ptr<CUdeviceptr>, hTexRef: CUtexref) -> Status);
-function!(891, 2, cuTexRefGetArray(phArray: Ptr<CUarray>, hTexRef: CUtexref) -> Status);
-function!(892, 2, cuTexRefGetMipmappedArray(phMipmappedArray: Ptr<CUmipmappedArray>, hTexRef: CUtexref) -> Status);
-function!(893, 3, cuTexRefGetAddressMode(pam: Ptr<CUaddress_mode>, hTexRef: CUtexref, dim: i32) -> Status);
-function!(894, 2, cuTexRefGetFilterMode(pfm: Ptr<CUfilter_mode>, hTexRef: CUtexref) -> Status);
-function!(895, 3, cuTexRefGetFormat(pFormat: Ptr<CUarray_format>, pNumChannels: Ptr<i32>, hTexRef: CUtexref) -> Status);
-function!(896, 2, cuTexRefGetMipmapFilterMode(pfm: Ptr<CUfilter_mode>, hTexRef: CUtexref) -> Status);
-function!(897, 2, cuTexRefGetMipmapLevelBias(pbias: Ptr<f32>, hTexRef: CUtexref) -> Status);
-function!(898, 3, cuTexRefGetMipmapLevelClamp(pminMipmapLevelClamp: Ptr<f32>, pmaxMipmapLevelClamp: Ptr<f32>, hTexRef: CUtexref) -> Status);
-function!(899, 2, cuTexRefGetMaxAnisotropy(pmaxAniso: Ptr<i32>, hTexRef: CUtexref) -> Status);
-function!(900, 2, cuTexRefGetBorderColor(pBorderColor: Ptr<f32>, hTexRef: CUtexref) -> Status);
-function!(901, 2, cuTexRefGetFlags(pFlags: Ptr<u32>, hTexRef: CUtexref) -> Status);
-function!(902, 1, cuTexRefCreate(pTexRef: Ptr<CUtexref>) -> Status);
-function!(903, 1, cuTexRefDestroy(hTexRef: CUtexref) -> Status);
-function!(904, 3, cuSurfRefSetArray(hSurfRef: CUsurfref, hArray: CUarray, Flags: u32) -> Status);
-function!(905, 2, cuSurfRefGetArray(phArray: Ptr<CUarray>, hSurfRef: CUsurfref) -> Status);
-function!(906, 4, cuTexObjectCreate(pTexObject: Ptr<CUtexObject>, pResDesc: Ptr<CUDA_RESOURCE_DESC>, pTexDesc: Ptr<CUDA_TEXTURE_DESC>, pResViewDesc: Ptr<CUDA_RESOURCE_VIEW_DESC>) -> Status);
-function!(907, 1, cuTexObjectDestroy(texObject: CUtexObject) -> Status);
-function!(908, 2, cuTexObjectGetResourceDesc(pResDesc: Ptr<CUDA_RESOURCE_DESC>, texObject: CUtexObject) -> Status);
-function!(909, 2, cuTexObjectGetTextureDesc(pTexDesc: Ptr<CUDA_TEXTURE_DESC>, texObject: CUtexObject) -> Status);
-function!(910, 2, cuTexObjectGetResourceViewDesc(pResViewDesc: Ptr<CUDA_RESOURCE_VIEW_DESC>, texObject: CUtexObject) -> Status);
-function!(911, 2, cuSurfObjectCreate(pSurfObject: Ptr<CUsurfObject>, pResDesc: Ptr<CUDA_RESOURCE_DESC>) -> Status);
-function!(912, 1, cuSurfObjectDestroy(surfObject: CUsurfObject) -> Status);
-function!(913, 2, cuSurfObjectGetResourceDesc(pResDesc: Ptr<CUDA_RESOURCE_DESC>, surfObject: CUsurfObject) -> Status);
-function!(914, 12, cuTensorMapEncodeTiled(tensorMap: Ptr<CUtensorMap>, tensorDataType: CUtensorMapDataType, tensorRank: cuuint32_t, globalAddress: Ptr<c_void>, globalDim: Ptr<cuuint64_t>, globalStrides: Ptr<cuuint64_t>, boxDim: Ptr<cuuint32_t>, elementStrides: Ptr<cuuint32_t>, interleave: CUtensorMapInterleave, swizzle: CUtensorMapSwizzle, l2Promotion: CUtensorMapL2promotion, oobFill: CUtensorMapFloatOOBfill) -> Status);
-function!(915, 15, cuTensorMapEncodeIm2col(tensorMap: Ptr<CUtensorMap>, tensorDataType: CUtensorMapDataType, tensorRank: cuuint32_t, globalAddress: Ptr<c_void>, globalDim: Ptr<cuuint64_t>, globalStrides: Ptr<cuuint64_t>, pixelBoxLowerCorner: Ptr<i32>, pixelBoxUpperCorner: Ptr<i32>, channelsPerPixel: cuuint32_t, pixelsPerColumn: cuuint32_t, elementStrides: Ptr<cuuint32_t>, interleave: CUtensorMapInterleave, swizzle: CUtensorMapSwizzle, l2Promotion: CUtensorMapL2promotion, oobFill: CUtensorMapFloatOOBfill) -> Status);
-function!(916, 16, cuTensorMapEncodeIm2colWide(tensorMap: Ptr<CUtensorMap>, tensorDataType: CUtensorMapDataType, tensorRank: cuuint32_t, globalAddress: Ptr<c_void>, globalDim: Ptr<cuuint64_t>, globalStrides: Ptr<cuuint64_t>, pixelBoxLowerCornerWidth: i32, pixelBoxUpperCornerWidth: i32, channelsPerPixel: cuuint32_t, pixelsPerColumn: cuuint32_t, elementStrides: Ptr<cuuint32_t>, interleave: CUtensorMapInterleave, mode: CUtensorMapIm2ColWideMode, swizzle: CUtensorMapSwizzle, l2Promotion: CUtensorMapL2promotion, oobFill: CUtensorMapFloatOOBfill) -> Status);
-function!(917, 2, cuTensorMapReplaceAddress(tensorMap: Ptr<CUtensorMap>, globalAddress: Ptr<c_void>) -> Status);
-function!(918, 3, cuTensorMapSetAllocationClass(tensorMap: Ptr<CUtensorMap>, allocClass: CUtensorMapAllocClass, outAllocClass: Ptr<CUtensorMapAllocClass>) -> Status);
-function!(919, 3, cuDeviceCanAccessPeer(canAccessPeer: Ptr<i32>, dev: CUdevice, peerDev: CUdevice) -> Status);
-function!(920, 2, cuCtxEnablePeerAccess(peerContext: CUcontext, Flags: u32) -> Status);
-function!(921, 1, cuCtxDisablePeerAccess(peerContext: CUcontext) -> Status);
-function!(922, 4, cuDeviceGetP2PAttribute(value: Ptr<i32>, attrib: CUdevice_P2PAttribute, srcDevice: CUdevice, dstDevice: CUdevice) -> Status);
-function!(923, 5, cuDeviceGetP2PAtomicCapabilities(capabilities: Ptr<u32>, operations: Ptr<CUatomicOperation>, count: u32, srcDevice: CUdevice, dstDevice: CUdevice) -> Status);
-function!(924, 1, cuGraphicsUnregisterResource(resource: CUgraphicsResource) -> Status);
-function!(925, 4, cuGraphicsSubResourceGetMappedArray(pArray: Ptr<CUarray>, resource: CUgraphicsResource, arrayIndex: u32, mipLevel: u32) -> Status);
-function!(926, 2, cuGraphicsResourceGetMappedMipmappedArray(pMipmappedArray: Ptr<CUmipmappedArray>, resource: CUgraphicsResource) -> Status);
-function!(927, 3, cuGraphicsResourceGetMappedPointer_v2(pDevPtr: Ptr<CUdeviceptr>, pSize: Ptr<usize>, resource: CUgraphicsResource) -> Status);
-function!(928, 2, cuGraphicsResourceSetMapFlags_v2(resource: CUgraphicsResource, flags: u32) -> Status);
-function!(931, 5, cuGetProcAddress_v2(symbol: Ptr<c_char>, pfn: Ptr<Ptr<c_void>>, cudaVersion: i32, flags: cuuint64_t, symbolStatus: Ptr<CUdriverProcAddressQueryResult>) -> Status);
-function!(932, 3, cuCoredumpGetAttribute(attrib: CUcoredumpSettings, value: Ptr<c_void>, size: Ptr<usize>) -> Status);
-function!(933, 3, cuCoredumpGetAttributeGlobal(attrib: CUcoredumpSettings, value: Ptr<c_void>, size: Ptr<usize>) -> Status);
-function!(934, 3, cuCoredumpSetAttribute(attrib: CUcoredumpSettings, value: Ptr<c_void>, size: Ptr<usize>) -> Status);
-function!(935, 3, cuCoredumpSetAttributeGlobal(attrib: CUcoredumpSettings, value: Ptr<c_void>, size: Ptr<usize>) -> Status);
-function!(936, 3, cuCoredumpRegisterStartCallback(callback: CUcoredumpStatusCallback, userData: Ptr<c_void>, callbackOut: Ptr<CUcoredumpCallbackHandle>) -> Status);
-function!(937, 3, cuCoredumpRegisterCompleteCallback(callback: CUcoredumpStatusCallback, userData: Ptr<c_void>, callbackOut: Ptr<CUcoredumpCallbackHandle>) -> Status);
-function!(938, 1, cuCoredumpDeregisterStartCallback(callback: CUcoredumpCallbackHandle) -> Status);
-function!(939, 1, cuCoredumpDeregisterCompleteCallback(callback: CUcoredumpCallbackHandle) -> Status);
-function!(940, 2, cuGetExportTable(ppExportTable: Ptr<Ptr<c_void>>, pExportTableId: Ptr<CUuuid>) -> Status);
-function!(941, 4, cuGreenCtxCreate(phCtx: Ptr<CUgreenCtx>, desc: CUdevResourceDesc, dev: CUdevice, flags: u32) -> Status);
-function!(942, 1, cuGreenCtxDestroy(hCtx: CUgreenCtx) -> Status);
-function!(943, 2, cuCtxFromGreenCtx(pContext: Ptr<CUcontext>, hCtx: CUgreenCtx) -> Status);
-function!(944, 3, cuDeviceGetDevResource(device: CUdevice, resource: Ptr<CUdevResource>, type_: CUdevResourceType) -> Status);
-function!(945, 3, cuCtxGetDevResource(hCtx: CUcontext, resource: Ptr<CUdevResource>, type_: CUdevResourceType) -> Status);
-function!(946, 3, cuGreenCtxGetDevResource(hCtx: CUgreenCtx, resource: Ptr<CUdevResource>, type_: CUdevResourceType) -> Status);
-function!(947, 6, cuDevSmResourceSplitByCount(result: Ptr<CUdevResource>, nbGroups: Ptr<u32>, input: Ptr<CUdevResource>, remainder: Ptr<CUdevResource>, flags: u32, minCount: u32) -> Status);
-function!(948, 6, cuDevSmResourceSplit(result: Ptr<CUdevResource>, nbGroups: u32, input: Ptr<CUdevResource>, remainder: Ptr<CUdevResource>, flags: u32, groupParams: Ptr<CU_DEV_SM_RESOURCE_GROUP_PARAMS>) -> Status);
-function!(949, 3, cuDevResourceGenerateDesc(phDesc: Ptr<CUdevResourceDesc>, resources: Ptr<CUdevResource>, nbResources: u32) -> Status);
-function!(950, 2, cuGreenCtxRecordEvent(hCtx: CUgreenCtx, hEvent: CUevent) -> Status);
-function!(951, 2, cuGreenCtxWaitEvent(hCtx: CUgreenCtx, hEvent: CUevent) -> Status);
-function!(952, 2, cuStreamGetGreenCtx(hStream: CUstream, phCtx: Ptr<CUgreenCtx>) -> Status);
-function!(953, 4, cuGreenCtxStreamCreate(phStream: Ptr<CUstream>, greenCtx: CUgreenCtx, flags: u32, priority: i32) -> Status);
-function!(954, 2, cuGreenCtxGetId(greenCtx: CUgreenCtx, greenCtxId: Ptr<u64>) -> Status);
-function!(956, 3, cuLogsRegisterCallback(callbackFunc: CUlogsCallback, userData: Ptr<c_void>, callback_out: Ptr<CUlogsCallbackHandle>) -> Status);
-function!(957, 1, cuLogsUnregisterCallback(callback: CUlogsCallbackHandle) -> Status);
-function!(958, 2, cuLogsCurrent(iterator_out: Ptr<CUlogIterator>, flags: u32) -> Status);
-function!(959, 3, cuLogsDumpToFile(iterator: Ptr<CUlogIterator>, pathToFile: Ptr<c_char>, flags: u32) -> Status);
-function!(960, 4, cuLogsDumpToMemory(iterator: Ptr<CUlogIterator>, buffer: Ptr<c_char>, size: Ptr<usize>, flags: u32) -> Status);
-function!(961, 3, cuMemHostRegister(p: Ptr<c_void>, bytesize: usize, Flags: u32) -> Status);
-function!(962, 2, cuGraphicsResourceSetMapFlags(resource: CUgraphicsResource, flags: u32) -> Status);
-function!(963, 4, cuLinkCreate(numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>, stateOut: Ptr<CUlinkState>) -> Status);
-function!(964, 8, cuLinkAddData(state: CUlinkState, type_: CUjitInputType, data: Ptr<c_void>, size: usize, name: Ptr<c_char>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
-function!(965, 6, cuLinkAddFile(state: CUlinkState, type_: CUjitInputType, path: Ptr<c_char>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
-function!(966, 4, cuTexRefSetAddress2D_v2(hTexRef: CUtexref, desc: Ptr<CUDA_ARRAY_DESCRIPTOR>, dptr: CUdeviceptr, Pitch: usize) -> Status);
-function!(967, 2, cuDeviceTotalMem(bytes: Ptr<u32>, dev: CUdevice) -> Status);
-function!(968, 3, cuCtxCreate(pctx: Ptr<CUcontext>, flags: u32, dev: CUdevice) -> Status);
-function!(969, 3, cuCtxCreate_v2(pctx: Ptr<CUcontext>, flags: u32, dev: CUdevice) -> Status);
-function!(970, 5, cuCtxCreate_v3(pctx: Ptr<CUcontext>, paramsArray: Ptr<CUexecAffinityParam>, numParams: i32, flags: u32, dev: CUdevice) -> Status);
-function!(971, 4, cuModuleGetGlobal(dptr: Ptr<CUdeviceptr_v1>, bytes: Ptr<u32>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
-function!(972, 2, cuMemGetInfo(free: Ptr<u32>, total: Ptr<u32>) -> Status);
-function!(973, 2, cuMemAlloc(dptr: Ptr<CUdeviceptr_v1>, bytesize: u32) -> Status);
-function!(974, 5, cuMemAllocPitch(dptr: Ptr<CUdeviceptr_v1>, pPitch: Ptr<u32>, WidthInBytes: u32, Height: u32, ElementSizeBytes: u32) -> Status);
-function!(975, 1, cuMemFree(dptr: CUdeviceptr_v1) -> Status);
-function!(976, 3, cuMemGetAddressRange(pbase: Ptr<CUdeviceptr_v1>, psize: Ptr<u32>, dptr: CUdeviceptr_v1) -> Status);
-function!(977, 2, cuMemAllocHost(pp: Ptr<Ptr<c_void>>, bytesize: u32) -> Status);
-function!(978, 3, cuMemHostGetDevicePointer(pdptr: Ptr<CUdeviceptr_v1>, p: Ptr<c_void>, Flags: u32) -> Status);
-function!(979, 3, cuMemcpyHtoD(dstDevice: CUdeviceptr_v1, srcHost: Ptr<c_void>, ByteCount: u32) -> Status);
-function!(980, 3, cuMemcpyDtoH(dstHost: Ptr<c_void>, srcDevice: CUdeviceptr_v1, ByteCount: u32) -> Status);
-function!(981, 3, cuMemcpyDtoD(dstDevice: CUdeviceptr_v1, srcDevice: CUdeviceptr_v1, ByteCount: u32) -> Status);
-function!(982, 4, cuMemcpyDtoA(dstArray: CUarray, dstOffset: u32, srcDevice: CUdeviceptr_v1, ByteCount: u32) -> Status);
-function!(983, 4, cuMemcpyAtoD(dstDevice: CUdeviceptr_v1, srcArray: CUarray, srcOffset: u32, ByteCount: u32) -> Status);
-function!(984, 4, cuMemcpyHtoA(dstArray: CUarray, dstOffset: u32, srcHost: Ptr<c_void>, ByteCount: u32) -> Status);
-function!(985, 4, cuMemcpyAtoH(dstHost: Ptr<c_void>, srcArray: CUarray, srcOffset: u32, ByteCount: u32) -> Status);
-function!(986, 5, cuMemcpyAtoA(dstArray: CUarray, dstOffset: u32, srcArray: CUarray, srcOffset: u32, ByteCount: u32) -> Status);
-function!(987, 5, cuMemcpyHtoAAsync(dstArray: CUarray, dstOffset: u32, srcHost: Ptr<c_void>, ByteCount: u32, hStream: CUstream) -> Status);
-function!(988, 5, cuMemcpyAtoHAsync(dstHost: Ptr<c_void>, srcArray: CUarray, srcOffset: u32, ByteCount: u32, hStream: CUstream) -> Status);
-function!(989, 1, cuMemcpy2D(pCopy: Ptr<CUDA_MEMCPY2D_v1>) -> Status);
-function!(990, 1, cuMemcpy2DUnaligned(pCopy: Ptr<CUDA_MEMCPY2D_v1>) -> Status);
-function!(991, 1, cuMemcpy3D(pCopy: Ptr<CUDA_MEMCPY3D_v1>) -> Status);
-function!(992, 4, cuMemcpyHtoDAsync(dstDevice: CUdeviceptr_v1, srcHost: Ptr<c_void>, ByteCount: u32, hStream: CUstream) -> Status);
-function!(993, 4, cuMemcpyDtoHAsync(dstHost: Ptr<c_void>, srcDevice: CUdeviceptr_v1, ByteCount: u32, hStream: CUstream) -> Status);
-function!(994, 4, cuMemcpyDtoDAsync(dstDevice: CUdeviceptr_v1, srcDevice: CUdeviceptr_v1, ByteCount: u32, hStream: CUstream) -> Status);
-function!(995, 2, cuMemcpy2DAsync(pCopy: Ptr<CUDA_MEMCPY2D_v1>, hStream: CUstream) -> Status);
-function!(996, 2, cuMemcpy3DAsync(pCopy: Ptr<CUDA_MEMCPY3D_v1>, hStream: CUstream) -> Status);
-function!(997, 3, cuMemsetD8(dstDevice: CUdeviceptr_v1, uc: u8, N: u32) -> Status);
-function!(998, 3, cuMemsetD16(dstDevice: CUdeviceptr_v1, us: u16, N: u32) -> Status);
-function!(999, 3, cuMemsetD32(dstDevice: CUdeviceptr_v1, ui: u32, N: u32) -> Status);
-function!(1000, 5, cuMemsetD2D8(dstDevice: CUdeviceptr_v1, dstPitch: u32, uc: u8, Width: u32, Height: u32) -> Status);
-function!(1001, 5, cuMemsetD2D16(dstDevice: CUdeviceptr_v1, dstPitch: u32, us: u16, Width: u32, Height: u32) -> Status);
-function!(1002, 5, cuMemsetD2D32(dstDevice: CUdeviceptr_v1, dstPitch: u32, ui: u32, Width: u32, Height: u32) -> Status);
-function!(1003, 2, cuArrayCreate(pHandle: Ptr<CUarray>, pAllocateArray: Ptr<CUDA_ARRAY_DESCRIPTOR_v1>) -> Status);
-function!(1004, 2, cuArrayGetDescriptor(pArrayDescriptor: Ptr<CUDA_ARRAY_DESCRIPTOR_v1>, hArray: CUarray) -> Status);
-function!(1005, 2, cuArray3DCreate(pHandle: Ptr<CUarray>, pAllocateArray: Ptr<CUDA_ARRAY3D_DESCRIPTOR_v1>) -> Status);
-function!(1006, 2, cuArray3DGetDescriptor(pArrayDescriptor: Ptr<CUDA_ARRAY3D_DESCRIPTOR_v1>, hArray: CUarray) -> Status);
-function!(1007, 4, cuTexRefSetAddress(ByteOffset: Ptr<u32>, hTexRef: CUtexref, dptr: CUdeviceptr_v1, bytes: u32) -> Status);
-function!(1008, 4, cuTexRefSetAddress2D(hTexRef: CUtexref, desc: Ptr<CUDA_ARRAY_DESCRIPTOR_v1>, dptr: CUdeviceptr_v1, Pitch: u32) -> Status);
-function!(1009, 2, cuTexRefGetAddress(pdptr: Ptr<CUdeviceptr_v1>, hTexRef: CUtexref) -> Status);
-function!(1010, 3, cuGraphicsResourceGetMappedPointer(pDevPtr: Ptr<CUdeviceptr_v1>, pSize: Ptr<u32>, resource: CUgraphicsResource) -> Status);
-function!(1011, 1, cuCtxDestroy(ctx: CUcontext) -> Status);
-function!(1012, 1, cuCtxPopCurrent(pctx: Ptr<CUcontext>) -> Status);
-function!(1013, 1, cuCtxPushCurrent(ctx: CUcontext) -> Status);
-function!(1014, 1, cuStreamDestroy(hStream: CUstream) -> Status);
-function!(1015, 1, cuEventDestroy(hEvent: CUevent) -> Status);
-function!(1016, 3, cuEventElapsedTime(pMilliseconds: Ptr<f32>, hStart: CUevent, hEnd: CUevent) -> Status);
-function!(1017, 1, cuDevicePrimaryCtxRelease(dev: CUdevice) -> Status);
-function!(1018, 1, cuDevicePrimaryCtxReset(dev: CUdevice) -> Status);
-function!(1019, 2, cuDevicePrimaryCtxSetFlags(dev: CUdevice, flags: u32) -> Status);
-function!(1020, 2, cuDeviceGetUuid(uuid: Ptr<CUuuid>, dev: CUdevice) -> Status);
-function!(1021, 3, cuMemcpyHtoD_v2(dstDevice: CUdeviceptr, srcHost: Ptr<c_void>, ByteCount: usize) -> Status);
-function!(1022, 3, cuMemcpyDtoH_v2(dstHost: Ptr<c_void>, srcDevice: CUdeviceptr, ByteCount: usize) -> Status);
-function!(1023, 3, cuMemcpyDtoD_v2(dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize) -> Status);
-function!(1024, 4, cuMemcpyDtoA_v2(dstArray: CUarray, dstOffset: usize, srcDevice: CUdeviceptr, ByteCount: usize) -> Status);
-function!(1025, 4, cuMemcpyAtoD_v2(dstDevice: CUdeviceptr, srcArray: CUarray, srcOffset: usize, ByteCount: usize) -> Status);
-function!(1026, 4, cuMemcpyHtoA_v2(dstArray: CUarray, dstOffset: usize, srcHost: Ptr<c_void>, ByteCount: usize) -> Status);
-function!(1027, 4, cuMemcpyAtoH_v2(dstHost: Ptr<c_void>, srcArray: CUarray, srcOffset: usize, ByteCount: usize) -> Status);
-function!(1028, 5, cuMemcpyAtoA_v2(dstArray: CUarray, dstOffset: usize, srcArray: CUarray, srcOffset: usize, ByteCount: usize) -> Status);
-function!(1029, 5, cuMemcpyHtoAAsync_v2(dstArray: CUarray, dstOffset: usize, srcHost: Ptr<c_void>, ByteCount: usize, hStream: CUstream) -> Status);
-function!(1030, 5, cuMemcpyAtoHAsync_v2(dstHost: Ptr<c_void>, srcArray: CUarray, srcOffset: usize, ByteCount: usize, hStream: CUstream) -> Status);
-function!(1031, 1, cuMemcpy2D_v2(pCopy: Ptr<CUDA_MEMCPY2D>) -> Status);
-function!(1032, 1, cuMemcpy2DUnaligned_v2(pCopy: Ptr<CUDA_MEMCPY2D>) -> Status);
-function!(1033, 1, cuMemcpy3D_v2(pCopy: Ptr<CUDA_MEMCPY3D>) -> Status);
-function!(1034, 4, cuMemcpyHtoDAsync_v2(dstDevice: CUdeviceptr, srcHost: Ptr<c_void>, ByteCount: usize, hStream: CUstream) -> Status);
-function!(1035, 4, cuMemcpyDtoHAsync_v2(dstHost: Ptr<c_void>, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream) -> Status);
-function!(1036, 4, cuMemcpyDtoDAsync_v2(dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream) -> Status);
-function!(1037, 2, cuMemcpy2DAsync_v2(pCopy: Ptr<CUDA_MEMCPY2D>, hStream: CUstream) -> Status);
-function!(1038, 2, cuMemcpy3DAsync_v2(pCopy: Ptr<CUDA_MEMCPY3D>, hStream: CUstream) -> Status);
-function!(1039, 3, cuMemsetD8_v2(dstDevice: CUdeviceptr, uc: u8, N: usize) -> Status);
-function!(1040, 3, cuMemsetD16_v2(dstDevice: CUdeviceptr, us: u16, N: usize) -> Status);
-function!(1041, 3, cuMemsetD32_v2(dstDevice: CUdeviceptr, ui: u32, N: usize) -> Status);
-function!(1042, 5, cuMemsetD2D8_v2(dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize) -> Status);
-function!(1043, 5, cuMemsetD2D16_v2(dstDevice: CUdeviceptr, dstPitch: usize, us: u16, Width: usize, Height: usize) -> Status);
-function!(1044, 5, cuMemsetD2D32_v2(dstDevice: CUdeviceptr, dstPitch: usize, ui: u32, Width: usize, Height: usize) -> Status);
-function!(1045, 3, cuMemcpy(dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize) -> Status);
-function!(1046, 4, cuMemcpyAsync(dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize, hStream: CUstream) -> Status);
-function!(1047, 5, cuMemcpyPeer(dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize) -> Status);
-function!(1048, 6, cuMemcpyPeerAsync(dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize, hStream: CUstream) -> Status);
-function!(1049, 1, cuMemcpy3DPeer(pCopy: Ptr<CUDA_MEMCPY3D_PEER>) -> Status);
-function!(1050, 2, cuMemcpy3DPeerAsync(pCopy: Ptr<CUDA_MEMCPY3D_PEER>, hStream: CUstream) -> Status);
-function!(1051, 9, cuMemcpyBatchAsync(dsts: Ptr<CUdeviceptr>, srcs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, attrs: Ptr<CUmemcpyAttributes>, attrsIdxs: Ptr<usize>, numAttrs: usize, failIdx: Ptr<usize>, hStream: CUstream) -> Status);
-function!(1052, 5, cuMemcpy3DBatchAsync(numOps: usize, opList: Ptr<CUDA_MEMCPY3D_BATCH_OP>, failIdx: Ptr<usize>, flags: u64, hStream: CUstream) -> Status);
-function!(1055, 8, cuMemcpyBatchAsync_v2(dsts: Ptr<CUdeviceptr>, srcs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, attrs: Ptr<CUmemcpyAttributes>, attrsIdxs: Ptr<usize>, numAttrs: usize, hStream: CUstream) -> Status);
-function!(1056, 4, cuMemcpy3DBatchAsync_v2(numOps: usize, opList: Ptr<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, hStream: CUstream) -> Status);
-function!(1057, 5, cuMemcpyWithAttributesAsync(dst: CUdeviceptr, src: CUdeviceptr, size: usize, attr: Ptr<CUmemcpyAttributes>, hStream: CUstream) -> Status);
-function!(1058, 3, cuMemcpy3DWithAttributesAsync(op: Ptr<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, hStream: CUstream) -> Status);
-function!(1059, 4, cuMemsetD8Async(dstDevice: CUdeviceptr, uc: u8, N: usize, hStream: CUstream) -> Status);
-function!(1060, 4, cuMemsetD16Async(dstDevice: CUdeviceptr, us: u16, N: usize, hStream: CUstream) -> Status);
-function!(1061, 4, cuMemsetD32Async(dstDevice: CUdeviceptr, ui: u32, N: usize, hStream: CUstream) -> Status);
-function!(1062, 6, cuMemsetD2D8Async(dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize, hStream: CUstream) -> Status);
-function!(1063, 6, cuMemsetD2D16Async(dstDevice: CUdeviceptr, dstPitch: usize, us: u16, Width: usize, Height: usize, hStream: CUstream) -> Status);
-function!(1064, 6, cuMemsetD2D32Async(dstDevice: CUdeviceptr, dstPitch: usize, ui: u32, Width: usize, Height: usize, hStream: CUstream) -> Status);
-function!(1065, 2, cuStreamGetPriority(hStream: CUstream, priority: Ptr<i32>) -> Status);
-function!(1066, 2, cuStreamGetId(hStream: CUstream, streamId: Ptr<u64>) -> Status);
-function!(1067, 2, cuStreamGetFlags(hStream: CUstream, flags: Ptr<u32>) -> Status);
-function!(1068, 2, cuStreamGetDevice(hStream: CUstream, device: Ptr<CUdevice>) -> Status);
-function!(1069, 3, cuStreamGetDevResource(hStream: CUstream, resource: Ptr<CUdevResource>, type_: CUdevResourceType) -> Status);
-function!(1070, 2, cuStreamGetCtx(hStream: CUstream, pctx: Ptr<CUcontext>) -> Status);
-function!(1071, 3, cuStreamGetCtx_v2(hStream: CUstream, pCtx: Ptr<CUcontext>, pGreenCtx: Ptr<CUgreenCtx>) -> Status);
-function!(1072, 3, cuStreamWaitEvent(hStream: CUstream, hEvent: CUevent, Flags: u32) -> Status);
-function!(1073, 4, cuStreamAddCallback(hStream: CUstream, callback: CUstreamCallback, userData: Ptr<c_void>, flags: u32) -> Status);
-function!(1074, 4, cuStreamAttachMemAsync(hStream: CUstream, dptr: CUdeviceptr, length: usize, flags: u32) -> Status);
-function!(1075, 1, cuStreamQuery(hStream: CUstream) -> Status);
-function!(1076, 1, cuStreamSynchronize(hStream: CUstream) -> Status);
-function!(1077, 2, cuEventRecord(hEvent: CUevent, hStream: CUstream) -> Status);
-function!(1078, 3, cuEventRecordWithFlags(hEvent: CUevent, hStream: CUstream, flags: u32) -> Status);
-function!(1079, 11, cuLaunchKernel(f: CUfunction, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, hStream: CUstream, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>) -> Status);
-function!(1080, 4, cuLaunchKernelEx(config: Ptr<CUlaunchConfig>, f: CUfunction, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>) -> Status);
-function!(1081, 3, cuLaunchHostFunc(hStream: CUstream, fn_: CUhostFn, userData: Ptr<c_void>) -> Status);
-function!(1082, 4, cuLaunchHostFunc_v2(hStream: CUstream, fn_: CUhostFn, userData: Ptr<c_void>, syncMode: u32) -> Status);
-function!(1083, 3, cuGraphicsMapResources(count: u32, resources: Ptr<CUgraphicsResource>, hStream: CUstream) -> Status);
-function!(1084, 3, cuGraphicsUnmapResources(count: u32, resources: Ptr<CUgraphicsResource>, hStream: CUstream) -> Status);
-function!(1085, 4, cuStreamWriteValue32(stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32) -> Status);
-function!(1086, 4, cuStreamWaitValue32(stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32) -> Status);
-function!(1087, 4, cuStreamWriteValue64(stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32) -> Status);
-function!(1088, 4, cuStreamWaitValue64(stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32) -> Status);
-function!(1089, 4, cuStreamBatchMemOp(stream: CUstream, count: u32, paramArray: Ptr<CUstreamBatchMemOpParams>, flags: u32) -> Status);
-function!(1095, 4, cuStreamWriteValue32_v2(stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32) -> Status);
-function!(1096, 4, cuStreamWaitValue32_v2(stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32) -> Status);
-function!(1097, 4, cuStreamWriteValue64_v2(stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32) -> Status);
-function!(1098, 4, cuStreamWaitValue64_v2(stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32) -> Status);
-function!(1099, 4, cuStreamBatchMemOp_v2(stream: CUstream, count: u32, paramArray: Ptr<CUstreamBatchMemOpParams>, flags: u32) -> Status);
-function!(1100, 4, cuMemPrefetchAsync(devPtr: CUdeviceptr, count: usize, dstDevice: CUdevice, hStream: CUstream) -> Status);
-function!(1102, 5, cuMemPrefetchAsync_v2(devPtr: CUdeviceptr, count: usize, location: CUmemLocation, flags: u32, hStream: CUstream) -> Status);
-function!(1103, 4, cuMemAdvise(devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, device: CUdevice) -> Status);
-function!(1104, 8, cuMemPrefetchBatchAsync(dptrs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, prefetchLocs: Ptr<CUmemLocation>, prefetchLocIdxs: Ptr<usize>, numPrefetchLocs: usize, flags: u64, hStream: CUstream) -> Status);
-function!(1105, 5, cuMemDiscardBatchAsync(dptrs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, flags: u64, hStream: CUstream) -> Status);
-function!(1106, 8, cuMemDiscardAndPrefetchBatchAsync(dptrs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, prefetchLocs: Ptr<CUmemLocation>, prefetchLocIdxs: Ptr<usize>, numPrefetchLocs: usize, flags: u64, hStream: CUstream) -> Status);
-function!(1107, 10, cuLaunchCooperativeKernel(f: CUfunction, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, hStream: CUstream, kernelParams: Ptr<Ptr<c_void>>) -> Status);
-function!(1108, 4, cuSignalExternalSemaphoresAsync(extSemArray: Ptr<CUexternalSemaphore>, paramsArray: Ptr<CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS>, numExtSems: u32, stream: CUstream) -> Status);
-function!(1109, 4, cuWaitExternalSemaphoresAsync(extSemArray: Ptr<CUexternalSemaphore>, paramsArray: Ptr<CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS>, numExtSems: u32, stream: CUstream) -> Status);
-function!(1110, 1, cuStreamBeginCapture(hStream: CUstream) -> Status);
-function!(1112, 2, cuStreamBeginCapture_v2(hStream: CUstream, mode: CUstreamCaptureMode) -> Status);
-function!(1113, 6, cuStreamBeginCaptureToGraph(hStream: CUstream, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, dependencyData: Ptr<CUgraphEdgeData>, numDependencies: usize, mode: CUstreamCaptureMode) -> Status);
-function!(1114, 5, cuStreamBeginRecaptureToGraph(hStream: CUstream, mode: CUstreamCaptureMode, hGraph: CUgraph, callbackFunc: CUgraphRecaptureCallback, userData: Ptr<c_void>) -> Status);
-function!(1115, 4, cuFabricCpyBatchAsync(numOps: usize, opList: Ptr<CUDA_FABRIC_COPY_BATCH_OP>, flags: u64, hStream: CUstream) -> Status);
-function!(1116, 2, cuStreamEndCapture(hStream: CUstream, phGraph: Ptr<CUgraph>) -> Status);
-function!(1117, 2, cuStreamIsCapturing(hStream: CUstream, captureStatus: Ptr<CUstreamCaptureStatus>) -> Status);
-function!(1118, 3, cuStreamGetCaptureInfo(hStream: CUstream, captureStatus_out: Ptr<CUstreamCaptureStatus>, id_out: Ptr<cuuint64_t>) -> Status);
-function!(1120, 6, cuStreamGetCaptureInfo_v2(hStream: CUstream, captureStatus_out: Ptr<CUstreamCaptureStatus>, id_out: Ptr<cuuint64_t>, graph_out: Ptr<CUgraph>, dependencies_out: Ptr<Ptr<CUgraphNode>>, numDependencies_out: Ptr<usize>) -> Status);
-function!(1122, 7, cuStreamGetCaptureInfo_v3(hStream: CUstream, captureStatus_out: Ptr<CUstreamCaptureStatus>, id_out: Ptr<cuuint64_t>, graph_out: Ptr<CUgraph>, dependencies_out: Ptr<Ptr<CUgraphNode>>, edgeData_out: Ptr<Ptr<CUgraphEdgeData>>, numDependencies_out: Ptr<usize>) -> Status);
-function!(1123, 5, cuGraphAddKernelNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS_v1>) -> Status);
-function!(1124, 2, cuGraphKernelNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS_v1>) -> Status);
-function!(1125, 2, cuGraphKernelNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS_v1>) -> Status);
-function!(1126, 3, cuGraphExecKernelNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS_v1>) -> Status);
-function!(1127, 3, cuGraphInstantiateWithParams(phGraphExec: Ptr<CUgraphExec>, hGraph: CUgraph, instantiateParams: Ptr<CUDA_GRAPH_INSTANTIATE_PARAMS>) -> Status);
-function!(1128, 4, cuGraphExecUpdate(hGraphExec: CUgraphExec, hGraph: CUgraph, hErrorNode_out: Ptr<CUgraphNode>, updateResult_out: Ptr<CUgraphExecUpdateResult>) -> Status);
-function!(1129, 2, cuGraphUpload(hGraph: CUgraphExec, hStream: CUstream) -> Status);
-function!(1130, 2, cuGraphLaunch(hGraph: CUgraphExec, hStream: CUstream) -> Status);
-function!(1131, 4, cuGraphGetEdges(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, numEdges: Ptr<usize>) -> Status);
-function!(1132, 3, cuGraphNodeGetDependencies(hNode: CUgraphNode, dependencies: Ptr<CUgraphNode>, numDependencies: Ptr<usize>) -> Status);
-function!(1133, 3, cuGraphNodeGetDependentNodes(hNode: CUgraphNode, dependentNodes: Ptr<CUgraphNode>, numDependentNodes: Ptr<usize>) -> Status);
-function!(1134, 4, cuGraphAddDependencies(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, numDependencies: usize) -> Status);
-function!(1135, 4, cuGraphRemoveDependencies(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, numDependencies: usize) -> Status);
-function!(1136, 5, cuGraphAddNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
-function!(1137, 2, cuStreamCopyAttributes(dstStream: CUstream, srcStream: CUstream) -> Status);
-function!(1138, 3, cuStreamGetAttribute(hStream: CUstream, attr: CUstreamAttrID, value: Ptr<CUstreamAttrValue>) -> Status);
-function!(1139, 3, cuStreamSetAttribute(hStream: CUstream, attr: CUstreamAttrID, param: Ptr<CUstreamAttrValue>) -> Status);
-function!(1140, 3, cuIpcOpenMemHandle(pdptr: Ptr<CUdeviceptr>, handle: CUipcMemHandle, Flags: u32) -> Status);
-function!(1141, 5, cuGraphInstantiate(phGraphExec: Ptr<CUgraphExec>, hGraph: CUgraph, phErrorNode: Ptr<CUgraphNode>, logBuffer: Ptr<c_char>, bufferSize: usize) -> Status);
-function!(1142, 5, cuGraphInstantiate_v2(phGraphExec: Ptr<CUgraphExec>, hGraph: CUgraph, phErrorNode: Ptr<CUgraphNode>, logBuffer: Ptr<c_char>, bufferSize: usize) -> Status);
-function!(1143, 3, cuMemMapArrayAsync(mapInfoList: Ptr<CUarrayMapInfo>, count: u32, hStream: CUstream) -> Status);
-function!(1144, 2, cuMemFreeAsync(dptr: CUdeviceptr, hStream: CUstream) -> Status);
-function!(1145, 3, cuMemAllocAsync(dptr: Ptr<CUdeviceptr>, bytesize: usize, hStream: CUstream) -> Status);
-function!(1146, 4, cuMemAllocFromPoolAsync(dptr: Ptr<CUdeviceptr>, bytesize: usize, pool: CUmemoryPool, hStream: CUstream) -> Status);
-function!(1147, 4, cuStreamUpdateCaptureDependencies(hStream: CUstream, dependencies: Ptr<CUgraphNode>, numDependencies: usize, flags: u32) -> Status);
-function!(1149, 5, cuStreamUpdateCaptureDependencies_v2(hStream: CUstream, dependencies: Ptr<CUgraphNode>, dependencyData: Ptr<CUgraphEdgeData>, numDependencies: usize, flags: u32) -> Status);
-function!(1150, 2, cuStreamBeginCaptureToCig(hStream: CUstream, streamCigCaptureParams: Ptr<CUstreamCigCaptureParams>) -> Status);
-function!(1151, 1, cuStreamEndCaptureToCig(hStream: CUstream) -> Status);
-function!(1152, 5, cuMemBatchDecompressAsync(paramsArray: Ptr<CUmemDecompressParams>, count: usize, flags: u32, errorIndex: Ptr<usize>, stream: CUstream) -> Status);
-function!(1153, 4, cuGetProcAddress(symbol: Ptr<c_char>, pfn: Ptr<Ptr<c_void>>, cudaVersion: i32, flags: cuuint64_t) -> Status);
-function!(1154, 2, cuCheckpointProcessGetRestoreThreadId(pid: i32, tid: Ptr<i32>) -> Status);
-function!(1155, 2, cuCheckpointProcessGetState(pid: i32, state: Ptr<CUprocessState>) -> Status);
-function!(1156, 2, cuCheckpointProcessLock(pid: i32, args: Ptr<CUcheckpointLockArgs>) -> Status);
-function!(1157, 2, cuCheckpointProcessCheckpoint(pid: i32, args: Ptr<CUcheckpointCheckpointArgs>) -> Status);
-function!(1158, 2, cuCheckpointProcessRestore(pid: i32, args: Ptr<CUcheckpointRestoreArgs>) -> Status);
-function!(1159, 1, cuCheckpointOperationComplete(handle: CUcheckpointOperationHandle) -> Status);
-function!(1160, 2, cuCheckpointProcessUnlock(pid: i32, args: Ptr<CUcheckpointUnlockArgs>) -> Status);
-function!(1161, 0, cuProfilerStart() -> Status);
-function!(1162, 0, cuProfilerStop() -> Status);
-pub(crate) const FIRST: u16 = 476;
+function!(478, 2, cuGetErrorString(error: CUresult, pStr: Ptr<Ptr<c_char>>) -> Status);
+function!(479, 2, cuGetErrorName(error: CUresult, pStr: Ptr<Ptr<c_char>>) -> Status);
+function!(480, 1, cuInit(Flags: u32) -> Status);
+function!(481, 1, cuDriverGetVersion(driverVersion: Ptr<i32>) -> Status);
+function!(482, 2, cuDeviceGet(device: Ptr<CUdevice>, ordinal: i32) -> Status);
+function!(483, 1, cuDeviceGetCount(count: Ptr<i32>) -> Status);
+function!(484, 3, cuDeviceGetName(name: Ptr<c_char>, len: i32, dev: CUdevice) -> Status);
+function!(485, 2, cuDeviceGetUuid_v2(uuid: Ptr<CUuuid>, dev: CUdevice) -> Status);
+function!(486, 3, cuDeviceGetLuid(luid: Ptr<c_char>, deviceNodeMask: Ptr<u32>, dev: CUdevice) -> Status);
+function!(487, 2, cuDeviceTotalMem_v2(bytes: Ptr<usize>, dev: CUdevice) -> Status);
+function!(488, 4, cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements: Ptr<usize>, format: CUarray_format, numChannels: u32, dev: CUdevice) -> Status);
+function!(489, 3, cuDeviceGetAttribute(pi: Ptr<i32>, attrib: CUdevice_attribute, dev: CUdevice) -> Status);
+function!(490, 4, cuDeviceGetHostAtomicCapabilities(capabilities: Ptr<u32>, operations: Ptr<CUatomicOperation>, count: u32, dev: CUdevice) -> Status);
+function!(491, 3, cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList: Ptr<c_void>, dev: CUdevice, flags: i32) -> Status);
+function!(492, 2, cuDeviceSetMemPool(dev: CUdevice, pool: CUmemoryPool) -> Status);
+function!(493, 2, cuDeviceGetMemPool(pool: Ptr<CUmemoryPool>, dev: CUdevice) -> Status);
+function!(494, 2, cuDeviceGetDefaultMemPool(pool_out: Ptr<CUmemoryPool>, dev: CUdevice) -> Status);
+function!(495, 3, cuDeviceGetExecAffinitySupport(pi: Ptr<i32>, type_: CUexecAffinityType, dev: CUdevice) -> Status);
+function!(496, 2, cuFlushGPUDirectRDMAWrites(target: CUflushGPUDirectRDMAWritesTarget, scope: CUflushGPUDirectRDMAWritesScope) -> Status);
+function!(497, 2, cuDeviceGetProperties(prop: Ptr<CUdevprop>, dev: CUdevice) -> Status);
+function!(498, 3, cuDeviceComputeCapability(major: Ptr<i32>, minor: Ptr<i32>, dev: CUdevice) -> Status);
+function!(499, 2, cuDevicePrimaryCtxRetain(pctx: Ptr<CUcontext>, dev: CUdevice) -> Status);
+function!(500, 1, cuDevicePrimaryCtxRelease_v2(dev: CUdevice) -> Status);
+function!(501, 2, cuDevicePrimaryCtxSetFlags_v2(dev: CUdevice, flags: u32) -> Status);
+function!(502, 3, cuDevicePrimaryCtxGetState(dev: CUdevice, flags: Ptr<u32>, active: Ptr<i32>) -> Status);
+function!(503, 1, cuDevicePrimaryCtxReset_v2(dev: CUdevice) -> Status);
+function!(504, 4, cuCtxCreate_v4(pctx: Ptr<CUcontext>, ctxCreateParams: Ptr<CUctxCreateParams>, flags: u32, dev: CUdevice) -> Status);
+function!(505, 1, cuCtxDestroy_v2(ctx: CUcontext) -> Status);
+function!(506, 1, cuCtxPushCurrent_v2(ctx: CUcontext) -> Status);
+function!(507, 1, cuCtxPopCurrent_v2(pctx: Ptr<CUcontext>) -> Status);
+function!(508, 1, cuCtxSetCurrent(ctx: CUcontext) -> Status);
+function!(509, 1, cuCtxGetCurrent(pctx: Ptr<CUcontext>) -> Status);
+function!(510, 1, cuCtxGetDevice(device: Ptr<CUdevice>) -> Status);
+function!(511, 2, cuCtxGetDevice_v2(device: Ptr<CUdevice>, ctx: CUcontext) -> Status);
+function!(512, 1, cuCtxGetFlags(flags: Ptr<u32>) -> Status);
+function!(513, 1, cuCtxSetFlags(flags: u32) -> Status);
+function!(514, 2, cuCtxGetId(ctx: CUcontext, ctxId: Ptr<u64>) -> Status);
+function!(515, 0, cuCtxSynchronize() -> Status);
+function!(516, 1, cuCtxSynchronize_v2(ctx: CUcontext) -> Status);
+function!(517, 2, cuCtxSetLimit(limit: CUlimit, value: usize) -> Status);
+function!(518, 2, cuCtxGetLimit(pvalue: Ptr<usize>, limit: CUlimit) -> Status);
+function!(519, 1, cuCtxGetCacheConfig(pconfig: Ptr<CUfunc_cache>) -> Status);
+function!(520, 1, cuCtxSetCacheConfig(config: CUfunc_cache) -> Status);
+function!(521, 2, cuCtxGetApiVersion(ctx: CUcontext, version: Ptr<u32>) -> Status);
+function!(522, 2, cuCtxGetStreamPriorityRange(leastPriority: Ptr<i32>, greatestPriority: Ptr<i32>) -> Status);
+function!(523, 0, cuCtxResetPersistingL2Cache() -> Status);
+function!(524, 2, cuCtxGetExecAffinity(pExecAffinity: Ptr<CUexecAffinityParam>, type_: CUexecAffinityType) -> Status);
+function!(525, 2, cuCtxRecordEvent(hCtx: CUcontext, hEvent: CUevent) -> Status);
+function!(526, 2, cuCtxWaitEvent(hCtx: CUcontext, hEvent: CUevent) -> Status);
+function!(527, 2, cuCtxAttach(pctx: Ptr<CUcontext>, flags: u32) -> Status);
+function!(528, 1, cuCtxDetach(ctx: CUcontext) -> Status);
+function!(529, 1, cuCtxGetSharedMemConfig(pConfig: Ptr<CUsharedconfig>) -> Status);
+function!(530, 1, cuCtxSetSharedMemConfig(config: CUsharedconfig) -> Status);
+function!(531, 2, cuModuleLoad(module: Ptr<CUmodule>, fname: Ptr<c_char>) -> Status);
+function!(532, 2, cuModuleLoadData(module: Ptr<CUmodule>, image: Ptr<c_void>) -> Status);
+function!(533, 5, cuModuleLoadDataEx(module: Ptr<CUmodule>, image: Ptr<c_void>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
+function!(534, 2, cuModuleLoadFatBinary(module: Ptr<CUmodule>, fatCubin: Ptr<c_void>) -> Status);
+function!(535, 1, cuModuleUnload(hmod: CUmodule) -> Status);
+function!(536, 1, cuModuleGetLoadingMode(mode: Ptr<CUmoduleLoadingMode>) -> Status);
+function!(537, 3, cuModuleGetFunction(hfunc: Ptr<CUfunction>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
+function!(538, 2, cuModuleGetFunctionCount(count: Ptr<u32>, mod_: CUmodule) -> Status);
+function!(539, 3, cuModuleEnumerateFunctions(functions: Ptr<CUfunction>, numFunctions: u32, mod_: CUmodule) -> Status);
+function!(540, 4, cuModuleGetGlobal_v2(dptr: Ptr<CUdeviceptr>, bytes: Ptr<usize>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
+function!(541, 4, cuLinkCreate_v2(numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>, stateOut: Ptr<CUlinkState>) -> Status);
+function!(542, 8, cuLinkAddData_v2(state: CUlinkState, type_: CUjitInputType, data: Ptr<c_void>, size: usize, name: Ptr<c_char>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
+function!(543, 6, cuLinkAddFile_v2(state: CUlinkState, type_: CUjitInputType, path: Ptr<c_char>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
+function!(544, 3, cuLinkComplete(state: CUlinkState, cubinOut: Ptr<Ptr<c_void>>, sizeOut: Ptr<usize>) -> Status);
+function!(545, 1, cuLinkDestroy(state: CUlinkState) -> Status);
+function!(546, 3, cuModuleGetTexRef(pTexRef: Ptr<CUtexref>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
+function!(547, 3, cuModuleGetSurfRef(pSurfRef: Ptr<CUsurfref>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
+function!(548, 8, cuLibraryLoadData(library: Ptr<CUlibrary>, code: Ptr<c_void>, jitOptions: Ptr<CUjit_option>, jitOptionsValues: Ptr<Ptr<c_void>>, numJitOptions: u32, libraryOptions: Ptr<CUlibraryOption>, libraryOptionValues: Ptr<Ptr<c_void>>, numLibraryOptions: u32) -> Status);
+function!(549, 8, cuLibraryLoadFromFile(library: Ptr<CUlibrary>, fileName: Ptr<c_char>, jitOptions: Ptr<CUjit_option>, jitOptionsValues: Ptr<Ptr<c_void>>, numJitOptions: u32, libraryOptions: Ptr<CUlibraryOption>, libraryOptionValues: Ptr<Ptr<c_void>>, numLibraryOptions: u32) -> Status);
+function!(550, 1, cuLibraryUnload(library: CUlibrary) -> Status);
+function!(551, 3, cuLibraryGetKernel(pKernel: Ptr<CUkernel>, library: CUlibrary, name: Ptr<c_char>) -> Status);
+function!(552, 2, cuLibraryGetKernelCount(count: Ptr<u32>, lib: CUlibrary) -> Status);
+function!(553, 3, cuLibraryEnumerateKernels(kernels: Ptr<CUkernel>, numKernels: u32, lib: CUlibrary) -> Status);
+function!(554, 2, cuLibraryGetModule(pMod: Ptr<CUmodule>, library: CUlibrary) -> Status);
+function!(555, 2, cuKernelGetFunction(pFunc: Ptr<CUfunction>, kernel: CUkernel) -> Status);
+function!(556, 2, cuKernelGetLibrary(pLib: Ptr<CUlibrary>, kernel: CUkernel) -> Status);
+function!(557, 4, cuLibraryGetGlobal(dptr: Ptr<CUdeviceptr>, bytes: Ptr<usize>, library: CUlibrary, name: Ptr<c_char>) -> Status);
+function!(558, 4, cuLibraryGetManaged(dptr: Ptr<CUdeviceptr>, bytes: Ptr<usize>, library: CUlibrary, name: Ptr<c_char>) -> Status);
+function!(559, 3, cuLibraryGetUnifiedFunction(fptr: Ptr<Ptr<c_void>>, library: CUlibrary, symbol: Ptr<c_char>) -> Status);
+function!(560, 4, cuKernelGetAttribute(pi: Ptr<i32>, attrib: CUfunction_attribute, kernel: CUkernel, dev: CUdevice) -> Status);
+function!(561, 4, cuKernelSetAttribute(attrib: CUfunction_attribute, val: i32, kernel: CUkernel, dev: CUdevice) -> Status);
+function!(562, 3, cuKernelSetCacheConfig(kernel: CUkernel, config: CUfunc_cache, dev: CUdevice) -> Status);
+function!(563, 2, cuKernelGetName(name: Ptr<Ptr<c_char>>, hfunc: CUkernel) -> Status);
+function!(564, 4, cuKernelGetParamInfo(kernel: CUkernel, paramIndex: usize, paramOffset: Ptr<usize>, paramSize: Ptr<usize>) -> Status);
+function!(565, 2, cuKernelGetParamCount(kernel: CUkernel, paramCount: Ptr<usize>) -> Status);
+function!(566, 2, cuMemGetInfo_v2(free: Ptr<usize>, total: Ptr<usize>) -> Status);
+function!(567, 2, cuMemAlloc_v2(dptr: Ptr<CUdeviceptr>, bytesize: usize) -> Status);
+function!(568, 5, cuMemAllocPitch_v2(dptr: Ptr<CUdeviceptr>, pPitch: Ptr<usize>, WidthInBytes: usize, Height: usize, ElementSizeBytes: u32) -> Status);
+function!(569, 1, cuMemFree_v2(dptr: CUdeviceptr) -> Status);
+function!(570, 3, cuMemGetAddressRange_v2(pbase: Ptr<CUdeviceptr>, psize: Ptr<usize>, dptr: CUdeviceptr) -> Status);
+function!(571, 2, cuMemAllocHost_v2(pp: Ptr<Ptr<c_void>>, bytesize: usize) -> Status);
+function!(572, 1, cuMemFreeHost(p: Ptr<c_void>) -> Status);
+function!(573, 3, cuMemHostAlloc(pp: Ptr<Ptr<c_void>>, bytesize: usize, Flags: u32) -> Status);
+function!(574, 3, cuMemHostGetDevicePointer_v2(pdptr: Ptr<CUdeviceptr>, p: Ptr<c_void>, Flags: u32) -> Status);
+function!(575, 2, cuMemHostGetFlags(pFlags: Ptr<u32>, p: Ptr<c_void>) -> Status);
+function!(576, 3, cuMemAllocManaged(dptr: Ptr<CUdeviceptr>, bytesize: usize, flags: u32) -> Status);
+function!(577, 4, cuDeviceRegisterAsyncNotification(device: CUdevice, callbackFunc: CUasyncCallback, userData: Ptr<c_void>, callback: Ptr<CUasyncCallbackHandle>) -> Status);
+function!(578, 2, cuDeviceUnregisterAsyncNotification(device: CUdevice, callback: CUasyncCallbackHandle) -> Status);
+function!(579, 2, cuDeviceGetByPCIBusId(dev: Ptr<CUdevice>, pciBusId: Ptr<c_char>) -> Status);
+function!(580, 3, cuDeviceGetPCIBusId(pciBusId: Ptr<c_char>, len: i32, dev: CUdevice) -> Status);
+function!(581, 2, cuIpcGetEventHandle(pHandle: Ptr<CUipcEventHandle>, event: CUevent) -> Status);
+function!(582, 2, cuIpcOpenEventHandle(phEvent: Ptr<CUevent>, handle: CUipcEventHandle) -> Status);
+function!(583, 2, cuIpcGetMemHandle(pHandle: Ptr<CUipcMemHandle>, dptr: CUdeviceptr) -> Status);
+function!(584, 3, cuIpcOpenMemHandle_v2(pdptr: Ptr<CUdeviceptr>, handle: CUipcMemHandle, Flags: u32) -> Status);
+function!(585, 1, cuIpcCloseMemHandle(dptr: CUdeviceptr) -> Status);
+function!(586, 3, cuMemHostRegister_v2(p: Ptr<c_void>, bytesize: usize, Flags: u32) -> Status);
+function!(587, 1, cuMemHostUnregister(p: Ptr<c_void>) -> Status);
+function!(628, 2, cuArrayCreate_v2(pHandle: Ptr<CUarray>, pAllocateArray: Ptr<CUDA_ARRAY_DESCRIPTOR>) -> Status);
+function!(629, 2, cuArrayGetDescriptor_v2(pArrayDescriptor: Ptr<CUDA_ARRAY_DESCRIPTOR>, hArray: CUarray) -> Status);
+function!(630, 2, cuArrayGetSparseProperties(sparseProperties: Ptr<CUDA_ARRAY_SPARSE_PROPERTIES>, array: CUarray) -> Status);
+function!(631, 2, cuMipmappedArrayGetSparseProperties(sparseProperties: Ptr<CUDA_ARRAY_SPARSE_PROPERTIES>, mipmap: CUmipmappedArray) -> Status);
+function!(632, 3, cuArrayGetMemoryRequirements(memoryRequirements: Ptr<CUDA_ARRAY_MEMORY_REQUIREMENTS>, array: CUarray, device: CUdevice) -> Status);
+function!(633, 3, cuMipmappedArrayGetMemoryRequirements(memoryRequirements: Ptr<CUDA_ARRAY_MEMORY_REQUIREMENTS>, mipmap: CUmipmappedArray, device: CUdevice) -> Status);
+function!(634, 3, cuArrayGetPlane(pPlaneArray: Ptr<CUarray>, hArray: CUarray, planeIdx: u32) -> Status);
+function!(635, 1, cuArrayDestroy(hArray: CUarray) -> Status);
+function!(636, 2, cuArray3DCreate_v2(pHandle: Ptr<CUarray>, pAllocateArray: Ptr<CUDA_ARRAY3D_DESCRIPTOR>) -> Status);
+function!(637, 2, cuArray3DGetDescriptor_v2(pArrayDescriptor: Ptr<CUDA_ARRAY3D_DESCRIPTOR>, hArray: CUarray) -> Status);
+function!(638, 3, cuMipmappedArrayCreate(pHandle: Ptr<CUmipmappedArray>, pMipmappedArrayDesc: Ptr<CUDA_ARRAY3D_DESCRIPTOR>, numMipmapLevels: u32) -> Status);
+function!(639, 3, cuMipmappedArrayGetLevel(pLevelArray: Ptr<CUarray>, hMipmappedArray: CUmipmappedArray, level: u32) -> Status);
+function!(640, 1, cuMipmappedArrayDestroy(hMipmappedArray: CUmipmappedArray) -> Status);
+function!(641, 5, cuMemGetHandleForAddressRange(handle: Ptr<c_void>, dptr: CUdeviceptr, size: usize, handleType: CUmemRangeHandleType, flags: u64) -> Status);
+function!(643, 5, cuMemAddressReserve(ptr: Ptr<CUdeviceptr>, size: usize, alignment: usize, addr: CUdeviceptr, flags: u64) -> Status);
+function!(644, 2, cuMemAddressFree(ptr: CUdeviceptr, size: usize) -> Status);
+function!(645, 4, cuMemCreate(handle: Ptr<CUmemGenericAllocationHandle>, size: usize, prop: Ptr<CUmemAllocationProp>, flags: u64) -> Status);
+function!(646, 1, cuMemRelease(handle: CUmemGenericAllocationHandle) -> Status);
+function!(647, 5, cuMemMap(ptr: CUdeviceptr, size: usize, offset: usize, handle: CUmemGenericAllocationHandle, flags: u64) -> Status);
+function!(649, 2, cuMemUnmap(ptr: CUdeviceptr, size: usize) -> Status);
+function!(650, 4, cuMemSetAccess(ptr: CUdeviceptr, size: usize, desc: Ptr<CUmemAccessDesc>, count: usize) -> Status);
+function!(651, 3, cuMemGetAccess(flags: Ptr<u64>, location: Ptr<CUmemLocation>, ptr: CUdeviceptr) -> Status);
+function!(652, 4, cuMemExportToShareableHandle(shareableHandle: Ptr<c_void>, handle: CUmemGenericAllocationHandle, handleType: CUmemAllocationHandleType, flags: u64) -> Status);
+function!(653, 3, cuMemImportFromShareableHandle(handle: Ptr<CUmemGenericAllocationHandle>, osHandle: Ptr<c_void>, shHandleType: CUmemAllocationHandleType) -> Status);
+function!(654, 3, cuMemGetAllocationGranularity(granularity: Ptr<usize>, prop: Ptr<CUmemAllocationProp>, option: CUmemAllocationGranularity_flags) -> Status);
+function!(655, 2, cuMemGetAllocationPropertiesFromHandle(prop: Ptr<CUmemAllocationProp>, handle: CUmemGenericAllocationHandle) -> Status);
+function!(656, 2, cuMemRetainAllocationHandle(handle: Ptr<CUmemGenericAllocationHandle>, addr: Ptr<c_void>) -> Status);
+function!(659, 2, cuMemPoolTrimTo(pool: CUmemoryPool, minBytesToKeep: usize) -> Status);
+function!(660, 3, cuMemPoolSetAttribute(pool: CUmemoryPool, attr: CUmemPool_attribute, value: Ptr<c_void>) -> Status);
+function!(661, 3, cuMemPoolGetAttribute(pool: CUmemoryPool, attr: CUmemPool_attribute, value: Ptr<c_void>) -> Status);
+function!(662, 3, cuMemPoolSetAccess(pool: CUmemoryPool, map: Ptr<CUmemAccessDesc>, count: usize) -> Status);
+function!(663, 3, cuMemPoolGetAccess(flags: Ptr<CUmemAccess_flags>, memPool: CUmemoryPool, location: Ptr<CUmemLocation>) -> Status);
+function!(664, 2, cuMemPoolCreate(pool: Ptr<CUmemoryPool>, poolProps: Ptr<CUmemPoolProps>) -> Status);
+function!(665, 1, cuMemPoolDestroy(pool: CUmemoryPool) -> Status);
+function!(666, 3, cuMemGetDefaultMemPool(pool_out: Ptr<CUmemoryPool>, location: Ptr<CUmemLocation>, type_: CUmemAllocationType) -> Status);
+function!(667, 3, cuMemGetMemPool(pool: Ptr<CUmemoryPool>, location: Ptr<CUmemLocation>, type_: CUmemAllocationType) -> Status);
+function!(668, 3, cuMemSetMemPool(location: Ptr<CUmemLocation>, type_: CUmemAllocationType, pool: CUmemoryPool) -> Status);
+function!(670, 4, cuMemPoolExportToShareableHandle(handle_out: Ptr<c_void>, pool: CUmemoryPool, handleType: CUmemAllocationHandleType, flags: u64) -> Status);
+function!(671, 4, cuMemPoolImportFromShareableHandle(pool_out: Ptr<CUmemoryPool>, handle: Ptr<c_void>, handleType: CUmemAllocationHandleType, flags: u64) -> Status);
+function!(672, 2, cuMemPoolExportPointer(shareData_out: Ptr<CUmemPoolPtrExportData>, ptr: CUdeviceptr) -> Status);
+function!(673, 3, cuMemPoolImportPointer(ptr_out: Ptr<CUdeviceptr>, pool: CUmemoryPool, shareData: Ptr<CUmemPoolPtrExportData>) -> Status);
+function!(674, 2, cuMulticastCreate(mcHandle: Ptr<CUmemGenericAllocationHandle>, prop: Ptr<CUmulticastObjectProp>) -> Status);
+function!(675, 2, cuMulticastAddDevice(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice) -> Status);
+function!(676, 6, cuMulticastBindMem(mcHandle: CUmemGenericAllocationHandle, mcOffset: usize, memHandle: CUmemGenericAllocationHandle, memOffset: usize, size: usize, flags: u64) -> Status);
+function!(677, 7, cuMulticastBindMem_v2(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice, mcOffset: usize, memHandle: CUmemGenericAllocationHandle, memOffset: usize, size: usize, flags: u64) -> Status);
+function!(678, 5, cuMulticastBindAddr(mcHandle: CUmemGenericAllocationHandle, mcOffset: usize, memptr: CUdeviceptr, size: usize, flags: u64) -> Status);
+function!(679, 6, cuMulticastBindAddr_v2(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice, mcOffset: usize, memptr: CUdeviceptr, size: usize, flags: u64) -> Status);
+function!(680, 4, cuMulticastUnbind(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice, mcOffset: usize, size: usize) -> Status);
+function!(681, 3, cuMulticastGetGranularity(granularity: Ptr<usize>, prop: Ptr<CUmulticastObjectProp>, option: CUmulticastGranularity_flags) -> Status);
+function!(682, 2, cuDeviceGetFabricClusterUuid(uuid: Ptr<CUuuid>, dev: CUdevice) -> Status);
+function!(683, 2, cuDeviceGetCliqueCount(count: Ptr<usize>, dev: CUdevice) -> Status);
+function!(684, 3, cuDeviceGetCliqueInfo(cliqueInfo: Ptr<CUcliqueInfo>, count: Ptr<usize>, dev: CUdevice) -> Status);
+function!(685, 2, cuLogicalEndpointIdReserve(baseLeId: Ptr<CUlogicalEndpointId>, count: cuuint32_t) -> Status);
+function!(686, 2, cuLogicalEndpointIdRelease(baseLeId: CUlogicalEndpointId, count: cuuint32_t) -> Status);
+function!(687, 2, cuLogicalEndpointCreate(leId: CUlogicalEndpointId, prop: Ptr<CUlogicalEndpointProp>) -> Status);
+function!(688, 2, cuLogicalEndpointAddDevice(leId: CUlogicalEndpointId, dev: CUdevice) -> Status);
+function!(689, 1, cuLogicalEndpointDestroy(leId: CUlogicalEndpointId) -> Status);
+function!(690, 6, cuLogicalEndpointBindAddr(leId: CUlogicalEndpointId, dev: CUdevice, offset: cuuint64_t, ptr: Ptr<c_void>, size: cuuint64_t, flags: u64) -> Status);
+function!(691, 7, cuLogicalEndpointBindMem(leId: CUlogicalEndpointId, dev: CUdevice, offset: cuuint64_t, memHandle: CUmemGenericAllocationHandle, memOffset: cuuint64_t, size: cuuint64_t, flags: u64) -> Status);
+function!(692, 4, cuLogicalEndpointUnbind(leId: CUlogicalEndpointId, dev: CUdevice, offset: cuuint64_t, size: cuuint64_t) -> Status);
+function!(693, 3, cuLogicalEndpointExport(handle: Ptr<c_void>, leId: CUlogicalEndpointId, handleType: CUlogicalEndpointIpcHandleType) -> Status);
+function!(694, 3, cuLogicalEndpointImport(leId: CUlogicalEndpointId, handle: Ptr<c_void>, handleType: CUlogicalEndpointIpcHandleType) -> Status);
+function!(695, 3, cuLogicalEndpointGetLimits(bindAlignment: Ptr<cuuint64_t>, maxSize: Ptr<cuuint64_t>, prop: Ptr<CUlogicalEndpointProp>) -> Status);
+function!(696, 3, cuLogicalEndpointQuery(leId: CUlogicalEndpointId, count: cuuint32_t, queryStatus: Ptr<i32>) -> Status);
+function!(698, 3, cuPointerGetAttribute(data: Ptr<c_void>, attribute: CUpointer_attribute, ptr: CUdeviceptr) -> Status);
+function!(700, 4, cuMemAdvise_v2(devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, location: CUmemLocation) -> Status);
+function!(704, 5, cuMemGetLocationInfo(ptr: CUdeviceptr, size: usize, summaryGranularity: usize, samplingGranularity: usize, location_out: Ptr<CUmemLocation>) -> Status);
+function!(705, 5, cuMemRangeGetAttribute(data: Ptr<c_void>, dataSize: usize, attribute: CUmem_range_attribute, devPtr: CUdeviceptr, count: usize) -> Status);
+function!(706, 6, cuMemRangeGetAttributes(data: Ptr<Ptr<c_void>>, dataSizes: Ptr<usize>, attributes: Ptr<CUmem_range_attribute>, numAttributes: usize, devPtr: CUdeviceptr, count: usize) -> Status);
+function!(707, 3, cuPointerSetAttribute(value: Ptr<c_void>, attribute: CUpointer_attribute, ptr: CUdeviceptr) -> Status);
+function!(708, 4, cuPointerGetAttributes(numAttributes: u32, attributes: Ptr<CUpointer_attribute>, data: Ptr<Ptr<c_void>>, ptr: CUdeviceptr) -> Status);
+function!(709, 2, cuStreamCreate(phStream: Ptr<CUstream>, Flags: u32) -> Status);
+function!(710, 3, cuStreamCreateWithPriority(phStream: Ptr<CUstream>, flags: u32, priority: i32) -> Status);
+function!(724, 1, cuThreadExchangeStreamCaptureMode(mode: Ptr<CUstreamCaptureMode>) -> Status);
+function!(732, 1, cuStreamDestroy_v2(hStream: CUstream) -> Status);
+function!(736, 2, cuEventCreate(phEvent: Ptr<CUevent>, Flags: u32) -> Status);
+function!(739, 1, cuEventQuery(hEvent: CUevent) -> Status);
+function!(740, 1, cuEventSynchronize(hEvent: CUevent) -> Status);
+function!(741, 1, cuEventDestroy_v2(hEvent: CUevent) -> Status);
+function!(742, 3, cuEventElapsedTime_v2(pMilliseconds: Ptr<f32>, hStart: CUevent, hEnd: CUevent) -> Status);
+function!(743, 2, cuImportExternalMemory(extMem_out: Ptr<CUexternalMemory>, memHandleDesc: Ptr<CUDA_EXTERNAL_MEMORY_HANDLE_DESC>) -> Status);
+function!(744, 3, cuExternalMemoryGetMappedBuffer(devPtr: Ptr<CUdeviceptr>, extMem: CUexternalMemory, bufferDesc: Ptr<CUDA_EXTERNAL_MEMORY_BUFFER_DESC>) -> Status);
+function!(745, 3, cuExternalMemoryGetMappedMipmappedArray(mipmap: Ptr<CUmipmappedArray>, extMem: CUexternalMemory, mipmapDesc: Ptr<CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC>) -> Status);
+function!(746, 1, cuDestroyExternalMemory(extMem: CUexternalMemory) -> Status);
+function!(747, 2, cuImportExternalSemaphore(extSem_out: Ptr<CUexternalSemaphore>, semHandleDesc: Ptr<CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC>) -> Status);
+function!(750, 1, cuDestroyExternalSemaphore(extSem: CUexternalSemaphore) -> Status);
+function!(756, 3, cuFuncGetAttribute(pi: Ptr<i32>, attrib: CUfunction_attribute, hfunc: CUfunction) -> Status);
+function!(757, 3, cuFuncSetAttribute(hfunc: CUfunction, attrib: CUfunction_attribute, value: i32) -> Status);
+function!(758, 2, cuFuncSetCacheConfig(hfunc: CUfunction, config: CUfunc_cache) -> Status);
+function!(759, 2, cuFuncGetModule(hmod: Ptr<CUmodule>, hfunc: CUfunction) -> Status);
+function!(760, 2, cuFuncGetName(name: Ptr<Ptr<c_char>>, hfunc: CUfunction) -> Status);
+function!(761, 4, cuFuncGetParamInfo(func: CUfunction, paramIndex: usize, paramOffset: Ptr<usize>, paramSize: Ptr<usize>) -> Status);
+function!(762, 2, cuFuncGetParamCount(func: CUfunction, paramCount: Ptr<usize>) -> Status);
+function!(763, 2, cuFuncIsLoaded(state: Ptr<CUfunctionLoadingState>, function: CUfunction) -> Status);
+function!(764, 1, cuFuncLoad(function: CUfunction) -> Status);
+function!(770, 4, cuFuncSetBlockShape(hfunc: CUfunction, x: i32, y: i32, z: i32) -> Status);
+function!(771, 2, cuFuncSetSharedSize(hfunc: CUfunction, bytes: u32) -> Status);
+function!(772, 2, cuParamSetSize(hfunc: CUfunction, numbytes: u32) -> Status);
+function!(773, 3, cuParamSeti(hfunc: CUfunction, offset: i32, value: u32) -> Status);
+function!(774, 3, cuParamSetf(hfunc: CUfunction, offset: i32, value: f32) -> Status);
+function!(775, 4, cuParamSetv(hfunc: CUfunction, offset: i32, ptr: Ptr<c_void>, numbytes: u32) -> Status);
+function!(776, 1, cuLaunch(f: CUfunction) -> Status);
+function!(777, 3, cuLaunchGrid(f: CUfunction, grid_width: i32, grid_height: i32) -> Status);
+function!(778, 4, cuLaunchGridAsync(f: CUfunction, grid_width: i32, grid_height: i32, hStream: CUstream) -> Status);
+function!(779, 3, cuLaunchCooperativeKernelMultiDevice(launchParamsList: Ptr<CUDA_LAUNCH_PARAMS>, numDevices: u32, flags: u32) -> Status);
+function!(780, 3, cuParamSetTexRef(hfunc: CUfunction, texunit: i32, hTexRef: CUtexref) -> Status);
+function!(781, 2, cuFuncSetSharedMemConfig(hfunc: CUfunction, config: CUsharedconfig) -> Status);
+function!(782, 2, cuGraphCreate(phGraph: Ptr<CUgraph>, flags: u32) -> Status);
+function!(783, 5, cuGraphAddKernelNode_v2(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS>) -> Status);
+function!(784, 2, cuGraphKernelNodeGetParams_v2(hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS>) -> Status);
+function!(785, 2, cuGraphKernelNodeSetParams_v2(hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS>) -> Status);
+function!(786, 6, cuGraphAddMemcpyNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, copyParams: Ptr<CUDA_MEMCPY3D>, ctx: CUcontext) -> Status);
+function!(787, 2, cuGraphMemcpyNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_MEMCPY3D>) -> Status);
+function!(788, 2, cuGraphMemcpyNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_MEMCPY3D>) -> Status);
+function!(789, 6, cuGraphAddMemsetNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, memsetParams: Ptr<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext) -> Status);
+function!(790, 2, cuGraphMemsetNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_MEMSET_NODE_PARAMS>) -> Status);
+function!(791, 2, cuGraphMemsetNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_MEMSET_NODE_PARAMS>) -> Status);
+function!(792, 5, cuGraphAddHostNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_HOST_NODE_PARAMS>) -> Status);
+function!(793, 2, cuGraphHostNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_HOST_NODE_PARAMS>) -> Status);
+function!(794, 2, cuGraphHostNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_HOST_NODE_PARAMS>) -> Status);
+function!(795, 5, cuGraphAddChildGraphNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, childGraph: CUgraph) -> Status);
+function!(796, 2, cuGraphChildGraphNodeGetGraph(hNode: CUgraphNode, phGraph: Ptr<CUgraph>) -> Status);
+function!(797, 4, cuGraphAddEmptyNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize) -> Status);
+function!(798, 5, cuGraphAddEventRecordNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, event: CUevent) -> Status);
+function!(799, 2, cuGraphEventRecordNodeGetEvent(hNode: CUgraphNode, event_out: Ptr<CUevent>) -> Status);
+function!(800, 2, cuGraphEventRecordNodeSetEvent(hNode: CUgraphNode, event: CUevent) -> Status);
+function!(801, 5, cuGraphAddEventWaitNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, event: CUevent) -> Status);
+function!(802, 2, cuGraphEventWaitNodeGetEvent(hNode: CUgraphNode, event_out: Ptr<CUevent>) -> Status);
+function!(803, 2, cuGraphEventWaitNodeSetEvent(hNode: CUgraphNode, event: CUevent) -> Status);
+function!(804, 5, cuGraphAddExternalSemaphoresSignalNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>) -> Status);
+function!(805, 2, cuGraphExternalSemaphoresSignalNodeGetParams(hNode: CUgraphNode, params_out: Ptr<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>) -> Status);
+function!(806, 2, cuGraphExternalSemaphoresSignalNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>) -> Status);
+function!(807, 5, cuGraphAddExternalSemaphoresWaitNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_EXT_SEM_WAIT_NODE_PARAMS>) -> Status);
+function!(808, 2, cuGraphExternalSemaphoresWaitNodeGetParams(hNode: CUgraphNode, params_out: Ptr<CUDA_EXT_SEM_WAIT_NODE_PARAMS>) -> Status);
+function!(809, 2, cuGraphExternalSemaphoresWaitNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_EXT_SEM_WAIT_NODE_PARAMS>) -> Status);
+function!(810, 5, cuGraphAddBatchMemOpNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_BATCH_MEM_OP_NODE_PARAMS>) -> Status);
+function!(811, 2, cuGraphBatchMemOpNodeGetParams(hNode: CUgraphNode, nodeParams_out: Ptr<CUDA_BATCH_MEM_OP_NODE_PARAMS>) -> Status);
+function!(812, 2, cuGraphBatchMemOpNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_BATCH_MEM_OP_NODE_PARAMS>) -> Status);
+function!(813, 3, cuGraphExecBatchMemOpNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_BATCH_MEM_OP_NODE_PARAMS>) -> Status);
+function!(814, 5, cuGraphAddMemAllocNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_MEM_ALLOC_NODE_PARAMS>) -> Status);
+function!(815, 2, cuGraphMemAllocNodeGetParams(hNode: CUgraphNode, params_out: Ptr<CUDA_MEM_ALLOC_NODE_PARAMS>) -> Status);
+function!(816, 5, cuGraphAddMemFreeNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, dptr: CUdeviceptr) -> Status);
+function!(817, 2, cuGraphMemFreeNodeGetParams(hNode: CUgraphNode, dptr_out: Ptr<CUdeviceptr>) -> Status);
+function!(818, 1, cuDeviceGraphMemTrim(device: CUdevice) -> Status);
+function!(819, 3, cuDeviceGetGraphMemAttribute(device: CUdevice, attr: CUgraphMem_attribute, value: Ptr<c_void>) -> Status);
+function!(820, 3, cuDeviceSetGraphMemAttribute(device: CUdevice, attr: CUgraphMem_attribute, value: Ptr<c_void>) -> Status);
+function!(821, 2, cuGraphClone(phGraphClone: Ptr<CUgraph>, originalGraph: CUgraph) -> Status);
+function!(822, 3, cuGraphNodeFindInClone(phNode: Ptr<CUgraphNode>, hOriginalNode: CUgraphNode, hClonedGraph: CUgraph) -> Status);
+function!(823, 2, cuGraphNodeGetType(hNode: CUgraphNode, type_: Ptr<CUgraphNodeType>) -> Status);
+function!(824, 2, cuGraphNodeGetContainingGraph(hNode: CUgraphNode, phGraph: Ptr<CUgraph>) -> Status);
+function!(825, 2, cuGraphNodeGetLocalId(hNode: CUgraphNode, nodeId: Ptr<u32>) -> Status);
+function!(826, 2, cuGraphNodeGetToolsId(hNode: CUgraphNode, toolsNodeId: Ptr<u64>) -> Status);
+function!(827, 2, cuGraphGetId(hGraph: CUgraph, graphId: Ptr<u32>) -> Status);
+function!(828, 2, cuGraphExecGetId(hGraphExec: CUgraphExec, graphId: Ptr<u32>) -> Status);
+function!(829, 3, cuGraphGetNodes(hGraph: CUgraph, nodes: Ptr<CUgraphNode>, numNodes: Ptr<usize>) -> Status);
+function!(830, 3, cuGraphGetRootNodes(hGraph: CUgraph, rootNodes: Ptr<CUgraphNode>, numRootNodes: Ptr<usize>) -> Status);
+function!(831, 5, cuGraphGetEdges_v2(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numEdges: Ptr<usize>) -> Status);
+function!(832, 4, cuGraphNodeGetDependencies_v2(hNode: CUgraphNode, dependencies: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numDependencies: Ptr<usize>) -> Status);
+function!(833, 4, cuGraphNodeGetDependentNodes_v2(hNode: CUgraphNode, dependentNodes: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numDependentNodes: Ptr<usize>) -> Status);
+function!(834, 5, cuGraphAddDependencies_v2(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numDependencies: usize) -> Status);
+function!(835, 5, cuGraphRemoveDependencies_v2(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, edgeData: Ptr<CUgraphEdgeData>, numDependencies: usize) -> Status);
+function!(836, 1, cuGraphDestroyNode(hNode: CUgraphNode) -> Status);
+function!(837, 3, cuGraphInstantiateWithFlags(phGraphExec: Ptr<CUgraphExec>, hGraph: CUgraph, flags: u64) -> Status);
+function!(839, 2, cuGraphExecGetFlags(hGraphExec: CUgraphExec, flags: Ptr<cuuint64_t>) -> Status);
+function!(840, 3, cuGraphExecKernelNodeSetParams_v2(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS>) -> Status);
+function!(841, 4, cuGraphExecMemcpyNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, copyParams: Ptr<CUDA_MEMCPY3D>, ctx: CUcontext) -> Status);
+function!(842, 4, cuGraphExecMemsetNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, memsetParams: Ptr<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext) -> Status);
+function!(843, 3, cuGraphExecHostNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_HOST_NODE_PARAMS>) -> Status);
+function!(844, 3, cuGraphExecChildGraphNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, childGraph: CUgraph) -> Status);
+function!(845, 3, cuGraphExecEventRecordNodeSetEvent(hGraphExec: CUgraphExec, hNode: CUgraphNode, event: CUevent) -> Status);
+function!(846, 3, cuGraphExecEventWaitNodeSetEvent(hGraphExec: CUgraphExec, hNode: CUgraphNode, event: CUevent) -> Status);
+function!(847, 3, cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>) -> Status);
+function!(848, 3, cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_EXT_SEM_WAIT_NODE_PARAMS>) -> Status);
+function!(849, 3, cuGraphNodeSetEnabled(hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: u32) -> Status);
+function!(850, 3, cuGraphNodeGetEnabled(hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: Ptr<u32>) -> Status);
+function!(853, 1, cuGraphExecDestroy(hGraphExec: CUgraphExec) -> Status);
+function!(854, 1, cuGraphDestroy(hGraph: CUgraph) -> Status);
+function!(855, 3, cuGraphExecUpdate_v2(hGraphExec: CUgraphExec, hGraph: CUgraph, resultInfo: Ptr<CUgraphExecUpdateResultInfo>) -> Status);
+function!(856, 2, cuGraphKernelNodeCopyAttributes(dst: CUgraphNode, src: CUgraphNode) -> Status);
+function!(857, 3, cuGraphKernelNodeGetAttribute(hNode: CUgraphNode, attr: CUkernelNodeAttrID, value_out: Ptr<CUkernelNodeAttrValue>) -> Status);
+function!(858, 3, cuGraphKernelNodeSetAttribute(hNode: CUgraphNode, attr: CUkernelNodeAttrID, value: Ptr<CUkernelNodeAttrValue>) -> Status);
+function!(859, 3, cuGraphDebugDotPrint(hGraph: CUgraph, path: Ptr<c_char>, flags: u32) -> Status);
+function!(860, 5, cuUserObjectCreate(object_out: Ptr<CUuserObject>, ptr: Ptr<c_void>, destroy: CUhostFn, initialRefcount: u32, flags: u32) -> Status);
+function!(861, 2, cuUserObjectRetain(object: CUuserObject, count: u32) -> Status);
+function!(862, 2, cuUserObjectRelease(object: CUuserObject, count: u32) -> Status);
+function!(863, 4, cuGraphRetainUserObject(graph: CUgraph, object: CUuserObject, count: u32, flags: u32) -> Status);
+function!(864, 3, cuGraphReleaseUserObject(graph: CUgraph, object: CUuserObject, count: u32) -> Status);
+function!(865, 6, cuGraphAddNode_v2(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, dependencyData: Ptr<CUgraphEdgeData>, numDependencies: usize, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
+function!(866, 6, cuGraphAddNode_v3(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, dependencyData: Ptr<CUgraphEdgeData>, numDependencies: usize, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
+function!(867, 2, cuGraphNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
+function!(868, 2, cuGraphNodeSetParams_v2(hNode: CUgraphNode, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
+function!(869, 2, cuGraphNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
+function!(870, 3, cuGraphExecNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
+function!(871, 5, cuGraphConditionalHandleCreate(pHandle_out: Ptr<CUgraphConditionalHandle>, hGraph: CUgraph, ctx: CUcontext, defaultLaunchValue: u32, flags: u32) -> Status);
+function!(872, 4, cuOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks: Ptr<i32>, func: CUfunction, blockSize: i32, dynamicSMemSize: usize) -> Status);
+function!(873, 5, cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks: Ptr<i32>, func: CUfunction, blockSize: i32, dynamicSMemSize: usize, flags: u32) -> Status);
+function!(874, 6, cuOccupancyMaxPotentialBlockSize(minGridSize: Ptr<i32>, blockSize: Ptr<i32>, func: CUfunction, blockSizeToDynamicSMemSize: CUoccupancyB2DSize, dynamicSMemSize: usize, blockSizeLimit: i32) -> Status);
+function!(875, 7, cuOccupancyMaxPotentialBlockSizeWithFlags(minGridSize: Ptr<i32>, blockSize: Ptr<i32>, func: CUfunction, blockSizeToDynamicSMemSize: CUoccupancyB2DSize, dynamicSMemSize: usize, blockSizeLimit: i32, flags: u32) -> Status);
+function!(876, 4, cuOccupancyAvailableDynamicSMemPerBlock(dynamicSmemSize: Ptr<usize>, func: CUfunction, numBlocks: i32, blockSize: i32) -> Status);
+function!(877, 3, cuOccupancyMaxPotentialClusterSize(clusterSize: Ptr<i32>, func: CUfunction, config: Ptr<CUlaunchConfig>) -> Status);
+function!(878, 3, cuOccupancyMaxActiveClusters(numClusters: Ptr<i32>, func: CUfunction, config: Ptr<CUlaunchConfig>) -> Status);
+function!(879, 3, cuTexRefSetArray(hTexRef: CUtexref, hArray: CUarray, Flags: u32) -> Status);
+function!(880, 3, cuTexRefSetMipmappedArray(hTexRef: CUtexref, hMipmappedArray: CUmipmappedArray, Flags: u32) -> Status);
+function!(881, 4, cuTexRefSetAddress_v2(ByteOffset: Ptr<usize>, hTexRef: CUtexref, dptr: CUdeviceptr, bytes: usize) -> Status);
+function!(882, 4, cuTexRefSetAddress2D_v3(hTexRef: CUtexref, desc: Ptr<CUDA_ARRAY_DESCRIPTOR>, dptr: CUdeviceptr, Pitch: usize) -> Status);
+function!(883, 3, cuTexRefSetFormat(hTexRef: CUtexref, fmt: CUarray_format, NumPackedComponents: i32) -> Status);
+function!(884, 3, cuTexRefSetAddressMode(hTexRef: CUtexref, dim: i32, am: CUaddress_mode) -> Status);
+function!(885, 2, cuTexRefSetFilterMode(hTexRef: CUtexref, fm: CUfilter_mode) -> Status);
+function!(886, 2, cuTexRefSetMipmapFilterMode(hTexRef: CUtexref, fm: CUfilter_mode) -> Status);
+function!(887, 2, cuTexRefSetMipmapLevelBias(hTexRef: CUtexref, bias: f32) -> Status);
+function!(888, 3, cuTexRefSetMipmapLevelClamp(hTexRef: CUtexref, minMipmapLevelClamp: f32, maxMipmapLevelClamp: f32) -> Status);
+function!(889, 2, cuTexRefSetMaxAnisotropy(hTexRef: CUtexref, maxAniso: u32) -> Status);
+function!(890, 2, cuTexRefSetBorderColor(hTexRef: CUtexref, pBorderColor: Ptr<f32>) -> Status);
+function!(891, 2, cuTexRefSetFlags(hTexRef: CUtexref, Flags: u32) -> Status);
+function!(892, 2, cuTexRefGetAddress_v2(pdptr: Ptr<CUdeviceptr>, hTexRef: CUtexref) -> Status);
+function!(893, 2, cuTexRefGetArray(phArray: Ptr<CUarray>, hTexRef: CUtexref) -> Status);
+function!(894, 2, cuTexRefGetMipmappedArray(phMipmappedArray: Ptr<CUmipmappedArray>, hTexRef: CUtexref) -> Status);
+function!(895, 3, cuTexRefGetAddressMode(pam: Ptr<CUaddress_mode>, hTexRef: CUtexref, dim: i32) -> Status);
+function!(896, 2, cuTexRefGetFilterMode(pfm: Ptr<CUfilter_mode>, hTexRef: CUtexref) -> Status);
+function!(897, 3, cuTexRefGetFormat(pFormat: Ptr<CUarray_format>, pNumChannels: Ptr<i32>, hTexRef: CUtexref) -> Status);
+function!(898, 2, cuTexRefGetMipmapFilterMode(pfm: Ptr<CUfilter_mode>, hTexRef: CUtexref) -> Status);
+function!(899, 2, cuTexRefGetMipmapLevelBias(pbias: Ptr<f32>, hTexRef: CUtexref) -> Status);
+function!(900, 3, cuTexRefGetMipmapLevelClamp(pminMipmapLevelClamp: Ptr<f32>, pmaxMipmapLevelClamp: Ptr<f32>, hTexRef: CUtexref) -> Status);
+function!(901, 2, cuTexRefGetMaxAnisotropy(pmaxAniso: Ptr<i32>, hTexRef: CUtexref) -> Status);
+function!(902, 2, cuTexRefGetBorderColor(pBorderColor: Ptr<f32>, hTexRef: CUtexref) -> Status);
+function!(903, 2, cuTexRefGetFlags(pFlags: Ptr<u32>, hTexRef: CUtexref) -> Status);
+function!(904, 1, cuTexRefCreate(pTexRef: Ptr<CUtexref>) -> Status);
+function!(905, 1, cuTexRefDestroy(hTexRef: CUtexref) -> Status);
+function!(906, 3, cuSurfRefSetArray(hSurfRef: CUsurfref, hArray: CUarray, Flags: u32) -> Status);
+function!(907, 2, cuSurfRefGetArray(phArray: Ptr<CUarray>, hSurfRef: CUsurfref) -> Status);
+function!(908, 4, cuTexObjectCreate(pTexObject: Ptr<CUtexObject>, pResDesc: Ptr<CUDA_RESOURCE_DESC>, pTexDesc: Ptr<CUDA_TEXTURE_DESC>, pResViewDesc: Ptr<CUDA_RESOURCE_VIEW_DESC>) -> Status);
+function!(909, 1, cuTexObjectDestroy(texObject: CUtexObject) -> Status);
+function!(910, 2, cuTexObjectGetResourceDesc(pResDesc: Ptr<CUDA_RESOURCE_DESC>, texObject: CUtexObject) -> Status);
+function!(911, 2, cuTexObjectGetTextureDesc(pTexDesc: Ptr<CUDA_TEXTURE_DESC>, texObject: CUtexObject) -> Status);
+function!(912, 2, cuTexObjectGetResourceViewDesc(pResViewDesc: Ptr<CUDA_RESOURCE_VIEW_DESC>, texObject: CUtexObject) -> Status);
+function!(913, 2, cuSurfObjectCreate(pSurfObject: Ptr<CUsurfObject>, pResDesc: Ptr<CUDA_RESOURCE_DESC>) -> Status);
+function!(914, 1, cuSurfObjectDestroy(surfObject: CUsurfObject) -> Status);
+function!(915, 2, cuSurfObjectGetResourceDesc(pResDesc: Ptr<CUDA_RESOURCE_DESC>, surfObject: CUsurfObject) -> Status);
+function!(916, 12, cuTensorMapEncodeTiled(tensorMap: Ptr<CUtensorMap>, tensorDataType: CUtensorMapDataType, tensorRank: cuuint32_t, globalAddress: Ptr<c_void>, globalDim: Ptr<cuuint64_t>, globalStrides: Ptr<cuuint64_t>, boxDim: Ptr<cuuint32_t>, elementStrides: Ptr<cuuint32_t>, interleave: CUtensorMapInterleave, swizzle: CUtensorMapSwizzle, l2Promotion: CUtensorMapL2promotion, oobFill: CUtensorMapFloatOOBfill) -> Status);
+function!(917, 15, cuTensorMapEncodeIm2col(tensorMap: Ptr<CUtensorMap>, tensorDataType: CUtensorMapDataType, tensorRank: cuuint32_t, globalAddress: Ptr<c_void>, globalDim: Ptr<cuuint64_t>, globalStrides: Ptr<cuuint64_t>, pixelBoxLowerCorner: Ptr<i32>, pixelBoxUpperCorner: Ptr<i32>, channelsPerPixel: cuuint32_t, pixelsPerColumn: cuuint32_t, elementStrides: Ptr<cuuint32_t>, interleave: CUtensorMapInterleave, swizzle: CUtensorMapSwizzle, l2Promotion: CUtensorMapL2promotion, oobFill: CUtensorMapFloatOOBfill) -> Status);
+function!(918, 16, cuTensorMapEncodeIm2colWide(tensorMap: Ptr<CUtensorMap>, tensorDataType: CUtensorMapDataType, tensorRank: cuuint32_t, globalAddress: Ptr<c_void>, globalDim: Ptr<cuuint64_t>, globalStrides: Ptr<cuuint64_t>, pixelBoxLowerCornerWidth: i32, pixelBoxUpperCornerWidth: i32, channelsPerPixel: cuuint32_t, pixelsPerColumn: cuuint32_t, elementStrides: Ptr<cuuint32_t>, interleave: CUtensorMapInterleave, mode: CUtensorMapIm2ColWideMode, swizzle: CUtensorMapSwizzle, l2Promotion: CUtensorMapL2promotion, oobFill: CUtensorMapFloatOOBfill) -> Status);
+function!(919, 2, cuTensorMapReplaceAddress(tensorMap: Ptr<CUtensorMap>, globalAddress: Ptr<c_void>) -> Status);
+function!(920, 3, cuTensorMapSetAllocationClass(tensorMap: Ptr<CUtensorMap>, allocClass: CUtensorMapAllocClass, outAllocClass: Ptr<CUtensorMapAllocClass>) -> Status);
+function!(921, 3, cuDeviceCanAccessPeer(canAccessPeer: Ptr<i32>, dev: CUdevice, peerDev: CUdevice) -> Status);
+function!(922, 2, cuCtxEnablePeerAccess(peerContext: CUcontext, Flags: u32) -> Status);
+function!(923, 1, cuCtxDisablePeerAccess(peerContext: CUcontext) -> Status);
+function!(924, 4, cuDeviceGetP2PAttribute(value: Ptr<i32>, attrib: CUdevice_P2PAttribute, srcDevice: CUdevice, dstDevice: CUdevice) -> Status);
+function!(925, 5, cuDeviceGetP2PAtomicCapabilities(capabilities: Ptr<u32>, operations: Ptr<CUatomicOperation>, count: u32, srcDevice: CUdevice, dstDevice: CUdevice) -> Status);
+function!(926, 1, cuGraphicsUnregisterResource(resource: CUgraphicsResource) -> Status);
+function!(927, 4, cuGraphicsSubResourceGetMappedArray(pArray: Ptr<CUarray>, resource: CUgraphicsResource, arrayIndex: u32, mipLevel: u32) -> Status);
+function!(928, 2, cuGraphicsResourceGetMappedMipmappedArray(pMipmappedArray: Ptr<CUmipmappedArray>, resource: CUgraphicsResource) -> Status);
+function!(929, 3, cuGraphicsResourceGetMappedPointer_v2(pDevPtr: Ptr<CUdeviceptr>, pSize: Ptr<usize>, resource: CUgraphicsResource) -> Status);
+function!(930, 2, cuGraphicsResourceSetMapFlags_v2(resource: CUgraphicsResource, flags: u32) -> Status);
+function!(933, 5, cuGetProcAddress_v2(symbol: Ptr<c_char>, pfn: Ptr<Ptr<c_void>>, cudaVersion: i32, flags: cuuint64_t, symbolStatus: Ptr<CUdriverProcAddressQueryResult>) -> Status);
+function!(934, 3, cuCoredumpGetAttribute(attrib: CUcoredumpSettings, value: Ptr<c_void>, size: Ptr<usize>) -> Status);
+function!(935, 3, cuCoredumpGetAttributeGlobal(attrib: CUcoredumpSettings, value: Ptr<c_void>, size: Ptr<usize>) -> Status);
+function!(936, 3, cuCoredumpSetAttribute(attrib: CUcoredumpSettings, value: Ptr<c_void>, size: Ptr<usize>) -> Status);
+function!(937, 3, cuCoredumpSetAttributeGlobal(attrib: CUcoredumpSettings, value: Ptr<c_void>, size: Ptr<usize>) -> Status);
+function!(938, 3, cuCoredumpRegisterStartCallback(callback: CUcoredumpStatusCallback, userData: Ptr<c_void>, callbackOut: Ptr<CUcoredumpCallbackHandle>) -> Status);
+function!(939, 3, cuCoredumpRegisterCompleteCallback(callback: CUcoredumpStatusCallback, userData: Ptr<c_void>, callbackOut: Ptr<CUcoredumpCallbackHandle>) -> Status);
+function!(940, 1, cuCoredumpDeregisterStartCallback(callback: CUcoredumpCallbackHandle) -> Status);
+function!(941, 1, cuCoredumpDeregisterCompleteCallback(callback: CUcoredumpCallbackHandle) -> Status);
+function!(942, 2, cuGetExportTable(ppExportTable: Ptr<Ptr<c_void>>, pExportTableId: Ptr<CUuuid>) -> Status);
+function!(943, 4, cuGreenCtxCreate(phCtx: Ptr<CUgreenCtx>, desc: CUdevResourceDesc, dev: CUdevice, flags: u32) -> Status);
+function!(944, 1, cuGreenCtxDestroy(hCtx: CUgreenCtx) -> Status);
+function!(945, 2, cuCtxFromGreenCtx(pContext: Ptr<CUcontext>, hCtx: CUgreenCtx) -> Status);
+function!(946, 3, cuDeviceGetDevResource(device: CUdevice, resource: Ptr<CUdevResource>, type_: CUdevResourceType) -> Status);
+function!(947, 3, cuCtxGetDevResource(hCtx: CUcontext, resource: Ptr<CUdevResource>, type_: CUdevResourceType) -> Status);
+function!(948, 3, cuGreenCtxGetDevResource(hCtx: CUgreenCtx, resource: Ptr<CUdevResource>, type_: CUdevResourceType) -> Status);
+function!(949, 6, cuDevSmResourceSplitByCount(result: Ptr<CUdevResource>, nbGroups: Ptr<u32>, input: Ptr<CUdevResource>, remainder: Ptr<CUdevResource>, flags: u32, minCount: u32) -> Status);
+function!(950, 6, cuDevSmResourceSplit(result: Ptr<CUdevResource>, nbGroups: u32, input: Ptr<CUdevResource>, remainder: Ptr<CUdevResource>, flags: u32, groupParams: Ptr<CU_DEV_SM_RESOURCE_GROUP_PARAMS>) -> Status);
+function!(951, 3, cuDevResourceGenerateDesc(phDesc: Ptr<CUdevResourceDesc>, resources: Ptr<CUdevResource>, nbResources: u32) -> Status);
+function!(952, 2, cuGreenCtxRecordEvent(hCtx: CUgreenCtx, hEvent: CUevent) -> Status);
+function!(953, 2, cuGreenCtxWaitEvent(hCtx: CUgreenCtx, hEvent: CUevent) -> Status);
+function!(954, 2, cuStreamGetGreenCtx(hStream: CUstream, phCtx: Ptr<CUgreenCtx>) -> Status);
+function!(955, 4, cuGreenCtxStreamCreate(phStream: Ptr<CUstream>, greenCtx: CUgreenCtx, flags: u32, priority: i32) -> Status);
+function!(956, 2, cuGreenCtxGetId(greenCtx: CUgreenCtx, greenCtxId: Ptr<u64>) -> Status);
+function!(958, 3, cuLogsRegisterCallback(callbackFunc: CUlogsCallback, userData: Ptr<c_void>, callback_out: Ptr<CUlogsCallbackHandle>) -> Status);
+function!(959, 1, cuLogsUnregisterCallback(callback: CUlogsCallbackHandle) -> Status);
+function!(960, 2, cuLogsCurrent(iterator_out: Ptr<CUlogIterator>, flags: u32) -> Status);
+function!(961, 3, cuLogsDumpToFile(iterator: Ptr<CUlogIterator>, pathToFile: Ptr<c_char>, flags: u32) -> Status);
+function!(962, 4, cuLogsDumpToMemory(iterator: Ptr<CUlogIterator>, buffer: Ptr<c_char>, size: Ptr<usize>, flags: u32) -> Status);
+function!(963, 3, cuMemHostRegister(p: Ptr<c_void>, bytesize: usize, Flags: u32) -> Status);
+function!(964, 2, cuGraphicsResourceSetMapFlags(resource: CUgraphicsResource, flags: u32) -> Status);
+function!(965, 4, cuLinkCreate(numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>, stateOut: Ptr<CUlinkState>) -> Status);
+function!(966, 8, cuLinkAddData(state: CUlinkState, type_: CUjitInputType, data: Ptr<c_void>, size: usize, name: Ptr<c_char>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
+function!(967, 6, cuLinkAddFile(state: CUlinkState, type_: CUjitInputType, path: Ptr<c_char>, numOptions: u32, options: Ptr<CUjit_option>, optionValues: Ptr<Ptr<c_void>>) -> Status);
+function!(968, 4, cuTexRefSetAddress2D_v2(hTexRef: CUtexref, desc: Ptr<CUDA_ARRAY_DESCRIPTOR>, dptr: CUdeviceptr, Pitch: usize) -> Status);
+function!(969, 2, cuDeviceTotalMem(bytes: Ptr<u32>, dev: CUdevice) -> Status);
+function!(970, 3, cuCtxCreate(pctx: Ptr<CUcontext>, flags: u32, dev: CUdevice) -> Status);
+function!(971, 3, cuCtxCreate_v2(pctx: Ptr<CUcontext>, flags: u32, dev: CUdevice) -> Status);
+function!(972, 5, cuCtxCreate_v3(pctx: Ptr<CUcontext>, paramsArray: Ptr<CUexecAffinityParam>, numParams: i32, flags: u32, dev: CUdevice) -> Status);
+function!(973, 4, cuModuleGetGlobal(dptr: Ptr<CUdeviceptr_v1>, bytes: Ptr<u32>, hmod: CUmodule, name: Ptr<c_char>) -> Status);
+function!(974, 2, cuMemGetInfo(free: Ptr<u32>, total: Ptr<u32>) -> Status);
+function!(975, 2, cuMemAlloc(dptr: Ptr<CUdeviceptr_v1>, bytesize: u32) -> Status);
+function!(976, 5, cuMemAllocPitch(dptr: Ptr<CUdeviceptr_v1>, pPitch: Ptr<u32>, WidthInBytes: u32, Height: u32, ElementSizeBytes: u32) -> Status);
+function!(977, 1, cuMemFree(dptr: CUdeviceptr_v1) -> Status);
+function!(978, 3, cuMemGetAddressRange(pbase: Ptr<CUdeviceptr_v1>, psize: Ptr<u32>, dptr: CUdeviceptr_v1) -> Status);
+function!(979, 2, cuMemAllocHost(pp: Ptr<Ptr<c_void>>, bytesize: u32) -> Status);
+function!(980, 3, cuMemHostGetDevicePointer(pdptr: Ptr<CUdeviceptr_v1>, p: Ptr<c_void>, Flags: u32) -> Status);
+function!(981, 3, cuMemcpyHtoD(dstDevice: CUdeviceptr_v1, srcHost: Ptr<c_void>, ByteCount: u32) -> Status);
+function!(982, 3, cuMemcpyDtoH(dstHost: Ptr<c_void>, srcDevice: CUdeviceptr_v1, ByteCount: u32) -> Status);
+function!(983, 3, cuMemcpyDtoD(dstDevice: CUdeviceptr_v1, srcDevice: CUdeviceptr_v1, ByteCount: u32) -> Status);
+function!(984, 4, cuMemcpyDtoA(dstArray: CUarray, dstOffset: u32, srcDevice: CUdeviceptr_v1, ByteCount: u32) -> Status);
+function!(985, 4, cuMemcpyAtoD(dstDevice: CUdeviceptr_v1, srcArray: CUarray, srcOffset: u32, ByteCount: u32) -> Status);
+function!(986, 4, cuMemcpyHtoA(dstArray: CUarray, dstOffset: u32, srcHost: Ptr<c_void>, ByteCount: u32) -> Status);
+function!(987, 4, cuMemcpyAtoH(dstHost: Ptr<c_void>, srcArray: CUarray, srcOffset: u32, ByteCount: u32) -> Status);
+function!(988, 5, cuMemcpyAtoA(dstArray: CUarray, dstOffset: u32, srcArray: CUarray, srcOffset: u32, ByteCount: u32) -> Status);
+function!(989, 5, cuMemcpyHtoAAsync(dstArray: CUarray, dstOffset: u32, srcHost: Ptr<c_void>, ByteCount: u32, hStream: CUstream) -> Status);
+function!(990, 5, cuMemcpyAtoHAsync(dstHost: Ptr<c_void>, srcArray: CUarray, srcOffset: u32, ByteCount: u32, hStream: CUstream) -> Status);
+function!(991, 1, cuMemcpy2D(pCopy: Ptr<CUDA_MEMCPY2D_v1>) -> Status);
+function!(992, 1, cuMemcpy2DUnaligned(pCopy: Ptr<CUDA_MEMCPY2D_v1>) -> Status);
+function!(993, 1, cuMemcpy3D(pCopy: Ptr<CUDA_MEMCPY3D_v1>) -> Status);
+function!(994, 4, cuMemcpyHtoDAsync(dstDevice: CUdeviceptr_v1, srcHost: Ptr<c_void>, ByteCount: u32, hStream: CUstream) -> Status);
+function!(995, 4, cuMemcpyDtoHAsync(dstHost: Ptr<c_void>, srcDevice: CUdeviceptr_v1, ByteCount: u32, hStream: CUstream) -> Status);
+function!(996, 4, cuMemcpyDtoDAsync(dstDevice: CUdeviceptr_v1, srcDevice: CUdeviceptr_v1, ByteCount: u32, hStream: CUstream) -> Status);
+function!(997, 2, cuMemcpy2DAsync(pCopy: Ptr<CUDA_MEMCPY2D_v1>, hStream: CUstream) -> Status);
+function!(998, 2, cuMemcpy3DAsync(pCopy: Ptr<CUDA_MEMCPY3D_v1>, hStream: CUstream) -> Status);
+function!(999, 3, cuMemsetD8(dstDevice: CUdeviceptr_v1, uc: u8, N: u32) -> Status);
+function!(1000, 3, cuMemsetD16(dstDevice: CUdeviceptr_v1, us: u16, N: u32) -> Status);
+function!(1001, 3, cuMemsetD32(dstDevice: CUdeviceptr_v1, ui: u32, N: u32) -> Status);
+function!(1002, 5, cuMemsetD2D8(dstDevice: CUdeviceptr_v1, dstPitch: u32, uc: u8, Width: u32, Height: u32) -> Status);
+function!(1003, 5, cuMemsetD2D16(dstDevice: CUdeviceptr_v1, dstPitch: u32, us: u16, Width: u32, Height: u32) -> Status);
+function!(1004, 5, cuMemsetD2D32(dstDevice: CUdeviceptr_v1, dstPitch: u32, ui: u32, Width: u32, Height: u32) -> Status);
+function!(1005, 2, cuArrayCreate(pHandle: Ptr<CUarray>, pAllocateArray: Ptr<CUDA_ARRAY_DESCRIPTOR_v1>) -> Status);
+function!(1006, 2, cuArrayGetDescriptor(pArrayDescriptor: Ptr<CUDA_ARRAY_DESCRIPTOR_v1>, hArray: CUarray) -> Status);
+function!(1007, 2, cuArray3DCreate(pHandle: Ptr<CUarray>, pAllocateArray: Ptr<CUDA_ARRAY3D_DESCRIPTOR_v1>) -> Status);
+function!(1008, 2, cuArray3DGetDescriptor(pArrayDescriptor: Ptr<CUDA_ARRAY3D_DESCRIPTOR_v1>, hArray: CUarray) -> Status);
+function!(1009, 4, cuTexRefSetAddress(ByteOffset: Ptr<u32>, hTexRef: CUtexref, dptr: CUdeviceptr_v1, bytes: u32) -> Status);
+function!(1010, 4, cuTexRefSetAddress2D(hTexRef: CUtexref, desc: Ptr<CUDA_ARRAY_DESCRIPTOR_v1>, dptr: CUdeviceptr_v1, Pitch: u32) -> Status);
+function!(1011, 2, cuTexRefGetAddress(pdptr: Ptr<CUdeviceptr_v1>, hTexRef: CUtexref) -> Status);
+function!(1012, 3, cuGraphicsResourceGetMappedPointer(pDevPtr: Ptr<CUdeviceptr_v1>, pSize: Ptr<u32>, resource: CUgraphicsResource) -> Status);
+function!(1013, 1, cuCtxDestroy(ctx: CUcontext) -> Status);
+function!(1014, 1, cuCtxPopCurrent(pctx: Ptr<CUcontext>) -> Status);
+function!(1015, 1, cuCtxPushCurrent(ctx: CUcontext) -> Status);
+function!(1016, 1, cuStreamDestroy(hStream: CUstream) -> Status);
+function!(1017, 1, cuEventDestroy(hEvent: CUevent) -> Status);
+function!(1018, 3, cuEventElapsedTime(pMilliseconds: Ptr<f32>, hStart: CUevent, hEnd: CUevent) -> Status);
+function!(1019, 1, cuDevicePrimaryCtxRelease(dev: CUdevice) -> Status);
+function!(1020, 1, cuDevicePrimaryCtxReset(dev: CUdevice) -> Status);
+function!(1021, 2, cuDevicePrimaryCtxSetFlags(dev: CUdevice, flags: u32) -> Status);
+function!(1022, 2, cuDeviceGetUuid(uuid: Ptr<CUuuid>, dev: CUdevice) -> Status);
+function!(1023, 3, cuMemcpyHtoD_v2(dstDevice: CUdeviceptr, srcHost: Ptr<c_void>, ByteCount: usize) -> Status);
+function!(1024, 3, cuMemcpyDtoH_v2(dstHost: Ptr<c_void>, srcDevice: CUdeviceptr, ByteCount: usize) -> Status);
+function!(1025, 3, cuMemcpyDtoD_v2(dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize) -> Status);
+function!(1026, 4, cuMemcpyDtoA_v2(dstArray: CUarray, dstOffset: usize, srcDevice: CUdeviceptr, ByteCount: usize) -> Status);
+function!(1027, 4, cuMemcpyAtoD_v2(dstDevice: CUdeviceptr, srcArray: CUarray, srcOffset: usize, ByteCount: usize) -> Status);
+function!(1028, 4, cuMemcpyHtoA_v2(dstArray: CUarray, dstOffset: usize, srcHost: Ptr<c_void>, ByteCount: usize) -> Status);
+function!(1029, 4, cuMemcpyAtoH_v2(dstHost: Ptr<c_void>, srcArray: CUarray, srcOffset: usize, ByteCount: usize) -> Status);
+function!(1030, 5, cuMemcpyAtoA_v2(dstArray: CUarray, dstOffset: usize, srcArray: CUarray, srcOffset: usize, ByteCount: usize) -> Status);
+function!(1031, 5, cuMemcpyHtoAAsync_v2(dstArray: CUarray, dstOffset: usize, srcHost: Ptr<c_void>, ByteCount: usize, hStream: CUstream) -> Status);
+function!(1032, 5, cuMemcpyAtoHAsync_v2(dstHost: Ptr<c_void>, srcArray: CUarray, srcOffset: usize, ByteCount: usize, hStream: CUstream) -> Status);
+function!(1033, 1, cuMemcpy2D_v2(pCopy: Ptr<CUDA_MEMCPY2D>) -> Status);
+function!(1034, 1, cuMemcpy2DUnaligned_v2(pCopy: Ptr<CUDA_MEMCPY2D>) -> Status);
+function!(1035, 1, cuMemcpy3D_v2(pCopy: Ptr<CUDA_MEMCPY3D>) -> Status);
+function!(1036, 4, cuMemcpyHtoDAsync_v2(dstDevice: CUdeviceptr, srcHost: Ptr<c_void>, ByteCount: usize, hStream: CUstream) -> Status);
+function!(1037, 4, cuMemcpyDtoHAsync_v2(dstHost: Ptr<c_void>, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream) -> Status);
+function!(1038, 4, cuMemcpyDtoDAsync_v2(dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream) -> Status);
+function!(1039, 2, cuMemcpy2DAsync_v2(pCopy: Ptr<CUDA_MEMCPY2D>, hStream: CUstream) -> Status);
+function!(1040, 2, cuMemcpy3DAsync_v2(pCopy: Ptr<CUDA_MEMCPY3D>, hStream: CUstream) -> Status);
+function!(1041, 3, cuMemsetD8_v2(dstDevice: CUdeviceptr, uc: u8, N: usize) -> Status);
+function!(1042, 3, cuMemsetD16_v2(dstDevice: CUdeviceptr, us: u16, N: usize) -> Status);
+function!(1043, 3, cuMemsetD32_v2(dstDevice: CUdeviceptr, ui: u32, N: usize) -> Status);
+function!(1044, 5, cuMemsetD2D8_v2(dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize) -> Status);
+function!(1045, 5, cuMemsetD2D16_v2(dstDevice: CUdeviceptr, dstPitch: usize, us: u16, Width: usize, Height: usize) -> Status);
+function!(1046, 5, cuMemsetD2D32_v2(dstDevice: CUdeviceptr, dstPitch: usize, ui: u32, Width: usize, Height: usize) -> Status);
+function!(1047, 3, cuMemcpy(dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize) -> Status);
+function!(1048, 4, cuMemcpyAsync(dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize, hStream: CUstream) -> Status);
+function!(1049, 5, cuMemcpyPeer(dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize) -> Status);
+function!(1050, 6, cuMemcpyPeerAsync(dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize, hStream: CUstream) -> Status);
+function!(1051, 1, cuMemcpy3DPeer(pCopy: Ptr<CUDA_MEMCPY3D_PEER>) -> Status);
+function!(1052, 2, cuMemcpy3DPeerAsync(pCopy: Ptr<CUDA_MEMCPY3D_PEER>, hStream: CUstream) -> Status);
+function!(1053, 9, cuMemcpyBatchAsync(dsts: Ptr<CUdeviceptr>, srcs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, attrs: Ptr<CUmemcpyAttributes>, attrsIdxs: Ptr<usize>, numAttrs: usize, failIdx: Ptr<usize>, hStream: CUstream) -> Status);
+function!(1054, 5, cuMemcpy3DBatchAsync(numOps: usize, opList: Ptr<CUDA_MEMCPY3D_BATCH_OP>, failIdx: Ptr<usize>, flags: u64, hStream: CUstream) -> Status);
+function!(1057, 8, cuMemcpyBatchAsync_v2(dsts: Ptr<CUdeviceptr>, srcs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, attrs: Ptr<CUmemcpyAttributes>, attrsIdxs: Ptr<usize>, numAttrs: usize, hStream: CUstream) -> Status);
+function!(1058, 4, cuMemcpy3DBatchAsync_v2(numOps: usize, opList: Ptr<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, hStream: CUstream) -> Status);
+function!(1059, 5, cuMemcpyWithAttributesAsync(dst: CUdeviceptr, src: CUdeviceptr, size: usize, attr: Ptr<CUmemcpyAttributes>, hStream: CUstream) -> Status);
+function!(1060, 3, cuMemcpy3DWithAttributesAsync(op: Ptr<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, hStream: CUstream) -> Status);
+function!(1061, 4, cuMemsetD8Async(dstDevice: CUdeviceptr, uc: u8, N: usize, hStream: CUstream) -> Status);
+function!(1062, 4, cuMemsetD16Async(dstDevice: CUdeviceptr, us: u16, N: usize, hStream: CUstream) -> Status);
+function!(1063, 4, cuMemsetD32Async(dstDevice: CUdeviceptr, ui: u32, N: usize, hStream: CUstream) -> Status);
+function!(1064, 6, cuMemsetD2D8Async(dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize, hStream: CUstream) -> Status);
+function!(1065, 6, cuMemsetD2D16Async(dstDevice: CUdeviceptr, dstPitch: usize, us: u16, Width: usize, Height: usize, hStream: CUstream) -> Status);
+function!(1066, 6, cuMemsetD2D32Async(dstDevice: CUdeviceptr, dstPitch: usize, ui: u32, Width: usize, Height: usize, hStream: CUstream) -> Status);
+function!(1067, 2, cuStreamGetPriority(hStream: CUstream, priority: Ptr<i32>) -> Status);
+function!(1068, 2, cuStreamGetId(hStream: CUstream, streamId: Ptr<u64>) -> Status);
+function!(1069, 2, cuStreamGetFlags(hStream: CUstream, flags: Ptr<u32>) -> Status);
+function!(1070, 2, cuStreamGetDevice(hStream: CUstream, device: Ptr<CUdevice>) -> Status);
+function!(1071, 3, cuStreamGetDevResource(hStream: CUstream, resource: Ptr<CUdevResource>, type_: CUdevResourceType) -> Status);
+function!(1072, 2, cuStreamGetCtx(hStream: CUstream, pctx: Ptr<CUcontext>) -> Status);
+function!(1073, 3, cuStreamGetCtx_v2(hStream: CUstream, pCtx: Ptr<CUcontext>, pGreenCtx: Ptr<CUgreenCtx>) -> Status);
+function!(1074, 3, cuStreamWaitEvent(hStream: CUstream, hEvent: CUevent, Flags: u32) -> Status);
+function!(1075, 4, cuStreamAddCallback(hStream: CUstream, callback: CUstreamCallback, userData: Ptr<c_void>, flags: u32) -> Status);
+function!(1076, 4, cuStreamAttachMemAsync(hStream: CUstream, dptr: CUdeviceptr, length: usize, flags: u32) -> Status);
+function!(1077, 1, cuStreamQuery(hStream: CUstream) -> Status);
+function!(1078, 1, cuStreamSynchronize(hStream: CUstream) -> Status);
+function!(1079, 2, cuEventRecord(hEvent: CUevent, hStream: CUstream) -> Status);
+function!(1080, 3, cuEventRecordWithFlags(hEvent: CUevent, hStream: CUstream, flags: u32) -> Status);
+function!(1081, 11, cuLaunchKernel(f: CUfunction, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, hStream: CUstream, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>) -> Status);
+function!(1082, 4, cuLaunchKernelEx(config: Ptr<CUlaunchConfig>, f: CUfunction, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>) -> Status);
+function!(1083, 3, cuLaunchHostFunc(hStream: CUstream, fn_: CUhostFn, userData: Ptr<c_void>) -> Status);
+function!(1084, 4, cuLaunchHostFunc_v2(hStream: CUstream, fn_: CUhostFn, userData: Ptr<c_void>, syncMode: u32) -> Status);
+function!(1085, 3, cuGraphicsMapResources(count: u32, resources: Ptr<CUgraphicsResource>, hStream: CUstream) -> Status);
+function!(1086, 3, cuGraphicsUnmapResources(count: u32, resources: Ptr<CUgraphicsResource>, hStream: CUstream) -> Status);
+function!(1087, 4, cuStreamWriteValue32(stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32) -> Status);
+function!(1088, 4, cuStreamWaitValue32(stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32) -> Status);
+function!(1089, 4, cuStreamWriteValue64(stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32) -> Status);
+function!(1090, 4, cuStreamWaitValue64(stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32) -> Status);
+function!(1091, 4, cuStreamBatchMemOp(stream: CUstream, count: u32, paramArray: Ptr<CUstreamBatchMemOpParams>, flags: u32) -> Status);
+function!(1097, 4, cuStreamWriteValue32_v2(stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32) -> Status);
+function!(1098, 4, cuStreamWaitValue32_v2(stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32) -> Status);
+function!(1099, 4, cuStreamWriteValue64_v2(stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32) -> Status);
+function!(1100, 4, cuStreamWaitValue64_v2(stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32) -> Status);
+function!(1101, 4, cuStreamBatchMemOp_v2(stream: CUstream, count: u32, paramArray: Ptr<CUstreamBatchMemOpParams>, flags: u32) -> Status);
+function!(1102, 4, cuMemPrefetchAsync(devPtr: CUdeviceptr, count: usize, dstDevice: CUdevice, hStream: CUstream) -> Status);
+function!(1104, 5, cuMemPrefetchAsync_v2(devPtr: CUdeviceptr, count: usize, location: CUmemLocation, flags: u32, hStream: CUstream) -> Status);
+function!(1105, 4, cuMemAdvise(devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, device: CUdevice) -> Status);
+function!(1106, 8, cuMemPrefetchBatchAsync(dptrs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, prefetchLocs: Ptr<CUmemLocation>, prefetchLocIdxs: Ptr<usize>, numPrefetchLocs: usize, flags: u64, hStream: CUstream) -> Status);
+function!(1107, 5, cuMemDiscardBatchAsync(dptrs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, flags: u64, hStream: CUstream) -> Status);
+function!(1108, 8, cuMemDiscardAndPrefetchBatchAsync(dptrs: Ptr<CUdeviceptr>, sizes: Ptr<usize>, count: usize, prefetchLocs: Ptr<CUmemLocation>, prefetchLocIdxs: Ptr<usize>, numPrefetchLocs: usize, flags: u64, hStream: CUstream) -> Status);
+function!(1109, 10, cuLaunchCooperativeKernel(f: CUfunction, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, hStream: CUstream, kernelParams: Ptr<Ptr<c_void>>) -> Status);
+function!(1110, 4, cuSignalExternalSemaphoresAsync(extSemArray: Ptr<CUexternalSemaphore>, paramsArray: Ptr<CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS>, numExtSems: u32, stream: CUstream) -> Status);
+function!(1111, 4, cuWaitExternalSemaphoresAsync(extSemArray: Ptr<CUexternalSemaphore>, paramsArray: Ptr<CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS>, numExtSems: u32, stream: CUstream) -> Status);
+function!(1112, 1, cuStreamBeginCapture(hStream: CUstream) -> Status);
+function!(1114, 2, cuStreamBeginCapture_v2(hStream: CUstream, mode: CUstreamCaptureMode) -> Status);
+function!(1115, 6, cuStreamBeginCaptureToGraph(hStream: CUstream, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, dependencyData: Ptr<CUgraphEdgeData>, numDependencies: usize, mode: CUstreamCaptureMode) -> Status);
+function!(1116, 5, cuStreamBeginRecaptureToGraph(hStream: CUstream, mode: CUstreamCaptureMode, hGraph: CUgraph, callbackFunc: CUgraphRecaptureCallback, userData: Ptr<c_void>) -> Status);
+function!(1117, 4, cuFabricCpyBatchAsync(numOps: usize, opList: Ptr<CUDA_FABRIC_COPY_BATCH_OP>, flags: u64, hStream: CUstream) -> Status);
+function!(1118, 2, cuStreamEndCapture(hStream: CUstream, phGraph: Ptr<CUgraph>) -> Status);
+function!(1119, 2, cuStreamIsCapturing(hStream: CUstream, captureStatus: Ptr<CUstreamCaptureStatus>) -> Status);
+function!(1120, 3, cuStreamGetCaptureInfo(hStream: CUstream, captureStatus_out: Ptr<CUstreamCaptureStatus>, id_out: Ptr<cuuint64_t>) -> Status);
+function!(1122, 6, cuStreamGetCaptureInfo_v2(hStream: CUstream, captureStatus_out: Ptr<CUstreamCaptureStatus>, id_out: Ptr<cuuint64_t>, graph_out: Ptr<CUgraph>, dependencies_out: Ptr<Ptr<CUgraphNode>>, numDependencies_out: Ptr<usize>) -> Status);
+function!(1124, 7, cuStreamGetCaptureInfo_v3(hStream: CUstream, captureStatus_out: Ptr<CUstreamCaptureStatus>, id_out: Ptr<cuuint64_t>, graph_out: Ptr<CUgraph>, dependencies_out: Ptr<Ptr<CUgraphNode>>, edgeData_out: Ptr<Ptr<CUgraphEdgeData>>, numDependencies_out: Ptr<usize>) -> Status);
+function!(1125, 5, cuGraphAddKernelNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS_v1>) -> Status);
+function!(1126, 2, cuGraphKernelNodeGetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS_v1>) -> Status);
+function!(1127, 2, cuGraphKernelNodeSetParams(hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS_v1>) -> Status);
+function!(1128, 3, cuGraphExecKernelNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Ptr<CUDA_KERNEL_NODE_PARAMS_v1>) -> Status);
+function!(1129, 3, cuGraphInstantiateWithParams(phGraphExec: Ptr<CUgraphExec>, hGraph: CUgraph, instantiateParams: Ptr<CUDA_GRAPH_INSTANTIATE_PARAMS>) -> Status);
+function!(1130, 4, cuGraphExecUpdate(hGraphExec: CUgraphExec, hGraph: CUgraph, hErrorNode_out: Ptr<CUgraphNode>, updateResult_out: Ptr<CUgraphExecUpdateResult>) -> Status);
+function!(1131, 2, cuGraphUpload(hGraph: CUgraphExec, hStream: CUstream) -> Status);
+function!(1132, 2, cuGraphLaunch(hGraph: CUgraphExec, hStream: CUstream) -> Status);
+function!(1133, 4, cuGraphGetEdges(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, numEdges: Ptr<usize>) -> Status);
+function!(1134, 3, cuGraphNodeGetDependencies(hNode: CUgraphNode, dependencies: Ptr<CUgraphNode>, numDependencies: Ptr<usize>) -> Status);
+function!(1135, 3, cuGraphNodeGetDependentNodes(hNode: CUgraphNode, dependentNodes: Ptr<CUgraphNode>, numDependentNodes: Ptr<usize>) -> Status);
+function!(1136, 4, cuGraphAddDependencies(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, numDependencies: usize) -> Status);
+function!(1137, 4, cuGraphRemoveDependencies(hGraph: CUgraph, from: Ptr<CUgraphNode>, to: Ptr<CUgraphNode>, numDependencies: usize) -> Status);
+function!(1138, 5, cuGraphAddNode(phGraphNode: Ptr<CUgraphNode>, hGraph: CUgraph, dependencies: Ptr<CUgraphNode>, numDependencies: usize, nodeParams: Ptr<CUgraphNodeParams>) -> Status);
+function!(1139, 2, cuStreamCopyAttributes(dstStream: CUstream, srcStream: CUstream) -> Status);
+function!(1140, 3, cuStreamGetAttribute(hStream: CUstream, attr: CUstreamAttrID, value: Ptr<CUstreamAttrValue>) -> Status);
+function!(1141, 3, cuStreamSetAttribute(hStream: CUstream, attr: CUstreamAttrID, param: Ptr<CUstreamAttrValue>) -> Status);
+function!(1142, 3, cuIpcOpenMemHandle(pdptr: Ptr<CUdeviceptr>, handle: CUipcMemHandle, Flags: u32) -> Status);
+function!(1143, 5, cuGraphInstantiate(phGraphExec: Ptr<CUgraphExec>, hGraph: CUgraph, phErrorNode: Ptr<CUgraphNode>, logBuffer: Ptr<c_char>, bufferSize: usize) -> Status);
+function!(1144, 5, cuGraphInstantiate_v2(phGraphExec: Ptr<CUgraphExec>, hGraph: CUgraph, phErrorNode: Ptr<CUgraphNode>, logBuffer: Ptr<c_char>, bufferSize: usize) -> Status);
+function!(1145, 3, cuMemMapArrayAsync(mapInfoList: Ptr<CUarrayMapInfo>, count: u32, hStream: CUstream) -> Status);
+function!(1146, 2, cuMemFreeAsync(dptr: CUdeviceptr, hStream: CUstream) -> Status);
+function!(1147, 3, cuMemAllocAsync(dptr: Ptr<CUdeviceptr>, bytesize: usize, hStream: CUstream) -> Status);
+function!(1148, 4, cuMemAllocFromPoolAsync(dptr: Ptr<CUdeviceptr>, bytesize: usize, pool: CUmemoryPool, hStream: CUstream) -> Status);
+function!(1149, 4, cuStreamUpdateCaptureDependencies(hStream: CUstream, dependencies: Ptr<CUgraphNode>, numDependencies: usize, flags: u32) -> Status);
+function!(1151, 5, cuStreamUpdateCaptureDependencies_v2(hStream: CUstream, dependencies: Ptr<CUgraphNode>, dependencyData: Ptr<CUgraphEdgeData>, numDependencies: usize, flags: u32) -> Status);
+function!(1152, 2, cuStreamBeginCaptureToCig(hStream: CUstream, streamCigCaptureParams: Ptr<CUstreamCigCaptureParams>) -> Status);
+function!(1153, 1, cuStreamEndCaptureToCig(hStream: CUstream) -> Status);
+function!(1154, 5, cuMemBatchDecompressAsync(paramsArray: Ptr<CUmemDecompressParams>, count: usize, flags: u32, errorIndex: Ptr<usize>, stream: CUstream) -> Status);
+function!(1155, 4, cuGetProcAddress(symbol: Ptr<c_char>, pfn: Ptr<Ptr<c_void>>, cudaVersion: i32, flags: cuuint64_t) -> Status);
+function!(1156, 2, cuCheckpointProcessGetRestoreThreadId(pid: i32, tid: Ptr<i32>) -> Status);
+function!(1157, 2, cuCheckpointProcessGetState(pid: i32, state: Ptr<CUprocessState>) -> Status);
+function!(1158, 2, cuCheckpointProcessLock(pid: i32, args: Ptr<CUcheckpointLockArgs>) -> Status);
+function!(1159, 2, cuCheckpointProcessCheckpoint(pid: i32, args: Ptr<CUcheckpointCheckpointArgs>) -> Status);
+function!(1160, 2, cuCheckpointProcessRestore(pid: i32, args: Ptr<CUcheckpointRestoreArgs>) -> Status);
+function!(1161, 1, cuCheckpointOperationComplete(handle: CUcheckpointOperationHandle) -> Status);
+function!(1162, 2, cuCheckpointProcessUnlock(pid: i32, args: Ptr<CUcheckpointUnlockArgs>) -> Status);
+function!(1163, 0, cuProfilerStart() -> Status);
+function!(1164, 0, cuProfilerStop() -> Status);
+pub(crate) const FIRST: u16 = 478;
 pub const COUNT: usize = 687;
 pub mod id {
     use crate::FunctionId;
-    pub const cuGetErrorString: FunctionId = FunctionId(476);
-    pub const cuGetErrorName: FunctionId = FunctionId(477);
-    pub const cuInit: FunctionId = FunctionId(478);
-    pub const cuDriverGetVersion: FunctionId = FunctionId(479);
-    pub const cuDeviceGet: FunctionId = FunctionId(480);
-    pub const cuDeviceGetCount: FunctionId = FunctionId(481);
-    pub const cuDeviceGetName: FunctionId = FunctionId(482);
-    pub const cuDeviceGetUuid_v2: FunctionId = FunctionId(483);
-    pub const cuDeviceGetLuid: FunctionId = FunctionId(484);
-    pub const cuDeviceTotalMem_v2: FunctionId = FunctionId(485);
-    pub const cuDeviceGetTexture1DLinearMaxWidth: FunctionId = FunctionId(486);
-    pub const cuDeviceGetAttribute: FunctionId = FunctionId(487);
-    pub const cuDeviceGetHostAtomicCapabilities: FunctionId = FunctionId(488);
-    pub const cuDeviceGetNvSciSyncAttributes: FunctionId = FunctionId(489);
-    pub const cuDeviceSetMemPool: FunctionId = FunctionId(490);
-    pub const cuDeviceGetMemPool: FunctionId = FunctionId(491);
-    pub const cuDeviceGetDefaultMemPool: FunctionId = FunctionId(492);
-    pub const cuDeviceGetExecAffinitySupport: FunctionId = FunctionId(493);
-    pub const cuFlushGPUDirectRDMAWrites: FunctionId = FunctionId(494);
-    pub const cuDeviceGetProperties: FunctionId = FunctionId(495);
-    pub const cuDeviceComputeCapability: FunctionId = FunctionId(496);
-    pub const cuDevicePrimaryCtxRetain: FunctionId = FunctionId(497);
-    pub const cuDevicePrimaryCtxRelease_v2: FunctionId = FunctionId(498);
-    pub const cuDevicePrimaryCtxSetFlags_v2: FunctionId = FunctionId(499);
-    pub const cuDevicePrimaryCtxGetState: FunctionId = FunctionId(500);
-    pub const cuDevicePrimaryCtxReset_v2: FunctionId = FunctionId(501);
-    pub const cuCtxCreate_v4: FunctionId = FunctionId(502);
-    pub const cuCtxDestroy_v2: FunctionId = FunctionId(503);
-    pub const cuCtxPushCurrent_v2: FunctionId = FunctionId(504);
-    pub const cuCtxPopCurrent_v2: FunctionId = FunctionId(505);
-    pub const cuCtxSetCurrent: FunctionId = FunctionId(506);
-    pub const cuCtxGetCurrent: FunctionId = FunctionId(507);
-    pub const cuCtxGetDevice: FunctionId = FunctionId(508);
-    pub const cuCtxGetDevice_v2: FunctionId = FunctionId(509);
-    pub const cuCtxGetFlags: FunctionId = FunctionId(510);
-    pub const cuCtxSetFlags: FunctionId = FunctionId(511);
-    pub const cuCtxGetId: FunctionId = FunctionId(512);
-    pub const cuCtxSynchronize: FunctionId = FunctionId(513);
-    pub const cuCtxSynchronize_v2: FunctionId = FunctionId(514);
-    pub const cuCtxSetLimit: FunctionId = FunctionId(515);
-    pub const cuCtxGetLimit: FunctionId = FunctionId(516);
-    pub const cuCtxGetCacheConfig: FunctionId = FunctionId(517);
-    pub const cuCtxSetCacheConfig: FunctionId = FunctionId(518);
-    pub const cuCtxGetApiVersion: FunctionId = FunctionId(519);
-    pub const cuCtxGetStreamPriorityRange: FunctionId = FunctionId(520);
-    pub const cuCtxResetPersistingL2Cache: FunctionId = FunctionId(521);
-    pub const cuCtxGetExecAffinity: FunctionId = FunctionId(522);
-    pub const cuCtxRecordEvent: FunctionId = FunctionId(523);
-    pub const cuCtxWaitEvent: FunctionId = FunctionId(524);
-    pub const cuCtxAttach: FunctionId = FunctionId(525);
-    pub const cuCtxDetach: FunctionId = FunctionId(526);
-    pub const cuCtxGetSharedMemConfig: FunctionId = FunctionId(527);
-    pub const cuCtxSetSharedMemConfig: FunctionId = FunctionId(528);
-    pub const cuModuleLoad: FunctionId = FunctionId(529);
-    pub const cuModuleLoadData: FunctionId = FunctionId(530);
-    pub const cuModuleLoadDataEx: FunctionId = FunctionId(531);
-    pub const cuModuleLoadFatBinary: FunctionId = FunctionId(532);
-    pub const cuModuleUnload: FunctionId = FunctionId(533);
-    pub const cuModuleGetLoadingMode: FunctionId = FunctionId(534);
-    pub const cuModuleGetFunction: FunctionId = FunctionId(535);
-    pub const cuModuleGetFunctionCount: FunctionId = FunctionId(536);
-    pub const cuModuleEnumerateFunctions: FunctionId = FunctionId(537);
-    pub const cuModuleGetGlobal_v2: FunctionId = FunctionId(538);
-    pub const cuLinkCreate_v2: FunctionId = FunctionId(539);
-    pub const cuLinkAddData_v2: FunctionId = FunctionId(540);
-    pub const cuLinkAddFile_v2: FunctionId = FunctionId(541);
-    pub const cuLinkComplete: FunctionId = FunctionId(542);
-    pub const cuLinkDestroy: FunctionId = FunctionId(543);
-    pub const cuModuleGetTexRef: FunctionId = FunctionId(544);
-    pub const cuModuleGetSurfRef: FunctionId = FunctionId(545);
-    pub const cuLibraryLoadData: FunctionId = FunctionId(546);
-    pub const cuLibraryLoadFromFile: FunctionId = FunctionId(547);
-    pub const cuLibraryUnload: FunctionId = FunctionId(548);
-    pub const cuLibraryGetKernel: FunctionId = FunctionId(549);
-    pub const cuLibraryGetKernelCount: FunctionId = FunctionId(550);
-    pub const cuLibraryEnumerateKernels: FunctionId = FunctionId(551);
-    pub const cuLibraryGetModule: FunctionId = FunctionId(552);
-    pub const cuKernelGetFunction: FunctionId = FunctionId(553);
-    pub const cuKernelGetLibrary: FunctionId = FunctionId(554);
-    pub const cuLibraryGetGlobal: FunctionId = FunctionId(555);
-    pub const cuLibraryGetManaged: FunctionId = FunctionId(556);
-    pub const cuLibraryGetUnifiedFunction: FunctionId = FunctionId(557);
-    pub const cuKernelGetAttribute: FunctionId = FunctionId(558);
-    pub const cuKernelSetAttribute: FunctionId = FunctionId(559);
-    pub const cuKernelSetCacheConfig: FunctionId = FunctionId(560);
-    pub const cuKernelGetName: FunctionId = FunctionId(561);
-    pub const cuKernelGetParamInfo: FunctionId = FunctionId(562);
-    pub const cuKernelGetParamCount: FunctionId = FunctionId(563);
-    pub const cuMemGetInfo_v2: FunctionId = FunctionId(564);
-    pub const cuMemAlloc_v2: FunctionId = FunctionId(565);
-    pub const cuMemAllocPitch_v2: FunctionId = FunctionId(566);
-    pub const cuMemFree_v2: FunctionId = FunctionId(567);
-    pub const cuMemGetAddressRange_v2: FunctionId = FunctionId(568);
-    pub const cuMemAllocHost_v2: FunctionId = FunctionId(569);
-    pub const cuMemFreeHost: FunctionId = FunctionId(570);
-    pub const cuMemHostAlloc: FunctionId = FunctionId(571);
-    pub const cuMemHostGetDevicePointer_v2: FunctionId = FunctionId(572);
-    pub const cuMemHostGetFlags: FunctionId = FunctionId(573);
-    pub const cuMemAllocManaged: FunctionId = FunctionId(574);
-    pub const cuDeviceRegisterAsyncNotification: FunctionId = FunctionId(575);
-    pub const cuDeviceUnregisterAsyncNotification: FunctionId = FunctionId(576);
-    pub const cuDeviceGetByPCIBusId: FunctionId = FunctionId(577);
-    pub const cuDeviceGetPCIBusId: FunctionId = FunctionId(578);
-    pub const cuIpcGetEventHandle: FunctionId = FunctionId(579);
-    pub const cuIpcOpenEventHandle: FunctionId = FunctionId(580);
-    pub const cuIpcGetMemHandle: FunctionId = FunctionId(581);
-    pub const cuIpcOpenMemHandle_v2: FunctionId = FunctionId(582);
-    pub const cuIpcCloseMemHandle: FunctionId = FunctionId(583);
-    pub const cuMemHostRegister_v2: FunctionId = FunctionId(584);
-    pub const cuMemHostUnregister: FunctionId = FunctionId(585);
-    pub const cuMemcpy_ptds: FunctionId = FunctionId(586);
-    pub const cuMemcpyPeer_ptds: FunctionId = FunctionId(587);
-    pub const cuMemcpyHtoD_v2_ptds: FunctionId = FunctionId(588);
-    pub const cuMemcpyDtoH_v2_ptds: FunctionId = FunctionId(589);
-    pub const cuMemcpyDtoD_v2_ptds: FunctionId = FunctionId(590);
-    pub const cuMemcpyDtoA_v2_ptds: FunctionId = FunctionId(591);
-    pub const cuMemcpyAtoD_v2_ptds: FunctionId = FunctionId(592);
-    pub const cuMemcpyHtoA_v2_ptds: FunctionId = FunctionId(593);
-    pub const cuMemcpyAtoH_v2_ptds: FunctionId = FunctionId(594);
-    pub const cuMemcpyAtoA_v2_ptds: FunctionId = FunctionId(595);
-    pub const cuMemcpy2D_v2_ptds: FunctionId = FunctionId(596);
-    pub const cuMemcpy2DUnaligned_v2_ptds: FunctionId = FunctionId(597);
-    pub const cuMemcpy3D_v2_ptds: FunctionId = FunctionId(598);
-    pub const cuMemcpy3DPeer_ptds: FunctionId = FunctionId(599);
-    pub const cuMemcpyAsync_ptsz: FunctionId = FunctionId(600);
-    pub const cuMemcpyPeerAsync_ptsz: FunctionId = FunctionId(601);
-    pub const cuMemcpyHtoDAsync_v2_ptsz: FunctionId = FunctionId(602);
-    pub const cuMemcpyDtoHAsync_v2_ptsz: FunctionId = FunctionId(603);
-    pub const cuMemcpyDtoDAsync_v2_ptsz: FunctionId = FunctionId(604);
-    pub const cuMemcpyHtoAAsync_v2_ptsz: FunctionId = FunctionId(605);
-    pub const cuMemcpyAtoHAsync_v2_ptsz: FunctionId = FunctionId(606);
-    pub const cuMemcpy2DAsync_v2_ptsz: FunctionId = FunctionId(607);
-    pub const cuMemcpy3DAsync_v2_ptsz: FunctionId = FunctionId(608);
-    pub const cuMemcpy3DPeerAsync_ptsz: FunctionId = FunctionId(609);
-    pub const cuMemcpyBatchAsync_v2_ptsz: FunctionId = FunctionId(610);
-    pub const cuMemcpy3DBatchAsync_v2_ptsz: FunctionId = FunctionId(611);
-    pub const cuMemcpyWithAttributesAsync_ptsz: FunctionId = FunctionId(612);
-    pub const cuMemcpy3DWithAttributesAsync_ptsz: FunctionId = FunctionId(613);
-    pub const cuMemsetD8_v2_ptds: FunctionId = FunctionId(614);
-    pub const cuMemsetD16_v2_ptds: FunctionId = FunctionId(615);
-    pub const cuMemsetD32_v2_ptds: FunctionId = FunctionId(616);
-    pub const cuMemsetD2D8_v2_ptds: FunctionId = FunctionId(617);
-    pub const cuMemsetD2D16_v2_ptds: FunctionId = FunctionId(618);
-    pub const cuMemsetD2D32_v2_ptds: FunctionId = FunctionId(619);
-    pub const cuMemsetD8Async_ptsz: FunctionId = FunctionId(620);
-    pub const cuMemsetD16Async_ptsz: FunctionId = FunctionId(621);
-    pub const cuMemsetD32Async_ptsz: FunctionId = FunctionId(622);
-    pub const cuMemsetD2D8Async_ptsz: FunctionId = FunctionId(623);
-    pub const cuMemsetD2D16Async_ptsz: FunctionId = FunctionId(624);
-    pub const cuMemsetD2D32Async_ptsz: FunctionId = FunctionId(625);
-    pub const cuArrayCreate_v2: FunctionId = FunctionId(626);
-    pub const cuArrayGetDescriptor_v2: FunctionId = FunctionId(627);
-    pub const cuArrayGetSparseProperties: FunctionId = FunctionId(628);
-    pub const cuMipmappedArrayGetSparseProperties: FunctionId = FunctionId(629);
-    pub const cuArrayGetMemoryRequirements: FunctionId = FunctionId(630);
-    pub const cuMipmappedArrayGetMemoryRequirements: FunctionId = FunctionId(631);
-    pub const cuArrayGetPlane: FunctionId = FunctionId(632);
-    pub const cuArrayDestroy: FunctionId = FunctionId(633);
-    pub const cuArray3DCreate_v2: FunctionId = FunctionId(634);
-    pub const cuArray3DGetDescriptor_v2: FunctionId = FunctionId(635);
-    pub const cuMipmappedArrayCreate: FunctionId = FunctionId(636);
-    pub const cuMipmappedArrayGetLevel: FunctionId = FunctionId(637);
-    pub const cuMipmappedArrayDestroy: FunctionId = FunctionId(638);
-    pub const cuMemGetHandleForAddressRange: FunctionId = FunctionId(639);
-    pub const cuMemBatchDecompressAsync_ptsz: FunctionId = FunctionId(640);
-    pub const cuMemAddressReserve: FunctionId = FunctionId(641);
-    pub const cuMemAddressFree: FunctionId = FunctionId(642);
-    pub const cuMemCreate: FunctionId = FunctionId(643);
-    pub const cuMemRelease: FunctionId = FunctionId(644);
-    pub const cuMemMap: FunctionId = FunctionId(645);
-    pub const cuMemMapArrayAsync_ptsz: FunctionId = FunctionId(646);
-    pub const cuMemUnmap: FunctionId = FunctionId(647);
-    pub const cuMemSetAccess: FunctionId = FunctionId(648);
-    pub const cuMemGetAccess: FunctionId = FunctionId(649);
-    pub const cuMemExportToShareableHandle: FunctionId = FunctionId(650);
-    pub const cuMemImportFromShareableHandle: FunctionId = FunctionId(651);
-    pub const cuMemGetAllocationGranularity: FunctionId = FunctionId(652);
-    pub const cuMemGetAllocationPropertiesFromHandle: FunctionId = FunctionId(653);
-    pub const cuMemRetainAllocationHandle: FunctionId = FunctionId(654);
-    pub const cuMemFreeAsync_ptsz: FunctionId = FunctionId(655);
-    pub const cuMemAllocAsync_ptsz: FunctionId = FunctionId(656);
-    pub const cuMemPoolTrimTo: FunctionId = FunctionId(657);
-    pub const cuMemPoolSetAttribute: FunctionId = FunctionId(658);
-    pub const cuMemPoolGetAttribute: FunctionId = FunctionId(659);
-    pub const cuMemPoolSetAccess: FunctionId = FunctionId(660);
-    pub const cuMemPoolGetAccess: FunctionId = FunctionId(661);
-    pub const cuMemPoolCreate: FunctionId = FunctionId(662);
-    pub const cuMemPoolDestroy: FunctionId = FunctionId(663);
-    pub const cuMemGetDefaultMemPool: FunctionId = FunctionId(664);
-    pub const cuMemGetMemPool: FunctionId = FunctionId(665);
-    pub const cuMemSetMemPool: FunctionId = FunctionId(666);
-    pub const cuMemAllocFromPoolAsync_ptsz: FunctionId = FunctionId(667);
-    pub const cuMemPoolExportToShareableHandle: FunctionId = FunctionId(668);
-    pub const cuMemPoolImportFromShareableHandle: FunctionId = FunctionId(669);
-    pub const cuMemPoolExportPointer: FunctionId = FunctionId(670);
-    pub const cuMemPoolImportPointer: FunctionId = FunctionId(671);
-    pub const cuMulticastCreate: FunctionId = FunctionId(672);
-    pub const cuMulticastAddDevice: FunctionId = FunctionId(673);
-    pub const cuMulticastBindMem: FunctionId = FunctionId(674);
-    pub const cuMulticastBindMem_v2: FunctionId = FunctionId(675);
-    pub const cuMulticastBindAddr: FunctionId = FunctionId(676);
-    pub const cuMulticastBindAddr_v2: FunctionId = FunctionId(677);
-    pub const cuMulticastUnbind: FunctionId = FunctionId(678);
-    pub const cuMulticastGetGranularity: FunctionId = FunctionId(679);
-    pub const cuDeviceGetFabricClusterUuid: FunctionId = FunctionId(680);
-    pub const cuDeviceGetCliqueCount: FunctionId = FunctionId(681);
-    pub const cuDeviceGetCliqueInfo: FunctionId = FunctionId(682);
-    pub const cuLogicalEndpointIdReserve: FunctionId = FunctionId(683);
-    pub const cuLogicalEndpointIdRelease: FunctionId = FunctionId(684);
-    pub const cuLogicalEndpointCreate: FunctionId = FunctionId(685);
-    pub const cuLogicalEndpointAddDevice: FunctionId = FunctionId(686);
-    pub const cuLogicalEndpointDestroy: FunctionId = FunctionId(687);
-    pub const cuLogicalEndpointBindAddr: FunctionId = FunctionId(688);
-    pub const cuLogicalEndpointBindMem: FunctionId = FunctionId(689);
-    pub const cuLogicalEndpointUnbind: FunctionId = FunctionId(690);
-    pub const cuLogicalEndpointExport: FunctionId = FunctionId(691);
-    pub const cuLogicalEndpointImport: FunctionId = FunctionId(692);
-    pub const cuLogicalEndpointGetLimits: FunctionId = FunctionId(693);
-    pub const cuLogicalEndpointQuery: FunctionId = FunctionId(694);
-    pub const cuFabricCpyBatchAsync_ptsz: FunctionId = FunctionId(695);
-    pub const cuPointerGetAttribute: FunctionId = FunctionId(696);
-    pub const cuMemPrefetchAsync_v2_ptsz: FunctionId = FunctionId(697);
-    pub const cuMemAdvise_v2: FunctionId = FunctionId(698);
-    pub const cuMemPrefetchBatchAsync_ptsz: FunctionId = FunctionId(699);
-    pub const cuMemDiscardBatchAsync_ptsz: FunctionId = FunctionId(700);
-    pub const cuMemDiscardAndPrefetchBatchAsync_ptsz: FunctionId = FunctionId(701);
-    pub const cuMemGetLocationInfo: FunctionId = FunctionId(702);
-    pub const cuMemRangeGetAttribute: FunctionId = FunctionId(703);
-    pub const cuMemRangeGetAttributes: FunctionId = FunctionId(704);
-    pub const cuPointerSetAttribute: FunctionId = FunctionId(705);
-    pub const cuPointerGetAttributes: FunctionId = FunctionId(706);
-    pub const cuStreamCreate: FunctionId = FunctionId(707);
-    pub const cuStreamCreateWithPriority: FunctionId = FunctionId(708);
-    pub const cuStreamBeginCaptureToCig_ptsz: FunctionId = FunctionId(709);
-    pub const cuStreamEndCaptureToCig_ptsz: FunctionId = FunctionId(710);
-    pub const cuStreamGetPriority_ptsz: FunctionId = FunctionId(711);
-    pub const cuStreamGetDevice_ptsz: FunctionId = FunctionId(712);
-    pub const cuStreamGetFlags_ptsz: FunctionId = FunctionId(713);
-    pub const cuStreamGetId_ptsz: FunctionId = FunctionId(714);
-    pub const cuStreamGetCtx_ptsz: FunctionId = FunctionId(715);
-    pub const cuStreamGetCtx_v2_ptsz: FunctionId = FunctionId(716);
-    pub const cuStreamWaitEvent_ptsz: FunctionId = FunctionId(717);
-    pub const cuStreamAddCallback_ptsz: FunctionId = FunctionId(718);
-    pub const cuStreamBeginCapture_v2_ptsz: FunctionId = FunctionId(719);
-    pub const cuStreamBeginRecaptureToGraph_ptsz: FunctionId = FunctionId(720);
-    pub const cuStreamBeginCaptureToGraph_ptsz: FunctionId = FunctionId(721);
-    pub const cuThreadExchangeStreamCaptureMode: FunctionId = FunctionId(722);
-    pub const cuStreamEndCapture_ptsz: FunctionId = FunctionId(723);
-    pub const cuStreamIsCapturing_ptsz: FunctionId = FunctionId(724);
-    pub const cuStreamGetCaptureInfo_v3_ptsz: FunctionId = FunctionId(725);
-    pub const cuStreamUpdateCaptureDependencies_v2_ptsz: FunctionId = FunctionId(726);
-    pub const cuStreamAttachMemAsync_ptsz: FunctionId = FunctionId(727);
-    pub const cuStreamQuery_ptsz: FunctionId = FunctionId(728);
-    pub const cuStreamSynchronize_ptsz: FunctionId = FunctionId(729);
-    pub const cuStreamDestroy_v2: FunctionId = FunctionId(730);
-    pub const cuStreamCopyAttributes_ptsz: FunctionId = FunctionId(731);
-    pub const cuStreamGetAttribute_ptsz: FunctionId = FunctionId(732);
-    pub const cuStreamSetAttribute_ptsz: FunctionId = FunctionId(733);
-    pub const cuEventCreate: FunctionId = FunctionId(734);
-    pub const cuEventRecord_ptsz: FunctionId = FunctionId(735);
-    pub const cuEventRecordWithFlags_ptsz: FunctionId = FunctionId(736);
-    pub const cuEventQuery: FunctionId = FunctionId(737);
-    pub const cuEventSynchronize: FunctionId = FunctionId(738);
-    pub const cuEventDestroy_v2: FunctionId = FunctionId(739);
-    pub const cuEventElapsedTime_v2: FunctionId = FunctionId(740);
-    pub const cuImportExternalMemory: FunctionId = FunctionId(741);
-    pub const cuExternalMemoryGetMappedBuffer: FunctionId = FunctionId(742);
-    pub const cuExternalMemoryGetMappedMipmappedArray: FunctionId = FunctionId(743);
-    pub const cuDestroyExternalMemory: FunctionId = FunctionId(744);
-    pub const cuImportExternalSemaphore: FunctionId = FunctionId(745);
-    pub const cuSignalExternalSemaphoresAsync_ptsz: FunctionId = FunctionId(746);
-    pub const cuWaitExternalSemaphoresAsync_ptsz: FunctionId = FunctionId(747);
-    pub const cuDestroyExternalSemaphore: FunctionId = FunctionId(748);
-    pub const cuStreamWaitValue32_v2_ptsz: FunctionId = FunctionId(749);
-    pub const cuStreamWaitValue64_v2_ptsz: FunctionId = FunctionId(750);
-    pub const cuStreamWriteValue32_v2_ptsz: FunctionId = FunctionId(751);
-    pub const cuStreamWriteValue64_v2_ptsz: FunctionId = FunctionId(752);
-    pub const cuStreamBatchMemOp_v2_ptsz: FunctionId = FunctionId(753);
-    pub const cuFuncGetAttribute: FunctionId = FunctionId(754);
-    pub const cuFuncSetAttribute: FunctionId = FunctionId(755);
-    pub const cuFuncSetCacheConfig: FunctionId = FunctionId(756);
-    pub const cuFuncGetModule: FunctionId = FunctionId(757);
-    pub const cuFuncGetName: FunctionId = FunctionId(758);
-    pub const cuFuncGetParamInfo: FunctionId = FunctionId(759);
-    pub const cuFuncGetParamCount: FunctionId = FunctionId(760);
-    pub const cuFuncIsLoaded: FunctionId = FunctionId(761);
-    pub const cuFuncLoad: FunctionId = FunctionId(762);
-    pub const cuLaunchKernel_ptsz: FunctionId = FunctionId(763);
-    pub const cuLaunchKernelEx_ptsz: FunctionId = FunctionId(764);
-    pub const cuLaunchCooperativeKernel_ptsz: FunctionId = FunctionId(765);
-    pub const cuLaunchHostFunc_ptsz: FunctionId = FunctionId(766);
-    pub const cuLaunchHostFunc_v2_ptsz: FunctionId = FunctionId(767);
-    pub const cuFuncSetBlockShape: FunctionId = FunctionId(768);
-    pub const cuFuncSetSharedSize: FunctionId = FunctionId(769);
-    pub const cuParamSetSize: FunctionId = FunctionId(770);
-    pub const cuParamSeti: FunctionId = FunctionId(771);
-    pub const cuParamSetf: FunctionId = FunctionId(772);
-    pub const cuParamSetv: FunctionId = FunctionId(773);
-    pub const cuLaunch: FunctionId = FunctionId(774);
-    pub const cuLaunchGrid: FunctionId = FunctionId(775);
-    pub const cuLaunchGridAsync: FunctionId = FunctionId(776);
-    pub const cuLaunchCooperativeKernelMultiDevice: FunctionId = FunctionId(777);
-    pub const cuParamSetTexRef: FunctionId = FunctionId(778);
-    pub const cuFuncSetSharedMemConfig: FunctionId = FunctionId(779);
-    pub const cuGraphCreate: FunctionId = FunctionId(780);
-    pub const cuGraphAddKernelNode_v2: FunctionId = FunctionId(781);
-    pub const cuGraphKernelNodeGetParams_v2: FunctionId = FunctionId(782);
-    pub const cuGraphKernelNodeSetParams_v2: FunctionId = FunctionId(783);
-    pub const cuGraphAddMemcpyNode: FunctionId = FunctionId(784);
-    pub const cuGraphMemcpyNodeGetParams: FunctionId = FunctionId(785);
-    pub const cuGraphMemcpyNodeSetParams: FunctionId = FunctionId(786);
-    pub const cuGraphAddMemsetNode: FunctionId = FunctionId(787);
-    pub const cuGraphMemsetNodeGetParams: FunctionId = FunctionId(788);
-    pub const cuGraphMemsetNodeSetParams: FunctionId = FunctionId(789);
-    pub const cuGraphAddHostNode: FunctionId = FunctionId(790);
-    pub const cuGraphHostNodeGetParams: FunctionId = FunctionId(791);
-    pub const cuGraphHostNodeSetParams: FunctionId = FunctionId(792);
-    pub const cuGraphAddChildGraphNode: FunctionId = FunctionId(793);
-    pub const cuGraphChildGraphNodeGetGraph: FunctionId = FunctionId(794);
-    pub const cuGraphAddEmptyNode: FunctionId = FunctionId(795);
-    pub const cuGraphAddEventRecordNode: FunctionId = FunctionId(796);
-    pub const cuGraphEventRecordNodeGetEvent: FunctionId = FunctionId(797);
-    pub const cuGraphEventRecordNodeSetEvent: FunctionId = FunctionId(798);
-    pub const cuGraphAddEventWaitNode: FunctionId = FunctionId(799);
-    pub const cuGraphEventWaitNodeGetEvent: FunctionId = FunctionId(800);
-    pub const cuGraphEventWaitNodeSetEvent: FunctionId = FunctionId(801);
-    pub const cuGraphAddExternalSemaphoresSignalNode: FunctionId = FunctionId(802);
-    pub const cuGraphExternalSemaphoresSignalNodeGetParams: FunctionId = FunctionId(803);
-    pub const cuGraphExternalSemaphoresSignalNodeSetParams: FunctionId = FunctionId(804);
-    pub const cuGraphAddExternalSemaphoresWaitNode: FunctionId = FunctionId(805);
-    pub const cuGraphExternalSemaphoresWaitNodeGetParams: FunctionId = FunctionId(806);
-    pub const cuGraphExternalSemaphoresWaitNodeSetParams: FunctionId = FunctionId(807);
-    pub const cuGraphAddBatchMemOpNode: FunctionId = FunctionId(808);
-    pub const cuGraphBatchMemOpNodeGetParams: FunctionId = FunctionId(809);
-    pub const cuGraphBatchMemOpNodeSetParams: FunctionId = FunctionId(810);
-    pub const cuGraphExecBatchMemOpNodeSetParams: FunctionId = FunctionId(811);
-    pub const cuGraphAddMemAllocNode: FunctionId = FunctionId(812);
-    pub const cuGraphMemAllocNodeGetParams: FunctionId = FunctionId(813);
-    pub const cuGraphAddMemFreeNode: FunctionId = FunctionId(814);
-    pub const cuGraphMemFreeNodeGetParams: FunctionId = FunctionId(815);
-    pub const cuDeviceGraphMemTrim: FunctionId = FunctionId(816);
-    pub const cuDeviceGetGraphMemAttribute: FunctionId = FunctionId(817);
-    pub const cuDeviceSetGraphMemAttribute: FunctionId = FunctionId(818);
-    pub const cuGraphClone: FunctionId = FunctionId(819);
-    pub const cuGraphNodeFindInClone: FunctionId = FunctionId(820);
-    pub const cuGraphNodeGetType: FunctionId = FunctionId(821);
-    pub const cuGraphNodeGetContainingGraph: FunctionId = FunctionId(822);
-    pub const cuGraphNodeGetLocalId: FunctionId = FunctionId(823);
-    pub const cuGraphNodeGetToolsId: FunctionId = FunctionId(824);
-    pub const cuGraphGetId: FunctionId = FunctionId(825);
-    pub const cuGraphExecGetId: FunctionId = FunctionId(826);
-    pub const cuGraphGetNodes: FunctionId = FunctionId(827);
-    pub const cuGraphGetRootNodes: FunctionId = FunctionId(828);
-    pub const cuGraphGetEdges_v2: FunctionId = FunctionId(829);
-    pub const cuGraphNodeGetDependencies_v2: FunctionId = FunctionId(830);
-    pub const cuGraphNodeGetDependentNodes_v2: FunctionId = FunctionId(831);
-    pub const cuGraphAddDependencies_v2: FunctionId = FunctionId(832);
-    pub const cuGraphRemoveDependencies_v2: FunctionId = FunctionId(833);
-    pub const cuGraphDestroyNode: FunctionId = FunctionId(834);
-    pub const cuGraphInstantiateWithFlags: FunctionId = FunctionId(835);
-    pub const cuGraphInstantiateWithParams_ptsz: FunctionId = FunctionId(836);
-    pub const cuGraphExecGetFlags: FunctionId = FunctionId(837);
-    pub const cuGraphExecKernelNodeSetParams_v2: FunctionId = FunctionId(838);
-    pub const cuGraphExecMemcpyNodeSetParams: FunctionId = FunctionId(839);
-    pub const cuGraphExecMemsetNodeSetParams: FunctionId = FunctionId(840);
-    pub const cuGraphExecHostNodeSetParams: FunctionId = FunctionId(841);
-    pub const cuGraphExecChildGraphNodeSetParams: FunctionId = FunctionId(842);
-    pub const cuGraphExecEventRecordNodeSetEvent: FunctionId = FunctionId(843);
-    pub const cuGraphExecEventWaitNodeSetEvent: FunctionId = FunctionId(844);
-    pub const cuGraphExecExternalSemaphoresSignalNodeSetParams: FunctionId = FunctionId(845);
-    pub const cuGraphExecExternalSemaphoresWaitNodeSetParams: FunctionId = FunctionId(846);
-    pub const cuGraphNodeSetEnabled: FunctionId = FunctionId(847);
-    pub const cuGraphNodeGetEnabled: FunctionId = FunctionId(848);
-    pub const cuGraphUpload_ptsz: FunctionId = FunctionId(849);
-    pub const cuGraphLaunch_ptsz: FunctionId = FunctionId(850);
-    pub const cuGraphExecDestroy: FunctionId = FunctionId(851);
-    pub const cuGraphDestroy: FunctionId = FunctionId(852);
-    pub const cuGraphExecUpdate_v2: FunctionId = FunctionId(853);
-    pub const cuGraphKernelNodeCopyAttributes: FunctionId = FunctionId(854);
-    pub const cuGraphKernelNodeGetAttribute: FunctionId = FunctionId(855);
-    pub const cuGraphKernelNodeSetAttribute: FunctionId = FunctionId(856);
-    pub const cuGraphDebugDotPrint: FunctionId = FunctionId(857);
-    pub const cuUserObjectCreate: FunctionId = FunctionId(858);
-    pub const cuUserObjectRetain: FunctionId = FunctionId(859);
-    pub const cuUserObjectRelease: FunctionId = FunctionId(860);
-    pub const cuGraphRetainUserObject: FunctionId = FunctionId(861);
-    pub const cuGraphReleaseUserObject: FunctionId = FunctionId(862);
-    pub const cuGraphAddNode_v2: FunctionId = FunctionId(863);
-    pub const cuGraphAddNode_v3: FunctionId = FunctionId(864);
-    pub const cuGraphNodeSetParams: FunctionId = FunctionId(865);
-    pub const cuGraphNodeSetParams_v2: FunctionId = FunctionId(866);
-    pub const cuGraphNodeGetParams: FunctionId = FunctionId(867);
-    pub const cuGraphExecNodeSetParams: FunctionId = FunctionId(868);
-    pub const cuGraphConditionalHandleCreate: FunctionId = FunctionId(869);
-    pub const cuOccupancyMaxActiveBlocksPerMultiprocessor: FunctionId = FunctionId(870);
-    pub const cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: FunctionId = FunctionId(871);
-    pub const cuOccupancyMaxPotentialBlockSize: FunctionId = FunctionId(872);
-    pub const cuOccupancyMaxPotentialBlockSizeWithFlags: FunctionId = FunctionId(873);
-    pub const cuOccupancyAvailableDynamicSMemPerBlock: FunctionId = FunctionId(874);
-    pub const cuOccupancyMaxPotentialClusterSize: FunctionId = FunctionId(875);
-    pub const cuOccupancyMaxActiveClusters: FunctionId = FunctionId(876);
-    pub const cuTexRefSetArray: FunctionId = FunctionId(877);
-    pub const cuTexRefSetMipmappedArray: FunctionId = FunctionId(878);
-    pub const cuTexRefSetAddress_v2: FunctionId = FunctionId(879);
-    pub const cuTexRefSetAddress2D_v3: FunctionId = FunctionId(880);
-    pub const cuTexRefSetFormat: FunctionId = FunctionId(881);
-    pub const cuTexRefSetAddressMode: FunctionId = FunctionId(882);
-    pub const cuTexRefSetFilterMode: FunctionId = FunctionId(883);
-    pub const cuTexRefSetMipmapFilterMode: FunctionId = FunctionId(884);
-    pub const cuTexRefSetMipmapLevelBias: FunctionId = FunctionId(885);
-    pub const cuTexRefSetMipmapLevelClamp: FunctionId = FunctionId(886);
-    pub const cuTexRefSetMaxAnisotropy: FunctionId = FunctionId(887);
-    pub const cuTexRefSetBorderColor: FunctionId = FunctionId(888);
-    pub const cuTexRefSetFlags: FunctionId = FunctionId(889);
-    pub const cuTexRefGetAddress_v2: FunctionId = FunctionId(890);
-    pub const cuTexRefGetArray: FunctionId = FunctionId(891);
-    pub const cuTexRefGetMipmappedArray: FunctionId = FunctionId(892);
-    pub const cuTexRefGetAddressMode: FunctionId = FunctionId(893);
-    pub const cuTexRefGetFilterMode: FunctionId = FunctionId(894);
-    pub const cuTexRefGetFormat: FunctionId = FunctionId(895);
-    pub const cuTexRefGetMipmapFilterMode: FunctionId = FunctionId(896);
-    pub const cuTexRefGetMipmapLevelBias: FunctionId = FunctionId(897);
-    pub const cuTexRefGetMipmapLevelClamp: FunctionId = FunctionId(898);
-    pub const cuTexRefGetMaxAnisotropy: FunctionId = FunctionId(899);
-    pub const cuTexRefGetBorderColor: FunctionId = FunctionId(900);
-    pub const cuTexRefGetFlags: FunctionId = FunctionId(901);
-    pub const cuTexRefCreate: FunctionId = FunctionId(902);
-    pub const cuTexRefDestroy: FunctionId = FunctionId(903);
-    pub const cuSurfRefSetArray: FunctionId = FunctionId(904);
-    pub const cuSurfRefGetArray: FunctionId = FunctionId(905);
-    pub const cuTexObjectCreate: FunctionId = FunctionId(906);
-    pub const cuTexObjectDestroy: FunctionId = FunctionId(907);
-    pub const cuTexObjectGetResourceDesc: FunctionId = FunctionId(908);
-    pub const cuTexObjectGetTextureDesc: FunctionId = FunctionId(909);
-    pub const cuTexObjectGetResourceViewDesc: FunctionId = FunctionId(910);
-    pub const cuSurfObjectCreate: FunctionId = FunctionId(911);
-    pub const cuSurfObjectDestroy: FunctionId = FunctionId(912);
-    pub const cuSurfObjectGetResourceDesc: FunctionId = FunctionId(913);
-    pub const cuTensorMapEncodeTiled: FunctionId = FunctionId(914);
-    pub const cuTensorMapEncodeIm2col: FunctionId = FunctionId(915);
-    pub const cuTensorMapEncodeIm2colWide: FunctionId = FunctionId(916);
-    pub const cuTensorMapReplaceAddress: FunctionId = FunctionId(917);
-    pub const cuTensorMapSetAllocationClass: FunctionId = FunctionId(918);
-    pub const cuDeviceCanAccessPeer: FunctionId = FunctionId(919);
-    pub const cuCtxEnablePeerAccess: FunctionId = FunctionId(920);
-    pub const cuCtxDisablePeerAccess: FunctionId = FunctionId(921);
-    pub const cuDeviceGetP2PAttribute: FunctionId = FunctionId(922);
-    pub const cuDeviceGetP2PAtomicCapabilities: FunctionId = FunctionId(923);
-    pub const cuGraphicsUnregisterResource: FunctionId = FunctionId(924);
-    pub const cuGraphicsSubResourceGetMappedArray: FunctionId = FunctionId(925);
-    pub const cuGraphicsResourceGetMappedMipmappedArray: FunctionId = FunctionId(926);
-    pub const cuGraphicsResourceGetMappedPointer_v2: FunctionId = FunctionId(927);
-    pub const cuGraphicsResourceSetMapFlags_v2: FunctionId = FunctionId(928);
-    pub const cuGraphicsMapResources_ptsz: FunctionId = FunctionId(929);
-    pub const cuGraphicsUnmapResources_ptsz: FunctionId = FunctionId(930);
-    pub const cuGetProcAddress_v2: FunctionId = FunctionId(931);
-    pub const cuCoredumpGetAttribute: FunctionId = FunctionId(932);
-    pub const cuCoredumpGetAttributeGlobal: FunctionId = FunctionId(933);
-    pub const cuCoredumpSetAttribute: FunctionId = FunctionId(934);
-    pub const cuCoredumpSetAttributeGlobal: FunctionId = FunctionId(935);
-    pub const cuCoredumpRegisterStartCallback: FunctionId = FunctionId(936);
-    pub const cuCoredumpRegisterCompleteCallback: FunctionId = FunctionId(937);
-    pub const cuCoredumpDeregisterStartCallback: FunctionId = FunctionId(938);
-    pub const cuCoredumpDeregisterCompleteCallback: FunctionId = FunctionId(939);
-    pub const cuGetExportTable: FunctionId = FunctionId(940);
-    pub const cuGreenCtxCreate: FunctionId = FunctionId(941);
-    pub const cuGreenCtxDestroy: FunctionId = FunctionId(942);
-    pub const cuCtxFromGreenCtx: FunctionId = FunctionId(943);
-    pub const cuDeviceGetDevResource: FunctionId = FunctionId(944);
-    pub const cuCtxGetDevResource: FunctionId = FunctionId(945);
-    pub const cuGreenCtxGetDevResource: FunctionId = FunctionId(946);
-    pub const cuDevSmResourceSplitByCount: FunctionId = FunctionId(947);
-    pub const cuDevSmResourceSplit: FunctionId = FunctionId(948);
-    pub const cuDevResourceGenerateDesc: FunctionId = FunctionId(949);
-    pub const cuGreenCtxRecordEvent: FunctionId = FunctionId(950);
-    pub const cuGreenCtxWaitEvent: FunctionId = FunctionId(951);
-    pub const cuStreamGetGreenCtx: FunctionId = FunctionId(952);
-    pub const cuGreenCtxStreamCreate: FunctionId = FunctionId(953);
-    pub const cuGreenCtxGetId: FunctionId = FunctionId(954);
-    pub const cuStreamGetDevResource_ptsz: FunctionId = FunctionId(955);
-    pub const cuLogsRegisterCallback: FunctionId = FunctionId(956);
-    pub const cuLogsUnregisterCallback: FunctionId = FunctionId(957);
-    pub const cuLogsCurrent: FunctionId = FunctionId(958);
-    pub const cuLogsDumpToFile: FunctionId = FunctionId(959);
-    pub const cuLogsDumpToMemory: FunctionId = FunctionId(960);
-    pub const cuMemHostRegister: FunctionId = FunctionId(961);
-    pub const cuGraphicsResourceSetMapFlags: FunctionId = FunctionId(962);
-    pub const cuLinkCreate: FunctionId = FunctionId(963);
-    pub const cuLinkAddData: FunctionId = FunctionId(964);
-    pub const cuLinkAddFile: FunctionId = FunctionId(965);
-    pub const cuTexRefSetAddress2D_v2: FunctionId = FunctionId(966);
-    pub const cuDeviceTotalMem: FunctionId = FunctionId(967);
-    pub const cuCtxCreate: FunctionId = FunctionId(968);
-    pub const cuCtxCreate_v2: FunctionId = FunctionId(969);
-    pub const cuCtxCreate_v3: FunctionId = FunctionId(970);
-    pub const cuModuleGetGlobal: FunctionId = FunctionId(971);
-    pub const cuMemGetInfo: FunctionId = FunctionId(972);
-    pub const cuMemAlloc: FunctionId = FunctionId(973);
-    pub const cuMemAllocPitch: FunctionId = FunctionId(974);
-    pub const cuMemFree: FunctionId = FunctionId(975);
-    pub const cuMemGetAddressRange: FunctionId = FunctionId(976);
-    pub const cuMemAllocHost: FunctionId = FunctionId(977);
-    pub const cuMemHostGetDevicePointer: FunctionId = FunctionId(978);
-    pub const cuMemcpyHtoD: FunctionId = FunctionId(979);
-    pub const cuMemcpyDtoH: FunctionId = FunctionId(980);
-    pub const cuMemcpyDtoD: FunctionId = FunctionId(981);
-    pub const cuMemcpyDtoA: FunctionId = FunctionId(982);
-    pub const cuMemcpyAtoD: FunctionId = FunctionId(983);
-    pub const cuMemcpyHtoA: FunctionId = FunctionId(984);
-    pub const cuMemcpyAtoH: FunctionId = FunctionId(985);
-    pub const cuMemcpyAtoA: FunctionId = FunctionId(986);
-    pub const cuMemcpyHtoAAsync: FunctionId = FunctionId(987);
-    pub const cuMemcpyAtoHAsync: FunctionId = FunctionId(988);
-    pub const cuMemcpy2D: FunctionId = FunctionId(989);
-    pub const cuMemcpy2DUnaligned: FunctionId = FunctionId(990);
-    pub const cuMemcpy3D: FunctionId = FunctionId(991);
-    pub const cuMemcpyHtoDAsync: FunctionId = FunctionId(992);
-    pub const cuMemcpyDtoHAsync: FunctionId = FunctionId(993);
-    pub const cuMemcpyDtoDAsync: FunctionId = FunctionId(994);
-    pub const cuMemcpy2DAsync: FunctionId = FunctionId(995);
-    pub const cuMemcpy3DAsync: FunctionId = FunctionId(996);
-    pub const cuMemsetD8: FunctionId = FunctionId(997);
-    pub const cuMemsetD16: FunctionId = FunctionId(998);
-    pub const cuMemsetD32: FunctionId = FunctionId(999);
-    pub const cuMemsetD2D8: FunctionId = FunctionId(1000);
-    pub const cuMemsetD2D16: FunctionId = FunctionId(1001);
-    pub const cuMemsetD2D32: FunctionId = FunctionId(1002);
-    pub const cuArrayCreate: FunctionId = FunctionId(1003);
-    pub const cuArrayGetDescriptor: FunctionId = FunctionId(1004);
-    pub const cuArray3DCreate: FunctionId = FunctionId(1005);
-    pub const cuArray3DGetDescriptor: FunctionId = FunctionId(1006);
-    pub const cuTexRefSetAddress: FunctionId = FunctionId(1007);
-    pub const cuTexRefSetAddress2D: FunctionId = FunctionId(1008);
-    pub const cuTexRefGetAddress: FunctionId = FunctionId(1009);
-    pub const cuGraphicsResourceGetMappedPointer: FunctionId = FunctionId(1010);
-    pub const cuCtxDestroy: FunctionId = FunctionId(1011);
-    pub const cuCtxPopCurrent: FunctionId = FunctionId(1012);
-    pub const cuCtxPushCurrent: FunctionId = FunctionId(1013);
-    pub const cuStreamDestroy: FunctionId = FunctionId(1014);
-    pub const cuEventDestroy: FunctionId = FunctionId(1015);
-    pub const cuEventElapsedTime: FunctionId = FunctionId(1016);
-    pub const cuDevicePrimaryCtxRelease: FunctionId = FunctionId(1017);
-    pub const cuDevicePrimaryCtxReset: FunctionId = FunctionId(1018);
-    pub const cuDevicePrimaryCtxSetFlags: FunctionId = FunctionId(1019);
-    pub const cuDeviceGetUuid: FunctionId = FunctionId(1020);
-    pub const cuMemcpyHtoD_v2: FunctionId = FunctionId(1021);
-    pub const cuMemcpyDtoH_v2: FunctionId = FunctionId(1022);
-    pub const cuMemcpyDtoD_v2: FunctionId = FunctionId(1023);
-    pub const cuMemcpyDtoA_v2: FunctionId = FunctionId(1024);
-    pub const cuMemcpyAtoD_v2: FunctionId = FunctionId(1025);
-    pub const cuMemcpyHtoA_v2: FunctionId = FunctionId(1026);
-    pub const cuMemcpyAtoH_v2: FunctionId = FunctionId(1027);
-    pub const cuMemcpyAtoA_v2: FunctionId = FunctionId(1028);
-    pub const cuMemcpyHtoAAsync_v2: FunctionId = FunctionId(1029);
-    pub const cuMemcpyAtoHAsync_v2: FunctionId = FunctionId(1030);
-    pub const cuMemcpy2D_v2: FunctionId = FunctionId(1031);
-    pub const cuMemcpy2DUnaligned_v2: FunctionId = FunctionId(1032);
-    pub const cuMemcpy3D_v2: FunctionId = FunctionId(1033);
-    pub const cuMemcpyHtoDAsync_v2: FunctionId = FunctionId(1034);
-    pub const cuMemcpyDtoHAsync_v2: FunctionId = FunctionId(1035);
-    pub const cuMemcpyDtoDAsync_v2: FunctionId = FunctionId(1036);
-    pub const cuMemcpy2DAsync_v2: FunctionId = FunctionId(1037);
-    pub const cuMemcpy3DAsync_v2: FunctionId = FunctionId(1038);
-    pub const cuMemsetD8_v2: FunctionId = FunctionId(1039);
-    pub const cuMemsetD16_v2: FunctionId = FunctionId(1040);
-    pub const cuMemsetD32_v2: FunctionId = FunctionId(1041);
-    pub const cuMemsetD2D8_v2: FunctionId = FunctionId(1042);
-    pub const cuMemsetD2D16_v2: FunctionId = FunctionId(1043);
-    pub const cuMemsetD2D32_v2: FunctionId = FunctionId(1044);
-    pub const cuMemcpy: FunctionId = FunctionId(1045);
-    pub const cuMemcpyAsync: FunctionId = FunctionId(1046);
-    pub const cuMemcpyPeer: FunctionId = FunctionId(1047);
-    pub const cuMemcpyPeerAsync: FunctionId = FunctionId(1048);
-    pub const cuMemcpy3DPeer: FunctionId = FunctionId(1049);
-    pub const cuMemcpy3DPeerAsync: FunctionId = FunctionId(1050);
-    pub const cuMemcpyBatchAsync: FunctionId = FunctionId(1051);
-    pub const cuMemcpy3DBatchAsync: FunctionId = FunctionId(1052);
-    pub const cuMemcpyBatchAsync_ptsz: FunctionId = FunctionId(1053);
-    pub const cuMemcpy3DBatchAsync_ptsz: FunctionId = FunctionId(1054);
-    pub const cuMemcpyBatchAsync_v2: FunctionId = FunctionId(1055);
-    pub const cuMemcpy3DBatchAsync_v2: FunctionId = FunctionId(1056);
-    pub const cuMemcpyWithAttributesAsync: FunctionId = FunctionId(1057);
-    pub const cuMemcpy3DWithAttributesAsync: FunctionId = FunctionId(1058);
-    pub const cuMemsetD8Async: FunctionId = FunctionId(1059);
-    pub const cuMemsetD16Async: FunctionId = FunctionId(1060);
-    pub const cuMemsetD32Async: FunctionId = FunctionId(1061);
-    pub const cuMemsetD2D8Async: FunctionId = FunctionId(1062);
-    pub const cuMemsetD2D16Async: FunctionId = FunctionId(1063);
-    pub const cuMemsetD2D32Async: FunctionId = FunctionId(1064);
-    pub const cuStreamGetPriority: FunctionId = FunctionId(1065);
-    pub const cuStreamGetId: FunctionId = FunctionId(1066);
-    pub const cuStreamGetFlags: FunctionId = FunctionId(1067);
-    pub const cuStreamGetDevice: FunctionId = FunctionId(1068);
-    pub const cuStreamGetDevResource: FunctionId = FunctionId(1069);
-    pub const cuStreamGetCtx: FunctionId = FunctionId(1070);
-    pub const cuStreamGetCtx_v2: FunctionId = FunctionId(1071);
-    pub const cuStreamWaitEvent: FunctionId = FunctionId(1072);
-    pub const cuStreamAddCallback: FunctionId = FunctionId(1073);
-    pub const cuStreamAttachMemAsync: FunctionId = FunctionId(1074);
-    pub const cuStreamQuery: FunctionId = FunctionId(1075);
-    pub const cuStreamSynchronize: FunctionId = FunctionId(1076);
-    pub const cuEventRecord: FunctionId = FunctionId(1077);
-    pub const cuEventRecordWithFlags: FunctionId = FunctionId(1078);
-    pub const cuLaunchKernel: FunctionId = FunctionId(1079);
-    pub const cuLaunchKernelEx: FunctionId = FunctionId(1080);
-    pub const cuLaunchHostFunc: FunctionId = FunctionId(1081);
-    pub const cuLaunchHostFunc_v2: FunctionId = FunctionId(1082);
-    pub const cuGraphicsMapResources: FunctionId = FunctionId(1083);
-    pub const cuGraphicsUnmapResources: FunctionId = FunctionId(1084);
-    pub const cuStreamWriteValue32: FunctionId = FunctionId(1085);
-    pub const cuStreamWaitValue32: FunctionId = FunctionId(1086);
-    pub const cuStreamWriteValue64: FunctionId = FunctionId(1087);
-    pub const cuStreamWaitValue64: FunctionId = FunctionId(1088);
-    pub const cuStreamBatchMemOp: FunctionId = FunctionId(1089);
-    pub const cuStreamWriteValue32_ptsz: FunctionId = FunctionId(1090);
-    pub const cuStreamWaitValue32_ptsz: FunctionId = FunctionId(1091);
-    pub const cuStreamWriteValue64_ptsz: FunctionId = FunctionId(1092);
-    pub const cuStreamWaitValue64_ptsz: FunctionId = FunctionId(1093);
-    pub const cuStreamBatchMemOp_ptsz: FunctionId = FunctionId(1094);
-    pub const cuStreamWriteValue32_v2: FunctionId = FunctionId(1095);
-    pub const cuStreamWaitValue32_v2: FunctionId = FunctionId(1096);
-    pub const cuStreamWriteValue64_v2: FunctionId = FunctionId(1097);
-    pub const cuStreamWaitValue64_v2: FunctionId = FunctionId(1098);
-    pub const cuStreamBatchMemOp_v2: FunctionId = FunctionId(1099);
-    pub const cuMemPrefetchAsync: FunctionId = FunctionId(1100);
-    pub const cuMemPrefetchAsync_ptsz: FunctionId = FunctionId(1101);
-    pub const cuMemPrefetchAsync_v2: FunctionId = FunctionId(1102);
-    pub const cuMemAdvise: FunctionId = FunctionId(1103);
-    pub const cuMemPrefetchBatchAsync: FunctionId = FunctionId(1104);
-    pub const cuMemDiscardBatchAsync: FunctionId = FunctionId(1105);
-    pub const cuMemDiscardAndPrefetchBatchAsync: FunctionId = FunctionId(1106);
-    pub const cuLaunchCooperativeKernel: FunctionId = FunctionId(1107);
-    pub const cuSignalExternalSemaphoresAsync: FunctionId = FunctionId(1108);
-    pub const cuWaitExternalSemaphoresAsync: FunctionId = FunctionId(1109);
-    pub const cuStreamBeginCapture: FunctionId = FunctionId(1110);
-    pub const cuStreamBeginCapture_ptsz: FunctionId = FunctionId(1111);
-    pub const cuStreamBeginCapture_v2: FunctionId = FunctionId(1112);
-    pub const cuStreamBeginCaptureToGraph: FunctionId = FunctionId(1113);
-    pub const cuStreamBeginRecaptureToGraph: FunctionId = FunctionId(1114);
-    pub const cuFabricCpyBatchAsync: FunctionId = FunctionId(1115);
-    pub const cuStreamEndCapture: FunctionId = FunctionId(1116);
-    pub const cuStreamIsCapturing: FunctionId = FunctionId(1117);
-    pub const cuStreamGetCaptureInfo: FunctionId = FunctionId(1118);
-    pub const cuStreamGetCaptureInfo_ptsz: FunctionId = FunctionId(1119);
-    pub const cuStreamGetCaptureInfo_v2: FunctionId = FunctionId(1120);
-    pub const cuStreamGetCaptureInfo_v2_ptsz: FunctionId = FunctionId(1121);
-    pub const cuStreamGetCaptureInfo_v3: FunctionId = FunctionId(1122);
-    pub const cuGraphAddKernelNode: FunctionId = FunctionId(1123);
-    pub const cuGraphKernelNodeGetParams: FunctionId = FunctionId(1124);
-    pub const cuGraphKernelNodeSetParams: FunctionId = FunctionId(1125);
-    pub const cuGraphExecKernelNodeSetParams: FunctionId = FunctionId(1126);
-    pub const cuGraphInstantiateWithParams: FunctionId = FunctionId(1127);
-    pub const cuGraphExecUpdate: FunctionId = FunctionId(1128);
-    pub const cuGraphUpload: FunctionId = FunctionId(1129);
-    pub const cuGraphLaunch: FunctionId = FunctionId(1130);
-    pub const cuGraphGetEdges: FunctionId = FunctionId(1131);
-    pub const cuGraphNodeGetDependencies: FunctionId = FunctionId(1132);
-    pub const cuGraphNodeGetDependentNodes: FunctionId = FunctionId(1133);
-    pub const cuGraphAddDependencies: FunctionId = FunctionId(1134);
-    pub const cuGraphRemoveDependencies: FunctionId = FunctionId(1135);
-    pub const cuGraphAddNode: FunctionId = FunctionId(1136);
-    pub const cuStreamCopyAttributes: FunctionId = FunctionId(1137);
-    pub const cuStreamGetAttribute: FunctionId = FunctionId(1138);
-    pub const cuStreamSetAttribute: FunctionId = FunctionId(1139);
-    pub const cuIpcOpenMemHandle: FunctionId = FunctionId(1140);
-    pub const cuGraphInstantiate: FunctionId = FunctionId(1141);
-    pub const cuGraphInstantiate_v2: FunctionId = FunctionId(1142);
-    pub const cuMemMapArrayAsync: FunctionId = FunctionId(1143);
-    pub const cuMemFreeAsync: FunctionId = FunctionId(1144);
-    pub const cuMemAllocAsync: FunctionId = FunctionId(1145);
-    pub const cuMemAllocFromPoolAsync: FunctionId = FunctionId(1146);
-    pub const cuStreamUpdateCaptureDependencies: FunctionId = FunctionId(1147);
-    pub const cuStreamUpdateCaptureDependencies_ptsz: FunctionId = FunctionId(1148);
-    pub const cuStreamUpdateCaptureDependencies_v2: FunctionId = FunctionId(1149);
-    pub const cuStreamBeginCaptureToCig: FunctionId = FunctionId(1150);
-    pub const cuStreamEndCaptureToCig: FunctionId = FunctionId(1151);
-    pub const cuMemBatchDecompressAsync: FunctionId = FunctionId(1152);
-    pub const cuGetProcAddress: FunctionId = FunctionId(1153);
-    pub const cuCheckpointProcessGetRestoreThreadId: FunctionId = FunctionId(1154);
-    pub const cuCheckpointProcessGetState: FunctionId = FunctionId(1155);
-    pub const cuCheckpointProcessLock: FunctionId = FunctionId(1156);
-    pub const cuCheckpointProcessCheckpoint: FunctionId = FunctionId(1157);
-    pub const cuCheckpointProcessRestore: FunctionId = FunctionId(1158);
-    pub const cuCheckpointOperationComplete: FunctionId = FunctionId(1159);
-    pub const cuCheckpointProcessUnlock: FunctionId = FunctionId(1160);
-    pub const cuProfilerStart: FunctionId = FunctionId(1161);
-    pub const cuProfilerStop: FunctionId = FunctionId(1162);
+    pub const cuGetErrorString: FunctionId = FunctionId(478);
+    pub const cuGetErrorName: FunctionId = FunctionId(479);
+    pub const cuInit: FunctionId = FunctionId(480);
+    pub const cuDriverGetVersion: FunctionId = FunctionId(481);
+    pub const cuDeviceGet: FunctionId = FunctionId(482);
+    pub const cuDeviceGetCount: FunctionId = FunctionId(483);
+    pub const cuDeviceGetName: FunctionId = FunctionId(484);
+    pub const cuDeviceGetUuid_v2: FunctionId = FunctionId(485);
+    pub const cuDeviceGetLuid: FunctionId = FunctionId(486);
+    pub const cuDeviceTotalMem_v2: FunctionId = FunctionId(487);
+    pub const cuDeviceGetTexture1DLinearMaxWidth: FunctionId = FunctionId(488);
+    pub const cuDeviceGetAttribute: FunctionId = FunctionId(489);
+    pub const cuDeviceGetHostAtomicCapabilities: FunctionId = FunctionId(490);
+    pub const cuDeviceGetNvSciSyncAttributes: FunctionId = FunctionId(491);
+    pub const cuDeviceSetMemPool: FunctionId = FunctionId(492);
+    pub const cuDeviceGetMemPool: FunctionId = FunctionId(493);
+    pub const cuDeviceGetDefaultMemPool: FunctionId = FunctionId(494);
+    pub const cuDeviceGetExecAffinitySupport: FunctionId = FunctionId(495);
+    pub const cuFlushGPUDirectRDMAWrites: FunctionId = FunctionId(496);
+    pub const cuDeviceGetProperties: FunctionId = FunctionId(497);
+    pub const cuDeviceComputeCapability: FunctionId = FunctionId(498);
+    pub const cuDevicePrimaryCtxRetain: FunctionId = FunctionId(499);
+    pub const cuDevicePrimaryCtxRelease_v2: FunctionId = FunctionId(500);
+    pub const cuDevicePrimaryCtxSetFlags_v2: FunctionId = FunctionId(501);
+    pub const cuDevicePrimaryCtxGetState: FunctionId = FunctionId(502);
+    pub const cuDevicePrimaryCtxReset_v2: FunctionId = FunctionId(503);
+    pub const cuCtxCreate_v4: FunctionId = FunctionId(504);
+    pub const cuCtxDestroy_v2: FunctionId = FunctionId(505);
+    pub const cuCtxPushCurrent_v2: FunctionId = FunctionId(506);
+    pub const cuCtxPopCurrent_v2: FunctionId = FunctionId(507);
+    pub const cuCtxSetCurrent: FunctionId = FunctionId(508);
+    pub const cuCtxGetCurrent: FunctionId = FunctionId(509);
+    pub const cuCtxGetDevice: FunctionId = FunctionId(510);
+    pub const cuCtxGetDevice_v2: FunctionId = FunctionId(511);
+    pub const cuCtxGetFlags: FunctionId = FunctionId(512);
+    pub const cuCtxSetFlags: FunctionId = FunctionId(513);
+    pub const cuCtxGetId: FunctionId = FunctionId(514);
+    pub const cuCtxSynchronize: FunctionId = FunctionId(515);
+    pub const cuCtxSynchronize_v2: FunctionId = FunctionId(516);
+    pub const cuCtxSetLimit: FunctionId = FunctionId(517);
+    pub const cuCtxGetLimit: FunctionId = FunctionId(518);
+    pub const cuCtxGetCacheConfig: FunctionId = FunctionId(519);
+    pub const cuCtxSetCacheConfig: FunctionId = FunctionId(520);
+    pub const cuCtxGetApiVersion: FunctionId = FunctionId(521);
+    pub const cuCtxGetStreamPriorityRange: FunctionId = FunctionId(522);
+    pub const cuCtxResetPersistingL2Cache: FunctionId = FunctionId(523);
+    pub const cuCtxGetExecAffinity: FunctionId = FunctionId(524);
+    pub const cuCtxRecordEvent: FunctionId = FunctionId(525);
+    pub const cuCtxWaitEvent: FunctionId = FunctionId(526);
+    pub const cuCtxAttach: FunctionId = FunctionId(527);
+    pub const cuCtxDetach: FunctionId = FunctionId(528);
+    pub const cuCtxGetSharedMemConfig: FunctionId = FunctionId(529);
+    pub const cuCtxSetSharedMemConfig: FunctionId = FunctionId(530);
+    pub const cuModuleLoad: FunctionId = FunctionId(531);
+    pub const cuModuleLoadData: FunctionId = FunctionId(532);
+    pub const cuModuleLoadDataEx: FunctionId = FunctionId(533);
+    pub const cuModuleLoadFatBinary: FunctionId = FunctionId(534);
+    pub const cuModuleUnload: FunctionId = FunctionId(535);
+    pub const cuModuleGetLoadingMode: FunctionId = FunctionId(536);
+    pub const cuModuleGetFunction: FunctionId = FunctionId(537);
+    pub const cuModuleGetFunctionCount: FunctionId = FunctionId(538);
+    pub const cuModuleEnumerateFunctions: FunctionId = FunctionId(539);
+    pub const cuModuleGetGlobal_v2: FunctionId = FunctionId(540);
+    pub const cuLinkCreate_v2: FunctionId = FunctionId(541);
+    pub const cuLinkAddData_v2: FunctionId = FunctionId(542);
+    pub const cuLinkAddFile_v2: FunctionId = FunctionId(543);
+    pub const cuLinkComplete: FunctionId = FunctionId(544);
+    pub const cuLinkDestroy: FunctionId = FunctionId(545);
+    pub const cuModuleGetTexRef: FunctionId = FunctionId(546);
+    pub const cuModuleGetSurfRef: FunctionId = FunctionId(547);
+    pub const cuLibraryLoadData: FunctionId = FunctionId(548);
+    pub const cuLibraryLoadFromFile: FunctionId = FunctionId(549);
+    pub const cuLibraryUnload: FunctionId = FunctionId(550);
+    pub const cuLibraryGetKernel: FunctionId = FunctionId(551);
+    pub const cuLibraryGetKernelCount: FunctionId = FunctionId(552);
+    pub const cuLibraryEnumerateKernels: FunctionId = FunctionId(553);
+    pub const cuLibraryGetModule: FunctionId = FunctionId(554);
+    pub const cuKernelGetFunction: FunctionId = FunctionId(555);
+    pub const cuKernelGetLibrary: FunctionId = FunctionId(556);
+    pub const cuLibraryGetGlobal: FunctionId = FunctionId(557);
+    pub const cuLibraryGetManaged: FunctionId = FunctionId(558);
+    pub const cuLibraryGetUnifiedFunction: FunctionId = FunctionId(559);
+    pub const cuKernelGetAttribute: FunctionId = FunctionId(560);
+    pub const cuKernelSetAttribute: FunctionId = FunctionId(561);
+    pub const cuKernelSetCacheConfig: FunctionId = FunctionId(562);
+    pub const cuKernelGetName: FunctionId = FunctionId(563);
+    pub const cuKernelGetParamInfo: FunctionId = FunctionId(564);
+    pub const cuKernelGetParamCount: FunctionId = FunctionId(565);
+    pub const cuMemGetInfo_v2: FunctionId = FunctionId(566);
+    pub const cuMemAlloc_v2: FunctionId = FunctionId(567);
+    pub const cuMemAllocPitch_v2: FunctionId = FunctionId(568);
+    pub const cuMemFree_v2: FunctionId = FunctionId(569);
+    pub const cuMemGetAddressRange_v2: FunctionId = FunctionId(570);
+    pub const cuMemAllocHost_v2: FunctionId = FunctionId(571);
+    pub const cuMemFreeHost: FunctionId = FunctionId(572);
+    pub const cuMemHostAlloc: FunctionId = FunctionId(573);
+    pub const cuMemHostGetDevicePointer_v2: FunctionId = FunctionId(574);
+    pub const cuMemHostGetFlags: FunctionId = FunctionId(575);
+    pub const cuMemAllocManaged: FunctionId = FunctionId(576);
+    pub const cuDeviceRegisterAsyncNotification: FunctionId = FunctionId(577);
+    pub const cuDeviceUnregisterAsyncNotification: FunctionId = FunctionId(578);
+    pub const cuDeviceGetByPCIBusId: FunctionId = FunctionId(579);
+    pub const cuDeviceGetPCIBusId: FunctionId = FunctionId(580);
+    pub const cuIpcGetEventHandle: FunctionId = FunctionId(581);
+    pub const cuIpcOpenEventHandle: FunctionId = FunctionId(582);
+    pub const cuIpcGetMemHandle: FunctionId = FunctionId(583);
+    pub const cuIpcOpenMemHandle_v2: FunctionId = FunctionId(584);
+    pub const cuIpcCloseMemHandle: FunctionId = FunctionId(585);
+    pub const cuMemHostRegister_v2: FunctionId = FunctionId(586);
+    pub const cuMemHostUnregister: FunctionId = FunctionId(587);
+    pub const cuMemcpy_ptds: FunctionId = FunctionId(588);
+    pub const cuMemcpyPeer_ptds: FunctionId = FunctionId(589);
+    pub const cuMemcpyHtoD_v2_ptds: FunctionId = FunctionId(590);
+    pub const cuMemcpyDtoH_v2_ptds: FunctionId = FunctionId(591);
+    pub const cuMemcpyDtoD_v2_ptds: FunctionId = FunctionId(592);
+    pub const cuMemcpyDtoA_v2_ptds: FunctionId = FunctionId(593);
+    pub const cuMemcpyAtoD_v2_ptds: FunctionId = FunctionId(594);
+    pub const cuMemcpyHtoA_v2_ptds: FunctionId = FunctionId(595);
+    pub const cuMemcpyAtoH_v2_ptds: FunctionId = FunctionId(596);
+    pub const cuMemcpyAtoA_v2_ptds: FunctionId = FunctionId(597);
+    pub const cuMemcpy2D_v2_ptds: FunctionId = FunctionId(598);
+    pub const cuMemcpy2DUnaligned_v2_ptds: FunctionId = FunctionId(599);
+    pub const cuMemcpy3D_v2_ptds: FunctionId = FunctionId(600);
+    pub const cuMemcpy3DPeer_ptds: FunctionId = FunctionId(601);
+    pub const cuMemcpyAsync_ptsz: FunctionId = FunctionId(602);
+    pub const cuMemcpyPeerAsync_ptsz: FunctionId = FunctionId(603);
+    pub const cuMemcpyHtoDAsync_v2_ptsz: FunctionId = FunctionId(604);
+    pub const cuMemcpyDtoHAsync_v2_ptsz: FunctionId = FunctionId(605);
+    pub const cuMemcpyDtoDAsync_v2_ptsz: FunctionId = FunctionId(606);
+    pub const cuMemcpyHtoAAsync_v2_ptsz: FunctionId = FunctionId(607);
+    pub const cuMemcpyAtoHAsync_v2_ptsz: FunctionId = FunctionId(608);
+    pub const cuMemcpy2DAsync_v2_ptsz: FunctionId = FunctionId(609);
+    pub const cuMemcpy3DAsync_v2_ptsz: FunctionId = FunctionId(610);
+    pub const cuMemcpy3DPeerAsync_ptsz: FunctionId = FunctionId(611);
+    pub const cuMemcpyBatchAsync_v2_ptsz: FunctionId = FunctionId(612);
+    pub const cuMemcpy3DBatchAsync_v2_ptsz: FunctionId = FunctionId(613);
+    pub const cuMemcpyWithAttributesAsync_ptsz: FunctionId = FunctionId(614);
+    pub const cuMemcpy3DWithAttributesAsync_ptsz: FunctionId = FunctionId(615);
+    pub const cuMemsetD8_v2_ptds: FunctionId = FunctionId(616);
+    pub const cuMemsetD16_v2_ptds: FunctionId = FunctionId(617);
+    pub const cuMemsetD32_v2_ptds: FunctionId = FunctionId(618);
+    pub const cuMemsetD2D8_v2_ptds: FunctionId = FunctionId(619);
+    pub const cuMemsetD2D16_v2_ptds: FunctionId = FunctionId(620);
+    pub const cuMemsetD2D32_v2_ptds: FunctionId = FunctionId(621);
+    pub const cuMemsetD8Async_ptsz: FunctionId = FunctionId(622);
+    pub const cuMemsetD16Async_ptsz: FunctionId = FunctionId(623);
+    pub const cuMemsetD32Async_ptsz: FunctionId = FunctionId(624);
+    pub const cuMemsetD2D8Async_ptsz: FunctionId = FunctionId(625);
+    pub const cuMemsetD2D16Async_ptsz: FunctionId = FunctionId(626);
+    pub const cuMemsetD2D32Async_ptsz: FunctionId = FunctionId(627);
+    pub const cuArrayCreate_v2: FunctionId = FunctionId(628);
+    pub const cuArrayGetDescriptor_v2: FunctionId = FunctionId(629);
+    pub const cuArrayGetSparseProperties: FunctionId = FunctionId(630);
+    pub const cuMipmappedArrayGetSparseProperties: FunctionId = FunctionId(631);
+    pub const cuArrayGetMemoryRequirements: FunctionId = FunctionId(632);
+    pub const cuMipmappedArrayGetMemoryRequirements: FunctionId = FunctionId(633);
+    pub const cuArrayGetPlane: FunctionId = FunctionId(634);
+    pub const cuArrayDestroy: FunctionId = FunctionId(635);
+    pub const cuArray3DCreate_v2: FunctionId = FunctionId(636);
+    pub const cuArray3DGetDescriptor_v2: FunctionId = FunctionId(637);
+    pub const cuMipmappedArrayCreate: FunctionId = FunctionId(638);
+    pub const cuMipmappedArrayGetLevel: FunctionId = FunctionId(639);
+    pub const cuMipmappedArrayDestroy: FunctionId = FunctionId(640);
+    pub const cuMemGetHandleForAddressRange: FunctionId = FunctionId(641);
+    pub const cuMemBatchDecompressAsync_ptsz: FunctionId = FunctionId(642);
+    pub const cuMemAddressReserve: FunctionId = FunctionId(643);
+    pub const cuMemAddressFree: FunctionId = FunctionId(644);
+    pub const cuMemCreate: FunctionId = FunctionId(645);
+    pub const cuMemRelease: FunctionId = FunctionId(646);
+    pub const cuMemMap: FunctionId = FunctionId(647);
+    pub const cuMemMapArrayAsync_ptsz: FunctionId = FunctionId(648);
+    pub const cuMemUnmap: FunctionId = FunctionId(649);
+    pub const cuMemSetAccess: FunctionId = FunctionId(650);
+    pub const cuMemGetAccess: FunctionId = FunctionId(651);
+    pub const cuMemExportToShareableHandle: FunctionId = FunctionId(652);
+    pub const cuMemImportFromShareableHandle: FunctionId = FunctionId(653);
+    pub const cuMemGetAllocationGranularity: FunctionId = FunctionId(654);
+    pub const cuMemGetAllocationPropertiesFromHandle: FunctionId = FunctionId(655);
+    pub const cuMemRetainAllocationHandle: FunctionId = FunctionId(656);
+    pub const cuMemFreeAsync_ptsz: FunctionId = FunctionId(657);
+    pub const cuMemAllocAsync_ptsz: FunctionId = FunctionId(658);
+    pub const cuMemPoolTrimTo: FunctionId = FunctionId(659);
+    pub const cuMemPoolSetAttribute: FunctionId = FunctionId(660);
+    pub const cuMemPoolGetAttribute: FunctionId = FunctionId(661);
+    pub const cuMemPoolSetAccess: FunctionId = FunctionId(662);
+    pub const cuMemPoolGetAccess: FunctionId = FunctionId(663);
+    pub const cuMemPoolCreate: FunctionId = FunctionId(664);
+    pub const cuMemPoolDestroy: FunctionId = FunctionId(665);
+    pub const cuMemGetDefaultMemPool: FunctionId = FunctionId(666);
+    pub const cuMemGetMemPool: FunctionId = FunctionId(667);
+    pub const cuMemSetMemPool: FunctionId = FunctionId(668);
+    pub const cuMemAllocFromPoolAsync_ptsz: FunctionId = FunctionId(669);
+    pub const cuMemPoolExportToShareableHandle: FunctionId = FunctionId(670);
+    pub const cuMemPoolImportFromShareableHandle: FunctionId = FunctionId(671);
+    pub const cuMemPoolExportPointer: FunctionId = FunctionId(672);
+    pub const cuMemPoolImportPointer: FunctionId = FunctionId(673);
+    pub const cuMulticastCreate: FunctionId = FunctionId(674);
+    pub const cuMulticastAddDevice: FunctionId = FunctionId(675);
+    pub const cuMulticastBindMem: FunctionId = FunctionId(676);
+    pub const cuMulticastBindMem_v2: FunctionId = FunctionId(677);
+    pub const cuMulticastBindAddr: FunctionId = FunctionId(678);
+    pub const cuMulticastBindAddr_v2: FunctionId = FunctionId(679);
+    pub const cuMulticastUnbind: FunctionId = FunctionId(680);
+    pub const cuMulticastGetGranularity: FunctionId = FunctionId(681);
+    pub const cuDeviceGetFabricClusterUuid: FunctionId = FunctionId(682);
+    pub const cuDeviceGetCliqueCount: FunctionId = FunctionId(683);
+    pub const cuDeviceGetCliqueInfo: FunctionId = FunctionId(684);
+    pub const cuLogicalEndpointIdReserve: FunctionId = FunctionId(685);
+    pub const cuLogicalEndpointIdRelease: FunctionId = FunctionId(686);
+    pub const cuLogicalEndpointCreate: FunctionId = FunctionId(687);
+    pub const cuLogicalEndpointAddDevice: FunctionId = FunctionId(688);
+    pub const cuLogicalEndpointDestroy: FunctionId = FunctionId(689);
+    pub const cuLogicalEndpointBindAddr: FunctionId = FunctionId(690);
+    pub const cuLogicalEndpointBindMem: FunctionId = FunctionId(691);
+    pub const cuLogicalEndpointUnbind: FunctionId = FunctionId(692);
+    pub const cuLogicalEndpointExport: FunctionId = FunctionId(693);
+    pub const cuLogicalEndpointImport: FunctionId = FunctionId(694);
+    pub const cuLogicalEndpointGetLimits: FunctionId = FunctionId(695);
+    pub const cuLogicalEndpointQuery: FunctionId = FunctionId(696);
+    pub const cuFabricCpyBatchAsync_ptsz: FunctionId = FunctionId(697);
+    pub const cuPointerGetAttribute: FunctionId = FunctionId(698);
+    pub const cuMemPrefetchAsync_v2_ptsz: FunctionId = FunctionId(699);
+    pub const cuMemAdvise_v2: FunctionId = FunctionId(700);
+    pub const cuMemPrefetchBatchAsync_ptsz: FunctionId = FunctionId(701);
+    pub const cuMemDiscardBatchAsync_ptsz: FunctionId = FunctionId(702);
+    pub const cuMemDiscardAndPrefetchBatchAsync_ptsz: FunctionId = FunctionId(703);
+    pub const cuMemGetLocationInfo: FunctionId = FunctionId(704);
+    pub const cuMemRangeGetAttribute: FunctionId = FunctionId(705);
+    pub const cuMemRangeGetAttributes: FunctionId = FunctionId(706);
+    pub const cuPointerSetAttribute: FunctionId = FunctionId(707);
+    pub const cuPointerGetAttributes: FunctionId = FunctionId(708);
+    pub const cuStreamCreate: FunctionId = FunctionId(709);
+    pub const cuStreamCreateWithPriority: FunctionId = FunctionId(710);
+    pub const cuStreamBeginCaptureToCig_ptsz: FunctionId = FunctionId(711);
+    pub const cuStreamEndCaptureToCig_ptsz: FunctionId = FunctionId(712);
+    pub const cuStreamGetPriority_ptsz: FunctionId = FunctionId(713);
+    pub const cuStreamGetDevice_ptsz: FunctionId = FunctionId(714);
+    pub const cuStreamGetFlags_ptsz: FunctionId = FunctionId(715);
+    pub const cuStreamGetId_ptsz: FunctionId = FunctionId(716);
+    pub const cuStreamGetCtx_ptsz: FunctionId = FunctionId(717);
+    pub const cuStreamGetCtx_v2_ptsz: FunctionId = FunctionId(718);
+    pub const cuStreamWaitEvent_ptsz: FunctionId = FunctionId(719);
+    pub const cuStreamAddCallback_ptsz: FunctionId = FunctionId(720);
+    pub const cuStreamBeginCapture_v2_ptsz: FunctionId = FunctionId(721);
+    pub const cuStreamBeginRecaptureToGraph_ptsz: FunctionId = FunctionId(722);
+    pub const cuStreamBeginCaptureToGraph_ptsz: FunctionId = FunctionId(723);
+    pub const cuThreadExchangeStreamCaptureMode: FunctionId = FunctionId(724);
+    pub const cuStreamEndCapture_ptsz: FunctionId = FunctionId(725);
+    pub const cuStreamIsCapturing_ptsz: FunctionId = FunctionId(726);
+    pub const cuStreamGetCaptureInfo_v3_ptsz: FunctionId = FunctionId(727);
+    pub const cuStreamUpdateCaptureDependencies_v2_ptsz: FunctionId = FunctionId(728);
+    pub const cuStreamAttachMemAsync_ptsz: FunctionId = FunctionId(729);
+    pub const cuStreamQuery_ptsz: FunctionId = FunctionId(730);
+    pub const cuStreamSynchronize_ptsz: FunctionId = FunctionId(731);
+    pub const cuStreamDestroy_v2: FunctionId = FunctionId(732);
+    pub const cuStreamCopyAttributes_ptsz: FunctionId = FunctionId(733);
+    pub const cuStreamGetAttribute_ptsz: FunctionId = FunctionId(734);
+    pub const cuStreamSetAttribute_ptsz: FunctionId = FunctionId(735);
+    pub const cuEventCreate: FunctionId = FunctionId(736);
+    pub const cuEventRecord_ptsz: FunctionId = FunctionId(737);
+    pub const cuEventRecordWithFlags_ptsz: FunctionId = FunctionId(738);
+    pub const cuEventQuery: FunctionId = FunctionId(739);
+    pub const cuEventSynchronize: FunctionId = FunctionId(740);
+    pub const cuEventDestroy_v2: FunctionId = FunctionId(741);
+    pub const cuEventElapsedTime_v2: FunctionId = FunctionId(742);
+    pub const cuImportExternalMemory: FunctionId = FunctionId(743);
+    pub const cuExternalMemoryGetMappedBuffer: FunctionId = FunctionId(744);
+    pub const cuExternalMemoryGetMappedMipmappedArray: FunctionId = FunctionId(745);
+    pub const cuDestroyExternalMemory: FunctionId = FunctionId(746);
+    pub const cuImportExternalSemaphore: FunctionId = FunctionId(747);
+    pub const cuSignalExternalSemaphoresAsync_ptsz: FunctionId = FunctionId(748);
+    pub const cuWaitExternalSemaphoresAsync_ptsz: FunctionId = FunctionId(749);
+    pub const cuDestroyExternalSemaphore: FunctionId = FunctionId(750);
+    pub const cuStreamWaitValue32_v2_ptsz: FunctionId = FunctionId(751);
+    pub const cuStreamWaitValue64_v2_ptsz: FunctionId = FunctionId(752);
+    pub const cuStreamWriteValue32_v2_ptsz: FunctionId = FunctionId(753);
+    pub const cuStreamWriteValue64_v2_ptsz: FunctionId = FunctionId(754);
+    pub const cuStreamBatchMemOp_v2_ptsz: FunctionId = FunctionId(755);
+    pub const cuFuncGetAttribute: FunctionId = FunctionId(756);
+    pub const cuFuncSetAttribute: FunctionId = FunctionId(757);
+    pub const cuFuncSetCacheConfig: FunctionId = FunctionId(758);
+    pub const cuFuncGetModule: FunctionId = FunctionId(759);
+    pub const cuFuncGetName: FunctionId = FunctionId(760);
+    pub const cuFuncGetParamInfo: FunctionId = FunctionId(761);
+    pub const cuFuncGetParamCount: FunctionId = FunctionId(762);
+    pub const cuFuncIsLoaded: FunctionId = FunctionId(763);
+    pub const cuFuncLoad: FunctionId = FunctionId(764);
+    pub const cuLaunchKernel_ptsz: FunctionId = FunctionId(765);
+    pub const cuLaunchKernelEx_ptsz: FunctionId = FunctionId(766);
+    pub const cuLaunchCooperativeKernel_ptsz: FunctionId = FunctionId(767);
+    pub const cuLaunchHostFunc_ptsz: FunctionId = FunctionId(768);
+    pub const cuLaunchHostFunc_v2_ptsz: FunctionId = FunctionId(769);
+    pub const cuFuncSetBlockShape: FunctionId = FunctionId(770);
+    pub const cuFuncSetSharedSize: FunctionId = FunctionId(771);
+    pub const cuParamSetSize: FunctionId = FunctionId(772);
+    pub const cuParamSeti: FunctionId = FunctionId(773);
+    pub const cuParamSetf: FunctionId = FunctionId(774);
+    pub const cuParamSetv: FunctionId = FunctionId(775);
+    pub const cuLaunch: FunctionId = FunctionId(776);
+    pub const cuLaunchGrid: FunctionId = FunctionId(777);
+    pub const cuLaunchGridAsync: FunctionId = FunctionId(778);
+    pub const cuLaunchCooperativeKernelMultiDevice: FunctionId = FunctionId(779);
+    pub const cuParamSetTexRef: FunctionId = FunctionId(780);
+    pub const cuFuncSetSharedMemConfig: FunctionId = FunctionId(781);
+    pub const cuGraphCreate: FunctionId = FunctionId(782);
+    pub const cuGraphAddKernelNode_v2: FunctionId = FunctionId(783);
+    pub const cuGraphKernelNodeGetParams_v2: FunctionId = FunctionId(784);
+    pub const cuGraphKernelNodeSetParams_v2: FunctionId = FunctionId(785);
+    pub const cuGraphAddMemcpyNode: FunctionId = FunctionId(786);
+    pub const cuGraphMemcpyNodeGetParams: FunctionId = FunctionId(787);
+    pub const cuGraphMemcpyNodeSetParams: FunctionId = FunctionId(788);
+    pub const cuGraphAddMemsetNode: FunctionId = FunctionId(789);
+    pub const cuGraphMemsetNodeGetParams: FunctionId = FunctionId(790);
+    pub const cuGraphMemsetNodeSetParams: FunctionId = FunctionId(791);
+    pub const cuGraphAddHostNode: FunctionId = FunctionId(792);
+    pub const cuGraphHostNodeGetParams: FunctionId = FunctionId(793);
+    pub const cuGraphHostNodeSetParams: FunctionId = FunctionId(794);
+    pub const cuGraphAddChildGraphNode: FunctionId = FunctionId(795);
+    pub const cuGraphChildGraphNodeGetGraph: FunctionId = FunctionId(796);
+    pub const cuGraphAddEmptyNode: FunctionId = FunctionId(797);
+    pub const cuGraphAddEventRecordNode: FunctionId = FunctionId(798);
+    pub const cuGraphEventRecordNodeGetEvent: FunctionId = FunctionId(799);
+    pub const cuGraphEventRecordNodeSetEvent: FunctionId = FunctionId(800);
+    pub const cuGraphAddEventWaitNode: FunctionId = FunctionId(801);
+    pub const cuGraphEventWaitNodeGetEvent: FunctionId = FunctionId(802);
+    pub const cuGraphEventWaitNodeSetEvent: FunctionId = FunctionId(803);
+    pub const cuGraphAddExternalSemaphoresSignalNode: FunctionId = FunctionId(804);
+    pub const cuGraphExternalSemaphoresSignalNodeGetParams: FunctionId = FunctionId(805);
+    pub const cuGraphExternalSemaphoresSignalNodeSetParams: FunctionId = FunctionId(806);
+    pub const cuGraphAddExternalSemaphoresWaitNode: FunctionId = FunctionId(807);
+    pub const cuGraphExternalSemaphoresWaitNodeGetParams: FunctionId = FunctionId(808);
+    pub const cuGraphExternalSemaphoresWaitNodeSetParams: FunctionId = FunctionId(809);
+    pub const cuGraphAddBatchMemOpNode: FunctionId = FunctionId(810);
+    pub const cuGraphBatchMemOpNodeGetParams: FunctionId = FunctionId(811);
+    pub const cuGraphBatchMemOpNodeSetParams: FunctionId = FunctionId(812);
+    pub const cuGraphExecBatchMemOpNodeSetParams: FunctionId = FunctionId(813);
+    pub const cuGraphAddMemAllocNode: FunctionId = FunctionId(814);
+    pub const cuGraphMemAllocNodeGetParams: FunctionId = FunctionId(815);
+    pub const cuGraphAddMemFreeNode: FunctionId = FunctionId(816);
+    pub const cuGraphMemFreeNodeGetParams: FunctionId = FunctionId(817);
+    pub const cuDeviceGraphMemTrim: FunctionId = FunctionId(818);
+    pub const cuDeviceGetGraphMemAttribute: FunctionId = FunctionId(819);
+    pub const cuDeviceSetGraphMemAttribute: FunctionId = FunctionId(820);
+    pub const cuGraphClone: FunctionId = FunctionId(821);
+    pub const cuGraphNodeFindInClone: FunctionId = FunctionId(822);
+    pub const cuGraphNodeGetType: FunctionId = FunctionId(823);
+    pub const cuGraphNodeGetContainingGraph: FunctionId = FunctionId(824);
+    pub const cuGraphNodeGetLocalId: FunctionId = FunctionId(825);
+    pub const cuGraphNodeGetToolsId: FunctionId = FunctionId(826);
+    pub const cuGraphGetId: FunctionId = FunctionId(827);
+    pub const cuGraphExecGetId: FunctionId = FunctionId(828);
+    pub const cuGraphGetNodes: FunctionId = FunctionId(829);
+    pub const cuGraphGetRootNodes: FunctionId = FunctionId(830);
+    pub const cuGraphGetEdges_v2: FunctionId = FunctionId(831);
+    pub const cuGraphNodeGetDependencies_v2: FunctionId = FunctionId(832);
+    pub const cuGraphNodeGetDependentNodes_v2: FunctionId = FunctionId(833);
+    pub const cuGraphAddDependencies_v2: FunctionId = FunctionId(834);
+    pub const cuGraphRemoveDependencies_v2: FunctionId = FunctionId(835);
+    pub const cuGraphDestroyNode: FunctionId = FunctionId(836);
+    pub const cuGraphInstantiateWithFlags: FunctionId = FunctionId(837);
+    pub const cuGraphInstantiateWithParams_ptsz: FunctionId = FunctionId(838);
+    pub const cuGraphExecGetFlags: FunctionId = FunctionId(839);
+    pub const cuGraphExecKernelNodeSetParams_v2: FunctionId = FunctionId(840);
+    pub const cuGraphExecMemcpyNodeSetParams: FunctionId = FunctionId(841);
+    pub const cuGraphExecMemsetNodeSetParams: FunctionId = FunctionId(842);
+    pub const cuGraphExecHostNodeSetParams: FunctionId = FunctionId(843);
+    pub const cuGraphExecChildGraphNodeSetParams: FunctionId = FunctionId(844);
+    pub const cuGraphExecEventRecordNodeSetEvent: FunctionId = FunctionId(845);
+    pub const cuGraphExecEventWaitNodeSetEvent: FunctionId = FunctionId(846);
+    pub const cuGraphExecExternalSemaphoresSignalNodeSetParams: FunctionId = FunctionId(847);
+    pub const cuGraphExecExternalSemaphoresWaitNodeSetParams: FunctionId = FunctionId(848);
+    pub const cuGraphNodeSetEnabled: FunctionId = FunctionId(849);
+    pub const cuGraphNodeGetEnabled: FunctionId = FunctionId(850);
+    pub const cuGraphUpload_ptsz: FunctionId = FunctionId(851);
+    pub const cuGraphLaunch_ptsz: FunctionId = FunctionId(852);
+    pub const cuGraphExecDestroy: FunctionId = FunctionId(853);
+    pub const cuGraphDestroy: FunctionId = FunctionId(854);
+    pub const cuGraphExecUpdate_v2: FunctionId = FunctionId(855);
+    pub const cuGraphKernelNodeCopyAttributes: FunctionId = FunctionId(856);
+    pub const cuGraphKernelNodeGetAttribute: FunctionId = FunctionId(857);
+    pub const cuGraphKernelNodeSetAttribute: FunctionId = FunctionId(858);
+    pub const cuGraphDebugDotPrint: FunctionId = FunctionId(859);
+    pub const cuUserObjectCreate: FunctionId = FunctionId(860);
+    pub const cuUserObjectRetain: FunctionId = FunctionId(861);
+    pub const cuUserObjectRelease: FunctionId = FunctionId(862);
+    pub const cuGraphRetainUserObject: FunctionId = FunctionId(863);
+    pub const cuGraphReleaseUserObject: FunctionId = FunctionId(864);
+    pub const cuGraphAddNode_v2: FunctionId = FunctionId(865);
+    pub const cuGraphAddNode_v3: FunctionId = FunctionId(866);
+    pub const cuGraphNodeSetParams: FunctionId = FunctionId(867);
+    pub const cuGraphNodeSetParams_v2: FunctionId = FunctionId(868);
+    pub const cuGraphNodeGetParams: FunctionId = FunctionId(869);
+    pub const cuGraphExecNodeSetParams: FunctionId = FunctionId(870);
+    pub const cuGraphConditionalHandleCreate: FunctionId = FunctionId(871);
+    pub const cuOccupancyMaxActiveBlocksPerMultiprocessor: FunctionId = FunctionId(872);
+    pub const cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: FunctionId = FunctionId(873);
+    pub const cuOccupancyMaxPotentialBlockSize: FunctionId = FunctionId(874);
+    pub const cuOccupancyMaxPotentialBlockSizeWithFlags: FunctionId = FunctionId(875);
+    pub const cuOccupancyAvailableDynamicSMemPerBlock: FunctionId = FunctionId(876);
+    pub const cuOccupancyMaxPotentialClusterSize: FunctionId = FunctionId(877);
+    pub const cuOccupancyMaxActiveClusters: FunctionId = FunctionId(878);
+    pub const cuTexRefSetArray: FunctionId = FunctionId(879);
+    pub const cuTexRefSetMipmappedArray: FunctionId = FunctionId(880);
+    pub const cuTexRefSetAddress_v2: FunctionId = FunctionId(881);
+    pub const cuTexRefSetAddress2D_v3: FunctionId = FunctionId(882);
+    pub const cuTexRefSetFormat: FunctionId = FunctionId(883);
+    pub const cuTexRefSetAddressMode: FunctionId = FunctionId(884);
+    pub const cuTexRefSetFilterMode: FunctionId = FunctionId(885);
+    pub const cuTexRefSetMipmapFilterMode: FunctionId = FunctionId(886);
+    pub const cuTexRefSetMipmapLevelBias: FunctionId = FunctionId(887);
+    pub const cuTexRefSetMipmapLevelClamp: FunctionId = FunctionId(888);
+    pub const cuTexRefSetMaxAnisotropy: FunctionId = FunctionId(889);
+    pub const cuTexRefSetBorderColor: FunctionId = FunctionId(890);
+    pub const cuTexRefSetFlags: FunctionId = FunctionId(891);
+    pub const cuTexRefGetAddress_v2: FunctionId = FunctionId(892);
+    pub const cuTexRefGetArray: FunctionId = FunctionId(893);
+    pub const cuTexRefGetMipmappedArray: FunctionId = FunctionId(894);
+    pub const cuTexRefGetAddressMode: FunctionId = FunctionId(895);
+    pub const cuTexRefGetFilterMode: FunctionId = FunctionId(896);
+    pub const cuTexRefGetFormat: FunctionId = FunctionId(897);
+    pub const cuTexRefGetMipmapFilterMode: FunctionId = FunctionId(898);
+    pub const cuTexRefGetMipmapLevelBias: FunctionId = FunctionId(899);
+    pub const cuTexRefGetMipmapLevelClamp: FunctionId = FunctionId(900);
+    pub const cuTexRefGetMaxAnisotropy: FunctionId = FunctionId(901);
+    pub const cuTexRefGetBorderColor: FunctionId = FunctionId(902);
+    pub const cuTexRefGetFlags: FunctionId = FunctionId(903);
+    pub const cuTexRefCreate: FunctionId = FunctionId(904);
+    pub const cuTexRefDestroy: FunctionId = FunctionId(905);
+    pub const cuSurfRefSetArray: FunctionId = FunctionId(906);
+    pub const cuSurfRefGetArray: FunctionId = FunctionId(907);
+    pub const cuTexObjectCreate: FunctionId = FunctionId(908);
+    pub const cuTexObjectDestroy: FunctionId = FunctionId(909);
+    pub const cuTexObjectGetResourceDesc: FunctionId = FunctionId(910);
+    pub const cuTexObjectGetTextureDesc: FunctionId = FunctionId(911);
+    pub const cuTexObjectGetResourceViewDesc: FunctionId = FunctionId(912);
+    pub const cuSurfObjectCreate: FunctionId = FunctionId(913);
+    pub const cuSurfObjectDestroy: FunctionId = FunctionId(914);
+    pub const cuSurfObjectGetResourceDesc: FunctionId = FunctionId(915);
+    pub const cuTensorMapEncodeTiled: FunctionId = FunctionId(916);
+    pub const cuTensorMapEncodeIm2col: FunctionId = FunctionId(917);
+    pub const cuTensorMapEncodeIm2colWide: FunctionId = FunctionId(918);
+    pub const cuTensorMapReplaceAddress: FunctionId = FunctionId(919);
+    pub const cuTensorMapSetAllocationClass: FunctionId = FunctionId(920);
+    pub const cuDeviceCanAccessPeer: FunctionId = FunctionId(921);
+    pub const cuCtxEnablePeerAccess: FunctionId = FunctionId(922);
+    pub const cuCtxDisablePeerAccess: FunctionId = FunctionId(923);
+    pub const cuDeviceGetP2PAttribute: FunctionId = FunctionId(924);
+    pub const cuDeviceGetP2PAtomicCapabilities: FunctionId = FunctionId(925);
+    pub const cuGraphicsUnregisterResource: FunctionId = FunctionId(926);
+    pub const cuGraphicsSubResourceGetMappedArray: FunctionId = FunctionId(927);
+    pub const cuGraphicsResourceGetMappedMipmappedArray: FunctionId = FunctionId(928);
+    pub const cuGraphicsResourceGetMappedPointer_v2: FunctionId = FunctionId(929);
+    pub const cuGraphicsResourceSetMapFlags_v2: FunctionId = FunctionId(930);
+    pub const cuGraphicsMapResources_ptsz: FunctionId = FunctionId(931);
+    pub const cuGraphicsUnmapResources_ptsz: FunctionId = FunctionId(932);
+    pub const cuGetProcAddress_v2: FunctionId = FunctionId(933);
+    pub const cuCoredumpGetAttribute: FunctionId = FunctionId(934);
+    pub const cuCoredumpGetAttributeGlobal: FunctionId = FunctionId(935);
+    pub const cuCoredumpSetAttribute: FunctionId = FunctionId(936);
+    pub const cuCoredumpSetAttributeGlobal: FunctionId = FunctionId(937);
+    pub const cuCoredumpRegisterStartCallback: FunctionId = FunctionId(938);
+    pub const cuCoredumpRegisterCompleteCallback: FunctionId = FunctionId(939);
+    pub const cuCoredumpDeregisterStartCallback: FunctionId = FunctionId(940);
+    pub const cuCoredumpDeregisterCompleteCallback: FunctionId = FunctionId(941);
+    pub const cuGetExportTable: FunctionId = FunctionId(942);
+    pub const cuGreenCtxCreate: FunctionId = FunctionId(943);
+    pub const cuGreenCtxDestroy: FunctionId = FunctionId(944);
+    pub const cuCtxFromGreenCtx: FunctionId = FunctionId(945);
+    pub const cuDeviceGetDevResource: FunctionId = FunctionId(946);
+    pub const cuCtxGetDevResource: FunctionId = FunctionId(947);
+    pub const cuGreenCtxGetDevResource: FunctionId = FunctionId(948);
+    pub const cuDevSmResourceSplitByCount: FunctionId = FunctionId(949);
+    pub const cuDevSmResourceSplit: FunctionId = FunctionId(950);
+    pub const cuDevResourceGenerateDesc: FunctionId = FunctionId(951);
+    pub const cuGreenCtxRecordEvent: FunctionId = FunctionId(952);
+    pub const cuGreenCtxWaitEvent: FunctionId = FunctionId(953);
+    pub const cuStreamGetGreenCtx: FunctionId = FunctionId(954);
+    pub const cuGreenCtxStreamCreate: FunctionId = FunctionId(955);
+    pub const cuGreenCtxGetId: FunctionId = FunctionId(956);
+    pub const cuStreamGetDevResource_ptsz: FunctionId = FunctionId(957);
+    pub const cuLogsRegisterCallback: FunctionId = FunctionId(958);
+    pub const cuLogsUnregisterCallback: FunctionId = FunctionId(959);
+    pub const cuLogsCurrent: FunctionId = FunctionId(960);
+    pub const cuLogsDumpToFile: FunctionId = FunctionId(961);
+    pub const cuLogsDumpToMemory: FunctionId = FunctionId(962);
+    pub const cuMemHostRegister: FunctionId = FunctionId(963);
+    pub const cuGraphicsResourceSetMapFlags: FunctionId = FunctionId(964);
+    pub const cuLinkCreate: FunctionId = FunctionId(965);
+    pub const cuLinkAddData: FunctionId = FunctionId(966);
+    pub const cuLinkAddFile: FunctionId = FunctionId(967);
+    pub const cuTexRefSetAddress2D_v2: FunctionId = FunctionId(968);
+    pub const cuDeviceTotalMem: FunctionId = FunctionId(969);
+    pub const cuCtxCreate: FunctionId = FunctionId(970);
+    pub const cuCtxCreate_v2: FunctionId = FunctionId(971);
+    pub const cuCtxCreate_v3: FunctionId = FunctionId(972);
+    pub const cuModuleGetGlobal: FunctionId = FunctionId(973);
+    pub const cuMemGetInfo: FunctionId = FunctionId(974);
+    pub const cuMemAlloc: FunctionId = FunctionId(975);
+    pub const cuMemAllocPitch: FunctionId = FunctionId(976);
+    pub const cuMemFree: FunctionId = FunctionId(977);
+    pub const cuMemGetAddressRange: FunctionId = FunctionId(978);
+    pub const cuMemAllocHost: FunctionId = FunctionId(979);
+    pub const cuMemHostGetDevicePointer: FunctionId = FunctionId(980);
+    pub const cuMemcpyHtoD: FunctionId = FunctionId(981);
+    pub const cuMemcpyDtoH: FunctionId = FunctionId(982);
+    pub const cuMemcpyDtoD: FunctionId = FunctionId(983);
+    pub const cuMemcpyDtoA: FunctionId = FunctionId(984);
+    pub const cuMemcpyAtoD: FunctionId = FunctionId(985);
+    pub const cuMemcpyHtoA: FunctionId = FunctionId(986);
+    pub const cuMemcpyAtoH: FunctionId = FunctionId(987);
+    pub const cuMemcpyAtoA: FunctionId = FunctionId(988);
+    pub const cuMemcpyHtoAAsync: FunctionId = FunctionId(989);
+    pub const cuMemcpyAtoHAsync: FunctionId = FunctionId(990);
+    pub const cuMemcpy2D: FunctionId = FunctionId(991);
+    pub const cuMemcpy2DUnaligned: FunctionId = FunctionId(992);
+    pub const cuMemcpy3D: FunctionId = FunctionId(993);
+    pub const cuMemcpyHtoDAsync: FunctionId = FunctionId(994);
+    pub const cuMemcpyDtoHAsync: FunctionId = FunctionId(995);
+    pub const cuMemcpyDtoDAsync: FunctionId = FunctionId(996);
+    pub const cuMemcpy2DAsync: FunctionId = FunctionId(997);
+    pub const cuMemcpy3DAsync: FunctionId = FunctionId(998);
+    pub const cuMemsetD8: FunctionId = FunctionId(999);
+    pub const cuMemsetD16: FunctionId = FunctionId(1000);
+    pub const cuMemsetD32: FunctionId = FunctionId(1001);
+    pub const cuMemsetD2D8: FunctionId = FunctionId(1002);
+    pub const cuMemsetD2D16: FunctionId = FunctionId(1003);
+    pub const cuMemsetD2D32: FunctionId = FunctionId(1004);
+    pub const cuArrayCreate: FunctionId = FunctionId(1005);
+    pub const cuArrayGetDescriptor: FunctionId = FunctionId(1006);
+    pub const cuArray3DCreate: FunctionId = FunctionId(1007);
+    pub const cuArray3DGetDescriptor: FunctionId = FunctionId(1008);
+    pub const cuTexRefSetAddress: FunctionId = FunctionId(1009);
+    pub const cuTexRefSetAddress2D: FunctionId = FunctionId(1010);
+    pub const cuTexRefGetAddress: FunctionId = FunctionId(1011);
+    pub const cuGraphicsResourceGetMappedPointer: FunctionId = FunctionId(1012);
+    pub const cuCtxDestroy: FunctionId = FunctionId(1013);
+    pub const cuCtxPopCurrent: FunctionId = FunctionId(1014);
+    pub const cuCtxPushCurrent: FunctionId = FunctionId(1015);
+    pub const cuStreamDestroy: FunctionId = FunctionId(1016);
+    pub const cuEventDestroy: FunctionId = FunctionId(1017);
+    pub const cuEventElapsedTime: FunctionId = FunctionId(1018);
+    pub const cuDevicePrimaryCtxRelease: FunctionId = FunctionId(1019);
+    pub const cuDevicePrimaryCtxReset: FunctionId = FunctionId(1020);
+    pub const cuDevicePrimaryCtxSetFlags: FunctionId = FunctionId(1021);
+    pub const cuDeviceGetUuid: FunctionId = FunctionId(1022);
+    pub const cuMemcpyHtoD_v2: FunctionId = FunctionId(1023);
+    pub const cuMemcpyDtoH_v2: FunctionId = FunctionId(1024);
+    pub const cuMemcpyDtoD_v2: FunctionId = FunctionId(1025);
+    pub const cuMemcpyDtoA_v2: FunctionId = FunctionId(1026);
+    pub const cuMemcpyAtoD_v2: FunctionId = FunctionId(1027);
+    pub const cuMemcpyHtoA_v2: FunctionId = FunctionId(1028);
+    pub const cuMemcpyAtoH_v2: FunctionId = FunctionId(1029);
+    pub const cuMemcpyAtoA_v2: FunctionId = FunctionId(1030);
+    pub const cuMemcpyHtoAAsync_v2: FunctionId = FunctionId(1031);
+    pub const cuMemcpyAtoHAsync_v2: FunctionId = FunctionId(1032);
+    pub const cuMemcpy2D_v2: FunctionId = FunctionId(1033);
+    pub const cuMemcpy2DUnaligned_v2: FunctionId = FunctionId(1034);
+    pub const cuMemcpy3D_v2: FunctionId = FunctionId(1035);
+    pub const cuMemcpyHtoDAsync_v2: FunctionId = FunctionId(1036);
+    pub const cuMemcpyDtoHAsync_v2: FunctionId = FunctionId(1037);
+    pub const cuMemcpyDtoDAsync_v2: FunctionId = FunctionId(1038);
+    pub const cuMemcpy2DAsync_v2: FunctionId = FunctionId(1039);
+    pub const cuMemcpy3DAsync_v2: FunctionId = FunctionId(1040);
+    pub const cuMemsetD8_v2: FunctionId = FunctionId(1041);
+    pub const cuMemsetD16_v2: FunctionId = FunctionId(1042);
+    pub const cuMemsetD32_v2: FunctionId = FunctionId(1043);
+    pub const cuMemsetD2D8_v2: FunctionId = FunctionId(1044);
+    pub const cuMemsetD2D16_v2: FunctionId = FunctionId(1045);
+    pub const cuMemsetD2D32_v2: FunctionId = FunctionId(1046);
+    pub const cuMemcpy: FunctionId = FunctionId(1047);
+    pub const cuMemcpyAsync: FunctionId = FunctionId(1048);
+    pub const cuMemcpyPeer: FunctionId = FunctionId(1049);
+    pub const cuMemcpyPeerAsync: FunctionId = FunctionId(1050);
+    pub const cuMemcpy3DPeer: FunctionId = FunctionId(1051);
+    pub const cuMemcpy3DPeerAsync: FunctionId = FunctionId(1052);
+    pub const cuMemcpyBatchAsync: FunctionId = FunctionId(1053);
+    pub const cuMemcpy3DBatchAsync: FunctionId = FunctionId(1054);
+    pub const cuMemcpyBatchAsync_ptsz: FunctionId = FunctionId(1055);
+    pub const cuMemcpy3DBatchAsync_ptsz: FunctionId = FunctionId(1056);
+    pub const cuMemcpyBatchAsync_v2: FunctionId = FunctionId(1057);
+    pub const cuMemcpy3DBatchAsync_v2: FunctionId = FunctionId(1058);
+    pub const cuMemcpyWithAttributesAsync: FunctionId = FunctionId(1059);
+    pub const cuMemcpy3DWithAttributesAsync: FunctionId = FunctionId(1060);
+    pub const cuMemsetD8Async: FunctionId = FunctionId(1061);
+    pub const cuMemsetD16Async: FunctionId = FunctionId(1062);
+    pub const cuMemsetD32Async: FunctionId = FunctionId(1063);
+    pub const cuMemsetD2D8Async: FunctionId = FunctionId(1064);
+    pub const cuMemsetD2D16Async: FunctionId = FunctionId(1065);
+    pub const cuMemsetD2D32Async: FunctionId = FunctionId(1066);
+    pub const cuStreamGetPriority: FunctionId = FunctionId(1067);
+    pub const cuStreamGetId: FunctionId = FunctionId(1068);
+    pub const cuStreamGetFlags: FunctionId = FunctionId(1069);
+    pub const cuStreamGetDevice: FunctionId = FunctionId(1070);
+    pub const cuStreamGetDevResource: FunctionId = FunctionId(1071);
+    pub const cuStreamGetCtx: FunctionId = FunctionId(1072);
+    pub const cuStreamGetCtx_v2: FunctionId = FunctionId(1073);
+    pub const cuStreamWaitEvent: FunctionId = FunctionId(1074);
+    pub const cuStreamAddCallback: FunctionId = FunctionId(1075);
+    pub const cuStreamAttachMemAsync: FunctionId = FunctionId(1076);
+    pub const cuStreamQuery: FunctionId = FunctionId(1077);
+    pub const cuStreamSynchronize: FunctionId = FunctionId(1078);
+    pub const cuEventRecord: FunctionId = FunctionId(1079);
+    pub const cuEventRecordWithFlags: FunctionId = FunctionId(1080);
+    pub const cuLaunchKernel: FunctionId = FunctionId(1081);
+    pub const cuLaunchKernelEx: FunctionId = FunctionId(1082);
+    pub const cuLaunchHostFunc: FunctionId = FunctionId(1083);
+    pub const cuLaunchHostFunc_v2: FunctionId = FunctionId(1084);
+    pub const cuGraphicsMapResources: FunctionId = FunctionId(1085);
+    pub const cuGraphicsUnmapResources: FunctionId = FunctionId(1086);
+    pub const cuStreamWriteValue32: FunctionId = FunctionId(1087);
+    pub const cuStreamWaitValue32: FunctionId = FunctionId(1088);
+    pub const cuStreamWriteValue64: FunctionId = FunctionId(1089);
+    pub const cuStreamWaitValue64: FunctionId = FunctionId(1090);
+    pub const cuStreamBatchMemOp: FunctionId = FunctionId(1091);
+    pub const cuStreamWriteValue32_ptsz: FunctionId = FunctionId(1092);
+    pub const cuStreamWaitValue32_ptsz: FunctionId = FunctionId(1093);
+    pub const cuStreamWriteValue64_ptsz: FunctionId = FunctionId(1094);
+    pub const cuStreamWaitValue64_ptsz: FunctionId = FunctionId(1095);
+    pub const cuStreamBatchMemOp_ptsz: FunctionId = FunctionId(1096);
+    pub const cuStreamWriteValue32_v2: FunctionId = FunctionId(1097);
+    pub const cuStreamWaitValue32_v2: FunctionId = FunctionId(1098);
+    pub const cuStreamWriteValue64_v2: FunctionId = FunctionId(1099);
+    pub const cuStreamWaitValue64_v2: FunctionId = FunctionId(1100);
+    pub const cuStreamBatchMemOp_v2: FunctionId = FunctionId(1101);
+    pub const cuMemPrefetchAsync: FunctionId = FunctionId(1102);
+    pub const cuMemPrefetchAsync_ptsz: FunctionId = FunctionId(1103);
+    pub const cuMemPrefetchAsync_v2: FunctionId = FunctionId(1104);
+    pub const cuMemAdvise: FunctionId = FunctionId(1105);
+    pub const cuMemPrefetchBatchAsync: FunctionId = FunctionId(1106);
+    pub const cuMemDiscardBatchAsync: FunctionId = FunctionId(1107);
+    pub const cuMemDiscardAndPrefetchBatchAsync: FunctionId = FunctionId(1108);
+    pub const cuLaunchCooperativeKernel: FunctionId = FunctionId(1109);
+    pub const cuSignalExternalSemaphoresAsync: FunctionId = FunctionId(1110);
+    pub const cuWaitExternalSemaphoresAsync: FunctionId = FunctionId(1111);
+    pub const cuStreamBeginCapture: FunctionId = FunctionId(1112);
+    pub const cuStreamBeginCapture_ptsz: FunctionId = FunctionId(1113);
+    pub const cuStreamBeginCapture_v2: FunctionId = FunctionId(1114);
+    pub const cuStreamBeginCaptureToGraph: FunctionId = FunctionId(1115);
+    pub const cuStreamBeginRecaptureToGraph: FunctionId = FunctionId(1116);
+    pub const cuFabricCpyBatchAsync: FunctionId = FunctionId(1117);
+    pub const cuStreamEndCapture: FunctionId = FunctionId(1118);
+    pub const cuStreamIsCapturing: FunctionId = FunctionId(1119);
+    pub const cuStreamGetCaptureInfo: FunctionId = FunctionId(1120);
+    pub const cuStreamGetCaptureInfo_ptsz: FunctionId = FunctionId(1121);
+    pub const cuStreamGetCaptureInfo_v2: FunctionId = FunctionId(1122);
+    pub const cuStreamGetCaptureInfo_v2_ptsz: FunctionId = FunctionId(1123);
+    pub const cuStreamGetCaptureInfo_v3: FunctionId = FunctionId(1124);
+    pub const cuGraphAddKernelNode: FunctionId = FunctionId(1125);
+    pub const cuGraphKernelNodeGetParams: FunctionId = FunctionId(1126);
+    pub const cuGraphKernelNodeSetParams: FunctionId = FunctionId(1127);
+    pub const cuGraphExecKernelNodeSetParams: FunctionId = FunctionId(1128);
+    pub const cuGraphInstantiateWithParams: FunctionId = FunctionId(1129);
+    pub const cuGraphExecUpdate: FunctionId = FunctionId(1130);
+    pub const cuGraphUpload: FunctionId = FunctionId(1131);
+    pub const cuGraphLaunch: FunctionId = FunctionId(1132);
+    pub const cuGraphGetEdges: FunctionId = FunctionId(1133);
+    pub const cuGraphNodeGetDependencies: FunctionId = FunctionId(1134);
+    pub const cuGraphNodeGetDependentNodes: FunctionId = FunctionId(1135);
+    pub const cuGraphAddDependencies: FunctionId = FunctionId(1136);
+    pub const cuGraphRemoveDependencies: FunctionId = FunctionId(1137);
+    pub const cuGraphAddNode: FunctionId = FunctionId(1138);
+    pub const cuStreamCopyAttributes: FunctionId = FunctionId(1139);
+    pub const cuStreamGetAttribute: FunctionId = FunctionId(1140);
+    pub const cuStreamSetAttribute: FunctionId = FunctionId(1141);
+    pub const cuIpcOpenMemHandle: FunctionId = FunctionId(1142);
+    pub const cuGraphInstantiate: FunctionId = FunctionId(1143);
+    pub const cuGraphInstantiate_v2: FunctionId = FunctionId(1144);
+    pub const cuMemMapArrayAsync: FunctionId = FunctionId(1145);
+    pub const cuMemFreeAsync: FunctionId = FunctionId(1146);
+    pub const cuMemAllocAsync: FunctionId = FunctionId(1147);
+    pub const cuMemAllocFromPoolAsync: FunctionId = FunctionId(1148);
+    pub const cuStreamUpdateCaptureDependencies: FunctionId = FunctionId(1149);
+    pub const cuStreamUpdateCaptureDependencies_ptsz: FunctionId = FunctionId(1150);
+    pub const cuStreamUpdateCaptureDependencies_v2: FunctionId = FunctionId(1151);
+    pub const cuStreamBeginCaptureToCig: FunctionId = FunctionId(1152);
+    pub const cuStreamEndCaptureToCig: FunctionId = FunctionId(1153);
+    pub const cuMemBatchDecompressAsync: FunctionId = FunctionId(1154);
+    pub const cuGetProcAddress: FunctionId = FunctionId(1155);
+    pub const cuCheckpointProcessGetRestoreThreadId: FunctionId = FunctionId(1156);
+    pub const cuCheckpointProcessGetState: FunctionId = FunctionId(1157);
+    pub const cuCheckpointProcessLock: FunctionId = FunctionId(1158);
+    pub const cuCheckpointProcessCheckpoint: FunctionId = FunctionId(1159);
+    pub const cuCheckpointProcessRestore: FunctionId = FunctionId(1160);
+    pub const cuCheckpointOperationComplete: FunctionId = FunctionId(1161);
+    pub const cuCheckpointProcessUnlock: FunctionId = FunctionId(1162);
+    pub const cuProfilerStart: FunctionId = FunctionId(1163);
+    pub const cuProfilerStop: FunctionId = FunctionId(1164);
 }
 pub fn entries<D: Door>() -> [usize; COUNT] { [
-    cuGetErrorString::entry::<D, 476>(),
-    cuGetErrorName::entry::<D, 477>(),
-    cuInit::entry::<D, 478>(),
-    cuDriverGetVersion::entry::<D, 479>(),
-    cuDeviceGet::entry::<D, 480>(),
-    cuDeviceGetCount::entry::<D, 481>(),
-    cuDeviceGetName::entry::<D, 482>(),
-    cuDeviceGetUuid_v2::entry::<D, 483>(),
-    cuDeviceGetLuid::entry::<D, 484>(),
-    cuDeviceTotalMem_v2::entry::<D, 485>(),
-    cuDeviceGetTexture1DLinearMaxWidth::entry::<D, 486>(),
-    cuDeviceGetAttribute::entry::<D, 487>(),
-    cuDeviceGetHostAtomicCapabilities::entry::<D, 488>(),
-    cuDeviceGetNvSciSyncAttributes::entry::<D, 489>(),
-    cuDeviceSetMemPool::entry::<D, 490>(),
-    cuDeviceGetMemPool::entry::<D, 491>(),
-    cuDeviceGetDefaultMemPool::entry::<D, 492>(),
-    cuDeviceGetExecAffinitySupport::entry::<D, 493>(),
-    cuFlushGPUDirectRDMAWrites::entry::<D, 494>(),
-    cuDeviceGetProperties::entry::<D, 495>(),
-    cuDeviceComputeCapability::entry::<D, 496>(),
-    cuDevicePrimaryCtxRetain::entry::<D, 497>(),
-    cuDevicePrimaryCtxRelease_v2::entry::<D, 498>(),
-    cuDevicePrimaryCtxSetFlags_v2::entry::<D, 499>(),
-    cuDevicePrimaryCtxGetState::entry::<D, 500>(),
-    cuDevicePrimaryCtxReset_v2::entry::<D, 501>(),
-    cuCtxCreate_v4::entry::<D, 502>(),
-    cuCtxDestroy_v2::entry::<D, 503>(),
-    cuCtxPushCurrent_v2::entry::<D, 504>(),
-    cuCtxPopCurrent_v2::entry::<D, 505>(),
-    cuCtxSetCurrent::entry::<D, 506>(),
-    cuCtxGetCurrent::entry::<D, 507>(),
-    cuCtxGetDevice::entry::<D, 508>(),
-    cuCtxGetDevice_v2::entry::<D, 509>(),
-    cuCtxGetFlags::entry::<D, 510>(),
-    cuCtxSetFlags::entry::<D, 511>(),
-    cuCtxGetId::entry::<D, 512>(),
-    cuCtxSynchronize::entry::<D, 513>(),
-    cuCtxSynchronize_v2::entry::<D, 514>(),
-    cuCtxSetLimit::entry::<D, 515>(),
-    cuCtxGetLimit::entry::<D, 516>(),
-    cuCtxGetCacheConfig::entry::<D, 517>(),
-    cuCtxSetCacheConfig::entry::<D, 518>(),
-    cuCtxGetApiVersion::entry::<D, 519>(),
-    cuCtxGetStreamPriorityRange::entry::<D, 520>(),
-    cuCtxResetPersistingL2Cache::entry::<D, 521>(),
-    cuCtxGetExecAffinity::entry::<D, 522>(),
-    cuCtxRecordEvent::entry::<D, 523>(),
-    cuCtxWaitEvent::entry::<D, 524>(),
-    cuCtxAttach::entry::<D, 525>(),
-    cuCtxDetach::entry::<D, 526>(),
-    cuCtxGetSharedMemConfig::entry::<D, 527>(),
-    cuCtxSetSharedMemConfig::entry::<D, 528>(),
-    cuModuleLoad::entry::<D, 529>(),
-    cuModuleLoadData::entry::<D, 530>(),
-    cuModuleLoadDataEx::entry::<D, 531>(),
-    cuModuleLoadFatBinary::entry::<D, 532>(),
-    cuModuleUnload::entry::<D, 533>(),
-    cuModuleGetLoadingMode::entry::<D, 534>(),
-    cuModuleGetFunction::entry::<D, 535>(),
-    cuModuleGetFunctionCount::entry::<D, 536>(),
-    cuModuleEnumerateFunctions::entry::<D, 537>(),
-    cuModuleGetGlobal_v2::entry::<D, 538>(),
-    cuLinkCreate_v2::entry::<D, 539>(),
-    cuLinkAddData_v2::entry::<D, 540>(),
-    cuLinkAddFile_v2::entry::<D, 541>(),
-    cuLinkComplete::entry::<D, 542>(),
-    cuLinkDestroy::entry::<D, 543>(),
-    cuModuleGetTexRef::entry::<D, 544>(),
-    cuModuleGetSurfRef::entry::<D, 545>(),
-    cuLibraryLoadData::entry::<D, 546>(),
-    cuLibraryLoadFromFile::entry::<D, 547>(),
-    cuLibraryUnload::entry::<D, 548>(),
-    cuLibraryGetKernel::entry::<D, 549>(),
-    cuLibraryGetKernelCount::entry::<D, 550>(),
-    cuLibraryEnumerateKernels::entry::<D, 551>(),
-    cuLibraryGetModule::entry::<D, 552>(),
-    cuKernelGetFunction::entry::<D, 553>(),
-    cuKernelGetLibrary::entry::<D, 554>(),
-    cuLibraryGetGlobal::entry::<D, 555>(),
-    cuLibraryGetManaged::entry::<D, 556>(),
-    cuLibraryGetUnifiedFunction::entry::<D, 557>(),
-    cuKernelGetAttribute::entry::<D, 558>(),
-    cuKernelSetAttribute::entry::<D, 559>(),
-    cuKernelSetCacheConfig::entry::<D, 560>(),
-    cuKernelGetName::entry::<D, 561>(),
-    cuKernelGetParamInfo::entry::<D, 562>(),
-    cuKernelGetParamCount::entry::<D, 563>(),
-    cuMemGetInfo_v2::entry::<D, 564>(),
-    cuMemAlloc_v2::entry::<D, 565>(),
-    cuMemAllocPitch_v2::entry::<D, 566>(),
-    cuMemFree_v2::entry::<D, 567>(),
-    cuMemGetAddressRange_v2::entry::<D, 568>(),
-    cuMemAllocHost_v2::entry::<D, 569>(),
-    cuMemFreeHost::entry::<D, 570>(),
-    cuMemHostAlloc::entry::<D, 571>(),
-    cuMemHostGetDevicePointer_v2::entry::<D, 572>(),
-    cuMemHostGetFlags::entry::<D, 573>(),
-    cuMemAllocManaged::entry::<D, 574>(),
-    cuDeviceRegisterAsyncNotification::entry::<D, 575>(),
-    cuDeviceUnregisterAsyncNotification::entry::<D, 576>(),
-    cuDeviceGetByPCIBusId::entry::<D, 577>(),
-    cuDeviceGetPCIBusId::entry::<D, 578>(),
-    cuIpcGetEventHandle::entry::<D, 579>(),
-    cuIpcOpenEventHandle::entry::<D, 580>(),
-    cuIpcGetMemHandle::entry::<D, 581>(),
-    cuIpcOpenMemHandle_v2::entry::<D, 582>(),
-    cuIpcCloseMemHandle::entry::<D, 583>(),
-    cuMemHostRegister_v2::entry::<D, 584>(),
-    cuMemHostUnregister::entry::<D, 585>(),
-    cuMemcpy::entry::<D, 586>(),
-    cuMemcpyPeer::entry::<D, 587>(),
-    cuMemcpyHtoD_v2::entry::<D, 588>(),
-    cuMemcpyDtoH_v2::entry::<D, 589>(),
-    cuMemcpyDtoD_v2::entry::<D, 590>(),
-    cuMemcpyDtoA_v2::entry::<D, 591>(),
-    cuMemcpyAtoD_v2::entry::<D, 592>(),
-    cuMemcpyHtoA_v2::entry::<D, 593>(),
-    cuMemcpyAtoH_v2::entry::<D, 594>(),
-    cuMemcpyAtoA_v2::entry::<D, 595>(),
-    cuMemcpy2D_v2::entry::<D, 596>(),
-    cuMemcpy2DUnaligned_v2::entry::<D, 597>(),
-    cuMemcpy3D_v2::entry::<D, 598>(),
-    cuMemcpy3DPeer::entry::<D, 599>(),
-    cuMemcpyAsync::entry::<D, 600>(),
-    cuMemcpyPeerAsync::entry::<D, 601>(),
-    cuMemcpyHtoDAsync_v2::entry::<D, 602>(),
-    cuMemcpyDtoHAsync_v2::entry::<D, 603>(),
-    cuMemcpyDtoDAsync_v2::entry::<D, 604>(),
-    cuMemcpyHtoAAsync_v2::entry::<D, 605>(),
-    cuMemcpyAtoHAsync_v2::entry::<D, 606>(),
-    cuMemcpy2DAsync_v2::entry::<D, 607>(),
-    cuMemcpy3DAsync_v2::entry::<D, 608>(),
-    cuMemcpy3DPeerAsync::entry::<D, 609>(),
-    cuMemcpyBatchAsync_v2::entry::<D, 610>(),
-    cuMemcpy3DBatchAsync_v2::entry::<D, 611>(),
-    cuMemcpyWithAttributesAsync::entry::<D, 612>(),
-    cuMemcpy3DWithAttributesAsync::entry::<D, 613>(),
-    cuMemsetD8_v2::entry::<D, 614>(),
-    cuMemsetD16_v2::entry::<D, 615>(),
-    cuMemsetD32_v2::entry::<D, 616>(),
-    cuMemsetD2D8_v2::entry::<D, 617>(),
-    cuMemsetD2D16_v2::entry::<D, 618>(),
-    cuMemsetD2D32_v2::entry::<D, 619>(),
-    cuMemsetD8Async::entry::<D, 620>(),
-    cuMemsetD16Async::entry::<D, 621>(),
-    cuMemsetD32Async::entry::<D, 622>(),
-    cuMemsetD2D8Async::entry::<D, 623>(),
-    cuMemsetD2D16Async::entry::<D, 624>(),
-    cuMemsetD2D32Async::entry::<D, 625>(),
-    cuArrayCreate_v2::entry::<D, 626>(),
-    cuArrayGetDescriptor_v2::entry::<D, 627>(),
-    cuArrayGetSparseProperties::entry::<D, 628>(),
-    cuMipmappedArrayGetSparseProperties::entry::<D, 629>(),
-    cuArrayGetMemoryRequirements::entry::<D, 630>(),
-    cuMipmappedArrayGetMemoryRequirements::entry::<D, 631>(),
-    cuArrayGetPlane::entry::<D, 632>(),
-    cuArrayDestroy::entry::<D, 633>(),
-    cuArray3DCreate_v2::entry::<D, 634>(),
-    cuArray3DGetDescriptor_v2::entry::<D, 635>(),
-    cuMipmappedArrayCreate::entry::<D, 636>(),
-    cuMipmappedArrayGetLevel::entry::<D, 637>(),
-    cuMipmappedArrayDestroy::entry::<D, 638>(),
-    cuMemGetHandleForAddressRange::entry::<D, 639>(),
-    cuMemBatchDecompressAsync::entry::<D, 640>(),
-    cuMemAddressReserve::entry::<D, 641>(),
-    cuMemAddressFree::entry::<D, 642>(),
-    cuMemCreate::entry::<D, 643>(),
-    cuMemRelease::entry::<D, 644>(),
-    cuMemMap::entry::<D, 645>(),
-    cuMemMapArrayAsync::entry::<D, 646>(),
-    cuMemUnmap::entry::<D, 647>(),
-    cuMemSetAccess::entry::<D, 648>(),
-    cuMemGetAccess::entry::<D, 649>(),
-    cuMemExportToShareableHandle::entry::<D, 650>(),
-    cuMemImportFromShareableHandle::entry::<D, 651>(),
-    cuMemGetAllocationGranularity::entry::<D, 652>(),
-    cuMemGetAllocationPropertiesFromHandle::entry::<D, 653>(),
-    cuMemRetainAllocationHandle::entry::<D, 654>(),
-    cuMemFreeAsync::entry::<D, 655>(),
-    cuMemAllocAsync::entry::<D, 656>(),
-    cuMemPoolTrimTo::entry::<D, 657>(),
-    cuMemPoolSetAttribute::entry::<D, 658>(),
-    cuMemPoolGetAttribute::entry::<D, 659>(),
-    cuMemPoolSetAccess::entry::<D, 660>(),
-    cuMemPoolGetAccess::entry::<D, 661>(),
-    cuMemPoolCreate::entry::<D, 662>(),
-    cuMemPoolDestroy::entry::<D, 663>(),
-    cuMemGetDefaultMemPool::entry::<D, 664>(),
-    cuMemGetMemPool::entry::<D, 665>(),
-    cuMemSetMemPool::entry::<D, 666>(),
-    cuMemAllocFromPoolAsync::entry::<D, 667>(),
-    cuMemPoolExportToShareableHandle::entry::<D, 668>(),
-    cuMemPoolImportFromShareableHandle::entry::<D, 669>(),
-    cuMemPoolExportPointer::entry::<D, 670>(),
-    cuMemPoolImportPointer::entry::<D, 671>(),
-    cuMulticastCreate::entry::<D, 672>(),
-    cuMulticastAddDevice::entry::<D, 673>(),
-    cuMulticastBindMem::entry::<D, 674>(),
-    cuMulticastBindMem_v2::entry::<D, 675>(),
-    cuMulticastBindAddr::entry::<D, 676>(),
-    cuMulticastBindAddr_v2::entry::<D, 677>(),
-    cuMulticastUnbind::entry::<D, 678>(),
-    cuMulticastGetGranularity::entry::<D, 679>(),
-    cuDeviceGetFabricClusterUuid::entry::<D, 680>(),
-    cuDeviceGetCliqueCount::entry::<D, 681>(),
-    cuDeviceGetCliqueInfo::entry::<D, 682>(),
-    cuLogicalEndpointIdReserve::entry::<D, 683>(),
-    cuLogicalEndpointIdRelease::entry::<D, 684>(),
-    cuLogicalEndpointCreate::entry::<D, 685>(),
-    cuLogicalEndpointAddDevice::entry::<D, 686>(),
-    cuLogicalEndpointDestroy::entry::<D, 687>(),
-    cuLogicalEndpointBindAddr::entry::<D, 688>(),
-    cuLogicalEndpointBindMem::entry::<D, 689>(),
-    cuLogicalEndpointUnbind::entry::<D, 690>(),
-    cuLogicalEndpointExport::entry::<D, 691>(),
-    cuLogicalEndpointImport::entry::<D, 692>(),
-    cuLogicalEndpointGetLimits::entry::<D, 693>(),
-    cuLogicalEndpointQuery::entry::<D, 694>(),
-    cuFabricCpyBatchAsync::entry::<D, 695>(),
-    cuPointerGetAttribute::entry::<D, 696>(),
-    cuMemPrefetchAsync_v2::entry::<D, 697>(),
-    cuMemAdvise_v2::entry::<D, 698>(),
-    cuMemPrefetchBatchAsync::entry::<D, 699>(),
-    cuMemDiscardBatchAsync::entry::<D, 700>(),
-    cuMemDiscardAndPrefetchBatchAsync::entry::<D, 701>(),
-    cuMemGetLocationInfo::entry::<D, 702>(),
-    cuMemRangeGetAttribute::entry::<D, 703>(),
-    cuMemRangeGetAttributes::entry::<D, 704>(),
-    cuPointerSetAttribute::entry::<D, 705>(),
-    cuPointerGetAttributes::entry::<D, 706>(),
-    cuStreamCreate::entry::<D, 707>(),
-    cuStreamCreateWithPriority::entry::<D, 708>(),
-    cuStreamBeginCaptureToCig::entry::<D, 709>(),
-    cuStreamEndCaptureToCig::entry::<D, 710>(),
-    cuStreamGetPriority::entry::<D, 711>(),
-    cuStreamGetDevice::entry::<D, 712>(),
-    cuStreamGetFlags::entry::<D, 713>(),
-    cuStreamGetId::entry::<D, 714>(),
-    cuStreamGetCtx::entry::<D, 715>(),
-    cuStreamGetCtx_v2::entry::<D, 716>(),
-    cuStreamWaitEvent::entry::<D, 717>(),
-    cuStreamAddCallback::entry::<D, 718>(),
-    cuStreamBeginCapture_v2::entry::<D, 719>(),
-    cuStreamBeginRecaptureToGraph::entry::<D, 720>(),
-    cuStreamBeginCaptureToGraph::entry::<D, 721>(),
-    cuThreadExchangeStreamCaptureMode::entry::<D, 722>(),
-    cuStreamEndCapture::entry::<D, 723>(),
-    cuStreamIsCapturing::entry::<D, 724>(),
-    cuStreamGetCaptureInfo_v3::entry::<D, 725>(),
-    cuStreamUpdateCaptureDependencies_v2::entry::<D, 726>(),
-    cuStreamAttachMemAsync::entry::<D, 727>(),
-    cuStreamQuery::entry::<D, 728>(),
-    cuStreamSynchronize::entry::<D, 729>(),
-    cuStreamDestroy_v2::entry::<D, 730>(),
-    cuStreamCopyAttributes::entry::<D, 731>(),
-    cuStreamGetAttribute::entry::<D, 732>(),
-    cuStreamSetAttribute::entry::<D, 733>(),
-    cuEventCreate::entry::<D, 734>(),
-    cuEventRecord::entry::<D, 735>(),
-    cuEventRecordWithFlags::entry::<D, 736>(),
-    cuEventQuery::entry::<D, 737>(),
-    cuEventSynchronize::entry::<D, 738>(),
-    cuEventDestroy_v2::entry::<D, 739>(),
-    cuEventElapsedTime_v2::entry::<D, 740>(),
-    cuImportExternalMemory::entry::<D, 741>(),
-    cuExternalMemoryGetMappedBuffer::entry::<D, 742>(),
-    cuExternalMemoryGetMappedMipmappedArray::entry::<D, 743>(),
-    cuDestroyExternalMemory::entry::<D, 744>(),
-    cuImportExternalSemaphore::entry::<D, 745>(),
-    cuSignalExternalSemaphoresAsync::entry::<D, 746>(),
-    cuWaitExternalSemaphoresAsync::entry::<D, 747>(),
-    cuDestroyExternalSemaphore::entry::<D, 748>(),
-    cuStreamWaitValue32_v2::entry::<D, 749>(),
-    cuStreamWaitValue64_v2::entry::<D, 750>(),
-    cuStreamWriteValue32_v2::entry::<D, 751>(),
-    cuStreamWriteValue64_v2::entry::<D, 752>(),
-    cuStreamBatchMemOp_v2::entry::<D, 753>(),
-    cuFuncGetAttribute::entry::<D, 754>(),
-    cuFuncSetAttribute::entry::<D, 755>(),
-    cuFuncSetCacheConfig::entry::<D, 756>(),
-    cuFuncGetModule::entry::<D, 757>(),
-    cuFuncGetName::entry::<D, 758>(),
-    cuFuncGetParamInfo::entry::<D, 759>(),
-    cuFuncGetParamCount::entry::<D, 760>(),
-    cuFuncIsLoaded::entry::<D, 761>(),
-    cuFuncLoad::entry::<D, 762>(),
-    cuLaunchKernel::entry::<D, 763>(),
-    cuLaunchKernelEx::entry::<D, 764>(),
-    cuLaunchCooperativeKernel::entry::<D, 765>(),
-    cuLaunchHostFunc::entry::<D, 766>(),
-    cuLaunchHostFunc_v2::entry::<D, 767>(),
-    cuFuncSetBlockShape::entry::<D, 768>(),
-    cuFuncSetSharedSize::entry::<D, 769>(),
-    cuParamSetSize::entry::<D, 770>(),
-    cuParamSeti::entry::<D, 771>(),
-    cuParamSetf::entry::<D, 772>(),
-    cuParamSetv::entry::<D, 773>(),
-    cuLaunch::entry::<D, 774>(),
-    cuLaunchGrid::entry::<D, 775>(),
-    cuLaunchGridAsync::entry::<D, 776>(),
-    cuLaunchCooperativeKernelMultiDevice::entry::<D, 777>(),
-    cuParamSetTexRef::entry::<D, 778>(),
-    cuFuncSetSharedMemConfig::entry::<D, 779>(),
-    cuGraphCreate::entry::<D, 780>(),
-    cuGraphAddKernelNode_v2::entry::<D, 781>(),
-    cuGraphKernelNodeGetParams_v2::entry::<D, 782>(),
-    cuGraphKernelNodeSetParams_v2::entry::<D, 783>(),
-    cuGraphAddMemcpyNode::entry::<D, 784>(),
-    cuGraphMemcpyNodeGetParams::entry::<D, 785>(),
-    cuGraphMemcpyNodeSetParams::entry::<D, 786>(),
-    cuGraphAddMemsetNode::entry::<D, 787>(),
-    cuGraphMemsetNodeGetParams::entry::<D, 788>(),
-    cuGraphMemsetNodeSetParams::entry::<D, 789>(),
-    cuGraphAddHostNode::entry::<D, 790>(),
-    cuGraphHostNodeGetParams::entry::<D, 791>(),
-    cuGraphHostNodeSetParams::entry::<D, 792>(),
-    cuGraphAddChildGraphNode::entry::<D, 793>(),
-    cuGraphChildGraphNodeGetGraph::entry::<D, 794>(),
-    cuGraphAddEmptyNode::entry::<D, 795>(),
-    cuGraphAddEventRecordNode::entry::<D, 796>(),
-    cuGraphEventRecordNodeGetEvent::entry::<D, 797>(),
-    cuGraphEventRecordNodeSetEvent::entry::<D, 798>(),
-    cuGraphAddEventWaitNode::entry::<D, 799>(),
-    cuGraphEventWaitNodeGetEvent::entry::<D, 800>(),
-    cuGraphEventWaitNodeSetEvent::entry::<D, 801>(),
-    cuGraphAddExternalSemaphoresSignalNode::entry::<D, 802>(),
-    cuGraphExternalSemaphoresSignalNodeGetParams::entry::<D, 803>(),
-    cuGraphExternalSemaphoresSignalNodeSetParams::entry::<D, 804>(),
-    cuGraphAddExternalSemaphoresWaitNode::entry::<D, 805>(),
-    cuGraphExternalSemaphoresWaitNodeGetParams::entry::<D, 806>(),
-    cuGraphExternalSemaphoresWaitNodeSetParams::entry::<D, 807>(),
-    cuGraphAddBatchMemOpNode::entry::<D, 808>(),
-    cuGraphBatchMemOpNodeGetParams::entry::<D, 809>(),
-    cuGraphBatchMemOpNodeSetParams::entry::<D, 810>(),
-    cuGraphExecBatchMemOpNodeSetParams::entry::<D, 811>(),
-    cuGraphAddMemAllocNode::entry::<D, 812>(),
-    cuGraphMemAllocNodeGetParams::entry::<D, 813>(),
-    cuGraphAddMemFreeNode::entry::<D, 814>(),
-    cuGraphMemFreeNodeGetParams::entry::<D, 815>(),
-    cuDeviceGraphMemTrim::entry::<D, 816>(),
-    cuDeviceGetGraphMemAttribute::entry::<D, 817>(),
-    cuDeviceSetGraphMemAttribute::entry::<D, 818>(),
-    cuGraphClone::entry::<D, 819>(),
-    cuGraphNodeFindInClone::entry::<D, 820>(),
-    cuGraphNodeGetType::entry::<D, 821>(),
-    cuGraphNodeGetContainingGraph::entry::<D, 822>(),
-    cuGraphNodeGetLocalId::entry::<D, 823>(),
-    cuGraphNodeGetToolsId::entry::<D, 824>(),
-    cuGraphGetId::entry::<D, 825>(),
-    cuGraphExecGetId::entry::<D, 826>(),
-    cuGraphGetNodes::entry::<D, 827>(),
-    cuGraphGetRootNodes::entry::<D, 828>(),
-    cuGraphGetEdges_v2::entry::<D, 829>(),
-    cuGraphNodeGetDependencies_v2::entry::<D, 830>(),
-    cuGraphNodeGetDependentNodes_v2::entry::<D, 831>(),
-    cuGraphAddDependencies_v2::entry::<D, 832>(),
-    cuGraphRemoveDependencies_v2::entry::<D, 833>(),
-    cuGraphDestroyNode::entry::<D, 834>(),
-    cuGraphInstantiateWithFlags::entry::<D, 835>(),
-    cuGraphInstantiateWithParams::entry::<D, 836>(),
-    cuGraphExecGetFlags::entry::<D, 837>(),
-    cuGraphExecKernelNodeSetParams_v2::entry::<D, 838>(),
-    cuGraphExecMemcpyNodeSetParams::entry::<D, 839>(),
-    cuGraphExecMemsetNodeSetParams::entry::<D, 840>(),
-    cuGraphExecHostNodeSetParams::entry::<D, 841>(),
-    cuGraphExecChildGraphNodeSetParams::entry::<D, 842>(),
-    cuGraphExecEventRecordNodeSetEvent::entry::<D, 843>(),
-    cuGraphExecEventWaitNodeSetEvent::entry::<D, 844>(),
-    cuGraphExecExternalSemaphoresSignalNodeSetParams::entry::<D, 845>(),
-    cuGraphExecExternalSemaphoresWaitNodeSetParams::entry::<D, 846>(),
-    cuGraphNodeSetEnabled::entry::<D, 847>(),
-    cuGraphNodeGetEnabled::entry::<D, 848>(),
-    cuGraphUpload::entry::<D, 849>(),
-    cuGraphLaunch::entry::<D, 850>(),
-    cuGraphExecDestroy::entry::<D, 851>(),
-    cuGraphDestroy::entry::<D, 852>(),
-    cuGraphExecUpdate_v2::entry::<D, 853>(),
-    cuGraphKernelNodeCopyAttributes::entry::<D, 854>(),
-    cuGraphKernelNodeGetAttribute::entry::<D, 855>(),
-    cuGraphKernelNodeSetAttribute::entry::<D, 856>(),
-    cuGraphDebugDotPrint::entry::<D, 857>(),
-    cuUserObjectCreate::entry::<D, 858>(),
-    cuUserObjectRetain::entry::<D, 859>(),
-    cuUserObjectRelease::entry::<D, 860>(),
-    cuGraphRetainUserObject::entry::<D, 861>(),
-    cuGraphReleaseUserObject::entry::<D, 862>(),
-    cuGraphAddNode_v2::entry::<D, 863>(),
-    cuGraphAddNode_v3::entry::<D, 864>(),
-    cuGraphNodeSetParams::entry::<D, 865>(),
-    cuGraphNodeSetParams_v2::entry::<D, 866>(),
-    cuGraphNodeGetParams::entry::<D, 867>(),
-    cuGraphExecNodeSetParams::entry::<D, 868>(),
-    cuGraphConditionalHandleCreate::entry::<D, 869>(),
-    cuOccupancyMaxActiveBlocksPerMultiprocessor::entry::<D, 870>(),
-    cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags::entry::<D, 871>(),
-    cuOccupancyMaxPotentialBlockSize::entry::<D, 872>(),
-    cuOccupancyMaxPotentialBlockSizeWithFlags::entry::<D, 873>(),
-    cuOccupancyAvailableDynamicSMemPerBlock::entry::<D, 874>(),
-    cuOccupancyMaxPotentialClusterSize::entry::<D, 875>(),
-    cuOccupancyMaxActiveClusters::entry::<D, 876>(),
-    cuTexRefSetArray::entry::<D, 877>(),
-    cuTexRefSetMipmappedArray::entry::<D, 878>(),
-    cuTexRefSetAddress_v2::entry::<D, 879>(),
-    cuTexRefSetAddress2D_v3::entry::<D, 880>(),
-    cuTexRefSetFormat::entry::<D, 881>(),
-    cuTexRefSetAddressMode::entry::<D, 882>(),
-    cuTexRefSetFilterMode::entry::<D, 883>(),
-    cuTexRefSetMipmapFilterMode::entry::<D, 884>(),
-    cuTexRefSetMipmapLevelBias::entry::<D, 885>(),
-    cuTexRefSetMipmapLevelClamp::entry::<D, 886>(),
-    cuTexRefSetMaxAnisotropy::entry::<D, 887>(),
-    cuTexRefSetBorderColor::entry::<D, 888>(),
-    cuTexRefSetFlags::entry::<D, 889>(),
-    cuTexRefGetAddress_v2::entry::<D, 890>(),
-    cuTexRefGetArray::entry::<D, 891>(),
-    cuTexRefGetMipmappedArray::entry::<D, 892>(),
-    cuTexRefGetAddressMode::entry::<D, 893>(),
-    cuTexRefGetFilterMode::entry::<D, 894>(),
-    cuTexRefGetFormat::entry::<D, 895>(),
-    cuTexRefGetMipmapFilterMode::entry::<D, 896>(),
-    cuTexRefGetMipmapLevelBias::entry::<D, 897>(),
-    cuTexRefGetMipmapLevelClamp::entry::<D, 898>(),
-    cuTexRefGetMaxAnisotropy::entry::<D, 899>(),
-    cuTexRefGetBorderColor::entry::<D, 900>(),
-    cuTexRefGetFlags::entry::<D, 901>(),
-    cuTexRefCreate::entry::<D, 902>(),
-    cuTexRefDestroy::entry::<D, 903>(),
-    cuSurfRefSetArray::entry::<D, 904>(),
-    cuSurfRefGetArray::entry::<D, 905>(),
-    cuTexObjectCreate::entry::<D, 906>(),
-    cuTexObjectDestroy::entry::<D, 907>(),
-    cuTexObjectGetResourceDesc::entry::<D, 908>(),
-    cuTexObjectGetTextureDesc::entry::<D, 909>(),
-    cuTexObjectGetResourceViewDesc::entry::<D, 910>(),
-    cuSurfObjectCreate::entry::<D, 911>(),
-    cuSurfObjectDestroy::entry::<D, 912>(),
-    cuSurfObjectGetResourceDesc::entry::<D, 913>(),
-    cuTensorMapEncodeTiled::entry::<D, 914>(),
-    cuTensorMapEncodeIm2col::entry::<D, 915>(),
-    cuTensorMapEncodeIm2colWide::entry::<D, 916>(),
-    cuTensorMapReplaceAddress::entry::<D, 917>(),
-    cuTensorMapSetAllocationClass::entry::<D, 918>(),
-    cuDeviceCanAccessPeer::entry::<D, 919>(),
-    cuCtxEnablePeerAccess::entry::<D, 920>(),
-    cuCtxDisablePeerAccess::entry::<D, 921>(),
-    cuDeviceGetP2PAttribute::entry::<D, 922>(),
-    cuDeviceGetP2PAtomicCapabilities::entry::<D, 923>(),
-    cuGraphicsUnregisterResource::entry::<D, 924>(),
-    cuGraphicsSubResourceGetMappedArray::entry::<D, 925>(),
-    cuGraphicsResourceGetMappedMipmappedArray::entry::<D, 926>(),
-    cuGraphicsResourceGetMappedPointer_v2::entry::<D, 927>(),
-    cuGraphicsResourceSetMapFlags_v2::entry::<D, 928>(),
-    cuGraphicsMapResources::entry::<D, 929>(),
-    cuGraphicsUnmapResources::entry::<D, 930>(),
-    cuGetProcAddress_v2::entry::<D, 931>(),
-    cuCoredumpGetAttribute::entry::<D, 932>(),
-    cuCoredumpGetAttributeGlobal::entry::<D, 933>(),
-    cuCoredumpSetAttribute::entry::<D, 934>(),
-    cuCoredumpSetAttributeGlobal::entry::<D, 935>(),
-    cuCoredumpRegisterStartCallback::entry::<D, 936>(),
-    cuCoredumpRegisterCompleteCallback::entry::<D, 937>(),
-    cuCoredumpDeregisterStartCallback::entry::<D, 938>(),
-    cuCoredumpDeregisterCompleteCallback::entry::<D, 939>(),
-    cuGetExportTable::entry::<D, 940>(),
-    cuGreenCtxCreate::entry::<D, 941>(),
-    cuGreenCtxDestroy::entry::<D, 942>(),
-    cuCtxFromGreenCtx::entry::<D, 943>(),
-    cuDeviceGetDevResource::entry::<D, 944>(),
-    cuCtxGetDevResource::entry::<D, 945>(),
-    cuGreenCtxGetDevResource::entry::<D, 946>(),
-    cuDevSmResourceSplitByCount::entry::<D, 947>(),
-    cuDevSmResourceSplit::entry::<D, 948>(),
-    cuDevResourceGenerateDesc::entry::<D, 949>(),
-    cuGreenCtxRecordEvent::entry::<D, 950>(),
-    cuGreenCtxWaitEvent::entry::<D, 951>(),
-    cuStreamGetGreenCtx::entry::<D, 952>(),
-    cuGreenCtxStreamCreate::entry::<D, 953>(),
-    cuGreenCtxGetId::entry::<D, 954>(),
-    cuStreamGetDevResource::entry::<D, 955>(),
-    cuLogsRegisterCallback::entry::<D, 956>(),
-    cuLogsUnregisterCallback::entry::<D, 957>(),
-    cuLogsCurrent::entry::<D, 958>(),
-    cuLogsDumpToFile::entry::<D, 959>(),
-    cuLogsDumpToMemory::entry::<D, 960>(),
-    cuMemHostRegister::entry::<D, 961>(),
-    cuGraphicsResourceSetMapFlags::entry::<D, 962>(),
-    cuLinkCreate::entry::<D, 963>(),
-    cuLinkAddData::entry::<D, 964>(),
-    cuLinkAddFile::entry::<D, 965>(),
-    cuTexRefSetAddress2D_v2::entry::<D, 966>(),
-    cuDeviceTotalMem::entry::<D, 967>(),
-    cuCtxCreate::entry::<D, 968>(),
-    cuCtxCreate_v2::entry::<D, 969>(),
-    cuCtxCreate_v3::entry::<D, 970>(),
-    cuModuleGetGlobal::entry::<D, 971>(),
-    cuMemGetInfo::entry::<D, 972>(),
-    cuMemAlloc::entry::<D, 973>(),
-    cuMemAllocPitch::entry::<D, 974>(),
-    cuMemFree::entry::<D, 975>(),
-    cuMemGetAddressRange::entry::<D, 976>(),
-    cuMemAllocHost::entry::<D, 977>(),
-    cuMemHostGetDevicePointer::entry::<D, 978>(),
-    cuMemcpyHtoD::entry::<D, 979>(),
-    cuMemcpyDtoH::entry::<D, 980>(),
-    cuMemcpyDtoD::entry::<D, 981>(),
-    cuMemcpyDtoA::entry::<D, 982>(),
-    cuMemcpyAtoD::entry::<D, 983>(),
-    cuMemcpyHtoA::entry::<D, 984>(),
-    cuMemcpyAtoH::entry::<D, 985>(),
-    cuMemcpyAtoA::entry::<D, 986>(),
-    cuMemcpyHtoAAsync::entry::<D, 987>(),
-    cuMemcpyAtoHAsync::entry::<D, 988>(),
-    cuMemcpy2D::entry::<D, 989>(),
-    cuMemcpy2DUnaligned::entry::<D, 990>(),
-    cuMemcpy3D::entry::<D, 991>(),
-    cuMemcpyHtoDAsync::entry::<D, 992>(),
-    cuMemcpyDtoHAsync::entry::<D, 993>(),
-    cuMemcpyDtoDAsync::entry::<D, 994>(),
-    cuMemcpy2DAsync::entry::<D, 995>(),
-    cuMemcpy3DAsync::entry::<D, 996>(),
-    cuMemsetD8::entry::<D, 997>(),
-    cuMemsetD16::entry::<D, 998>(),
-    cuMemsetD32::entry::<D, 999>(),
-    cuMemsetD2D8::entry::<D, 1000>(),
-    cuMemsetD2D16::entry::<D, 1001>(),
-    cuMemsetD2D32::entry::<D, 1002>(),
-    cuArrayCreate::entry::<D, 1003>(),
-    cuArrayGetDescriptor::entry::<D, 1004>(),
-    cuArray3DCreate::entry::<D, 1005>(),
-    cuArray3DGetDescriptor::entry::<D, 1006>(),
-    cuTexRefSetAddress::entry::<D, 1007>(),
-    cuTexRefSetAddress2D::entry::<D, 1008>(),
-    cuTexRefGetAddress::entry::<D, 1009>(),
-    cuGraphicsResourceGetMappedPointer::entry::<D, 1010>(),
-    cuCtxDestroy::entry::<D, 1011>(),
-    cuCtxPopCurrent::entry::<D, 1012>(),
-    cuCtxPushCurrent::entry::<D, 1013>(),
-    cuStreamDestroy::entry::<D, 1014>(),
-    cuEventDestroy::entry::<D, 1015>(),
-    cuEventElapsedTime::entry::<D, 1016>(),
-    cuDevicePrimaryCtxRelease::entry::<D, 1017>(),
-    cuDevicePrimaryCtxReset::entry::<D, 1018>(),
-    cuDevicePrimaryCtxSetFlags::entry::<D, 1019>(),
-    cuDeviceGetUuid::entry::<D, 1020>(),
-    cuMemcpyHtoD_v2::entry::<D, 1021>(),
-    cuMemcpyDtoH_v2::entry::<D, 1022>(),
-    cuMemcpyDtoD_v2::entry::<D, 1023>(),
-    cuMemcpyDtoA_v2::entry::<D, 1024>(),
-    cuMemcpyAtoD_v2::entry::<D, 1025>(),
-    cuMemcpyHtoA_v2::entry::<D, 1026>(),
-    cuMemcpyAtoH_v2::entry::<D, 1027>(),
-    cuMemcpyAtoA_v2::entry::<D, 1028>(),
-    cuMemcpyHtoAAsync_v2::entry::<D, 1029>(),
-    cuMemcpyAtoHAsync_v2::entry::<D, 1030>(),
-    cuMemcpy2D_v2::entry::<D, 1031>(),
-    cuMemcpy2DUnaligned_v2::entry::<D, 1032>(),
-    cuMemcpy3D_v2::entry::<D, 1033>(),
-    cuMemcpyHtoDAsync_v2::entry::<D, 1034>(),
-    cuMemcpyDtoHAsync_v2::entry::<D, 1035>(),
-    cuMemcpyDtoDAsync_v2::entry::<D, 1036>(),
-    cuMemcpy2DAsync_v2::entry::<D, 1037>(),
-    cuMemcpy3DAsync_v2::entry::<D, 1038>(),
-    cuMemsetD8_v2::entry::<D, 1039>(),
-    cuMemsetD16_v2::entry::<D, 1040>(),
-    cuMemsetD32_v2::entry::<D, 1041>(),
-    cuMemsetD2D8_v2::entry::<D, 1042>(),
-    cuMemsetD2D16_v2::entry::<D, 1043>(),
-    cuMemsetD2D32_v2::entry::<D, 1044>(),
-    cuMemcpy::entry::<D, 1045>(),
-    cuMemcpyAsync::entry::<D, 1046>(),
-    cuMemcpyPeer::entry::<D, 1047>(),
-    cuMemcpyPeerAsync::entry::<D, 1048>(),
-    cuMemcpy3DPeer::entry::<D, 1049>(),
-    cuMemcpy3DPeerAsync::entry::<D, 1050>(),
-    cuMemcpyBatchAsync::entry::<D, 1051>(),
-    cuMemcpy3DBatchAsync::entry::<D, 1052>(),
+    cuGetErrorString::entry::<D, 478>(),
+    cuGetErrorName::entry::<D, 479>(),
+    cuInit::entry::<D, 480>(),
+    cuDriverGetVersion::entry::<D, 481>(),
+    cuDeviceGet::entry::<D, 482>(),
+    cuDeviceGetCount::entry::<D, 483>(),
+    cuDeviceGetName::entry::<D, 484>(),
+    cuDeviceGetUuid_v2::entry::<D, 485>(),
+    cuDeviceGetLuid::entry::<D, 486>(),
+    cuDeviceTotalMem_v2::entry::<D, 487>(),
+    cuDeviceGetTexture1DLinearMaxWidth::entry::<D, 488>(),
+    cuDeviceGetAttribute::entry::<D, 489>(),
+    cuDeviceGetHostAtomicCapabilities::entry::<D, 490>(),
+    cuDeviceGetNvSciSyncAttributes::entry::<D, 491>(),
+    cuDeviceSetMemPool::entry::<D, 492>(),
+    cuDeviceGetMemPool::entry::<D, 493>(),
+    cuDeviceGetDefaultMemPool::entry::<D, 494>(),
+    cuDeviceGetExecAffinitySupport::entry::<D, 495>(),
+    cuFlushGPUDirectRDMAWrites::entry::<D, 496>(),
+    cuDeviceGetProperties::entry::<D, 497>(),
+    cuDeviceComputeCapability::entry::<D, 498>(),
+    cuDevicePrimaryCtxRetain::entry::<D, 499>(),
+    cuDevicePrimaryCtxRelease_v2::entry::<D, 500>(),
+    cuDevicePrimaryCtxSetFlags_v2::entry::<D, 501>(),
+    cuDevicePrimaryCtxGetState::entry::<D, 502>(),
+    cuDevicePrimaryCtxReset_v2::entry::<D, 503>(),
+    cuCtxCreate_v4::entry::<D, 504>(),
+    cuCtxDestroy_v2::entry::<D, 505>(),
+    cuCtxPushCurrent_v2::entry::<D, 506>(),
+    cuCtxPopCurrent_v2::entry::<D, 507>(),
+    cuCtxSetCurrent::entry::<D, 508>(),
+    cuCtxGetCurrent::entry::<D, 509>(),
+    cuCtxGetDevice::entry::<D, 510>(),
+    cuCtxGetDevice_v2::entry::<D, 511>(),
+    cuCtxGetFlags::entry::<D, 512>(),
+    cuCtxSetFlags::entry::<D, 513>(),
+    cuCtxGetId::entry::<D, 514>(),
+    cuCtxSynchronize::entry::<D, 515>(),
+    cuCtxSynchronize_v2::entry::<D, 516>(),
+    cuCtxSetLimit::entry::<D, 517>(),
+    cuCtxGetLimit::entry::<D, 518>(),
+    cuCtxGetCacheConfig::entry::<D, 519>(),
+    cuCtxSetCacheConfig::entry::<D, 520>(),
+    cuCtxGetApiVersion::entry::<D, 521>(),
+    cuCtxGetStreamPriorityRange::entry::<D, 522>(),
+    cuCtxResetPersistingL2Cache::entry::<D, 523>(),
+    cuCtxGetExecAffinity::entry::<D, 524>(),
+    cuCtxRecordEvent::entry::<D, 525>(),
+    cuCtxWaitEvent::entry::<D, 526>(),
+    cuCtxAttach::entry::<D, 527>(),
+    cuCtxDetach::entry::<D, 528>(),
+    cuCtxGetSharedMemConfig::entry::<D, 529>(),
+    cuCtxSetSharedMemConfig::entry::<D, 530>(),
+    cuModuleLoad::entry::<D, 531>(),
+    cuModuleLoadData::entry::<D, 532>(),
+    cuModuleLoadDataEx::entry::<D, 533>(),
+    cuModuleLoadFatBinary::entry::<D, 534>(),
+    cuModuleUnload::entry::<D, 535>(),
+    cuModuleGetLoadingMode::entry::<D, 536>(),
+    cuModuleGetFunction::entry::<D, 537>(),
+    cuModuleGetFunctionCount::entry::<D, 538>(),
+    cuModuleEnumerateFunctions::entry::<D, 539>(),
+    cuModuleGetGlobal_v2::entry::<D, 540>(),
+    cuLinkCreate_v2::entry::<D, 541>(),
+    cuLinkAddData_v2::entry::<D, 542>(),
+    cuLinkAddFile_v2::entry::<D, 543>(),
+    cuLinkComplete::entry::<D, 544>(),
+    cuLinkDestroy::entry::<D, 545>(),
+    cuModuleGetTexRef::entry::<D, 546>(),
+    cuModuleGetSurfRef::entry::<D, 547>(),
+    cuLibraryLoadData::entry::<D, 548>(),
+    cuLibraryLoadFromFile::entry::<D, 549>(),
+    cuLibraryUnload::entry::<D, 550>(),
+    cuLibraryGetKernel::entry::<D, 551>(),
+    cuLibraryGetKernelCount::entry::<D, 552>(),
+    cuLibraryEnumerateKernels::entry::<D, 553>(),
+    cuLibraryGetModule::entry::<D, 554>(),
+    cuKernelGetFunction::entry::<D, 555>(),
+    cuKernelGetLibrary::entry::<D, 556>(),
+    cuLibraryGetGlobal::entry::<D, 557>(),
+    cuLibraryGetManaged::entry::<D, 558>(),
+    cuLibraryGetUnifiedFunction::entry::<D, 559>(),
+    cuKernelGetAttribute::entry::<D, 560>(),
+    cuKernelSetAttribute::entry::<D, 561>(),
+    cuKernelSetCacheConfig::entry::<D, 562>(),
+    cuKernelGetName::entry::<D, 563>(),
+    cuKernelGetParamInfo::entry::<D, 564>(),
+    cuKernelGetParamCount::entry::<D, 565>(),
+    cuMemGetInfo_v2::entry::<D, 566>(),
+    cuMemAlloc_v2::entry::<D, 567>(),
+    cuMemAllocPitch_v2::entry::<D, 568>(),
+    cuMemFree_v2::entry::<D, 569>(),
+    cuMemGetAddressRange_v2::entry::<D, 570>(),
+    cuMemAllocHost_v2::entry::<D, 571>(),
+    cuMemFreeHost::entry::<D, 572>(),
+    cuMemHostAlloc::entry::<D, 573>(),
+    cuMemHostGetDevicePointer_v2::entry::<D, 574>(),
+    cuMemHostGetFlags::entry::<D, 575>(),
+    cuMemAllocManaged::entry::<D, 576>(),
+    cuDeviceRegisterAsyncNotification::entry::<D, 577>(),
+    cuDeviceUnregisterAsyncNotification::entry::<D, 578>(),
+    cuDeviceGetByPCIBusId::entry::<D, 579>(),
+    cuDeviceGetPCIBusId::entry::<D, 580>(),
+    cuIpcGetEventHandle::entry::<D, 581>(),
+    cuIpcOpenEventHandle::entry::<D, 582>(),
+    cuIpcGetMemHandle::entry::<D, 583>(),
+    cuIpcOpenMemHandle_v2::entry::<D, 584>(),
+    cuIpcCloseMemHandle::entry::<D, 585>(),
+    cuMemHostRegister_v2::entry::<D, 586>(),
+    cuMemHostUnregister::entry::<D, 587>(),
+    cuMemcpy::entry::<D, 588>(),
+    cuMemcpyPeer::entry::<D, 589>(),
+    cuMemcpyHtoD_v2::entry::<D, 590>(),
+    cuMemcpyDtoH_v2::entry::<D, 591>(),
+    cuMemcpyDtoD_v2::entry::<D, 592>(),
+    cuMemcpyDtoA_v2::entry::<D, 593>(),
+    cuMemcpyAtoD_v2::entry::<D, 594>(),
+    cuMemcpyHtoA_v2::entry::<D, 595>(),
+    cuMemcpyAtoH_v2::entry::<D, 596>(),
+    cuMemcpyAtoA_v2::entry::<D, 597>(),
+    cuMemcpy2D_v2::entry::<D, 598>(),
+    cuMemcpy2DUnaligned_v2::entry::<D, 599>(),
+    cuMemcpy3D_v2::entry::<D, 600>(),
+    cuMemcpy3DPeer::entry::<D, 601>(),
+    cuMemcpyAsync::entry::<D, 602>(),
+    cuMemcpyPeerAsync::entry::<D, 603>(),
+    cuMemcpyHtoDAsync_v2::entry::<D, 604>(),
+    cuMemcpyDtoHAsync_v2::entry::<D, 605>(),
+    cuMemcpyDtoDAsync_v2::entry::<D, 606>(),
+    cuMemcpyHtoAAsync_v2::entry::<D, 607>(),
+    cuMemcpyAtoHAsync_v2::entry::<D, 608>(),
+    cuMemcpy2DAsync_v2::entry::<D, 609>(),
+    cuMemcpy3DAsync_v2::entry::<D, 610>(),
+    cuMemcpy3DPeerAsync::entry::<D, 611>(),
+    cuMemcpyBatchAsync_v2::entry::<D, 612>(),
+    cuMemcpy3DBatchAsync_v2::entry::<D, 613>(),
+    cuMemcpyWithAttributesAsync::entry::<D, 614>(),
+    cuMemcpy3DWithAttributesAsync::entry::<D, 615>(),
+    cuMemsetD8_v2::entry::<D, 616>(),
+    cuMemsetD16_v2::entry::<D, 617>(),
+    cuMemsetD32_v2::entry::<D, 618>(),
+    cuMemsetD2D8_v2::entry::<D, 619>(),
+    cuMemsetD2D16_v2::entry::<D, 620>(),
+    cuMemsetD2D32_v2::entry::<D, 621>(),
+    cuMemsetD8Async::entry::<D, 622>(),
+    cuMemsetD16Async::entry::<D, 623>(),
+    cuMemsetD32Async::entry::<D, 624>(),
+    cuMemsetD2D8Async::entry::<D, 625>(),
+    cuMemsetD2D16Async::entry::<D, 626>(),
+    cuMemsetD2D32Async::entry::<D, 627>(),
+    cuArrayCreate_v2::entry::<D, 628>(),
+    cuArrayGetDescriptor_v2::entry::<D, 629>(),
+    cuArrayGetSparseProperties::entry::<D, 630>(),
+    cuMipmappedArrayGetSparseProperties::entry::<D, 631>(),
+    cuArrayGetMemoryRequirements::entry::<D, 632>(),
+    cuMipmappedArrayGetMemoryRequirements::entry::<D, 633>(),
+    cuArrayGetPlane::entry::<D, 634>(),
+    cuArrayDestroy::entry::<D, 635>(),
+    cuArray3DCreate_v2::entry::<D, 636>(),
+    cuArray3DGetDescriptor_v2::entry::<D, 637>(),
+    cuMipmappedArrayCreate::entry::<D, 638>(),
+    cuMipmappedArrayGetLevel::entry::<D, 639>(),
+    cuMipmappedArrayDestroy::entry::<D, 640>(),
+    cuMemGetHandleForAddressRange::entry::<D, 641>(),
+    cuMemBatchDecompressAsync::entry::<D, 642>(),
+    cuMemAddressReserve::entry::<D, 643>(),
+    cuMemAddressFree::entry::<D, 644>(),
+    cuMemCreate::entry::<D, 645>(),
+    cuMemRelease::entry::<D, 646>(),
+    cuMemMap::entry::<D, 647>(),
+    cuMemMapArrayAsync::entry::<D, 648>(),
+    cuMemUnmap::entry::<D, 649>(),
+    cuMemSetAccess::entry::<D, 650>(),
+    cuMemGetAccess::entry::<D, 651>(),
+    cuMemExportToShareableHandle::entry::<D, 652>(),
+    cuMemImportFromShareableHandle::entry::<D, 653>(),
+    cuMemGetAllocationGranularity::entry::<D, 654>(),
+    cuMemGetAllocationPropertiesFromHandle::entry::<D, 655>(),
+    cuMemRetainAllocationHandle::entry::<D, 656>(),
+    cuMemFreeAsync::entry::<D, 657>(),
+    cuMemAllocAsync::entry::<D, 658>(),
+    cuMemPoolTrimTo::entry::<D, 659>(),
+    cuMemPoolSetAttribute::entry::<D, 660>(),
+    cuMemPoolGetAttribute::entry::<D, 661>(),
+    cuMemPoolSetAccess::entry::<D, 662>(),
+    cuMemPoolGetAccess::entry::<D, 663>(),
+    cuMemPoolCreate::entry::<D, 664>(),
+    cuMemPoolDestroy::entry::<D, 665>(),
+    cuMemGetDefaultMemPool::entry::<D, 666>(),
+    cuMemGetMemPool::entry::<D, 667>(),
+    cuMemSetMemPool::entry::<D, 668>(),
+    cuMemAllocFromPoolAsync::entry::<D, 669>(),
+    cuMemPoolExportToShareableHandle::entry::<D, 670>(),
+    cuMemPoolImportFromShareableHandle::entry::<D, 671>(),
+    cuMemPoolExportPointer::entry::<D, 672>(),
+    cuMemPoolImportPointer::entry::<D, 673>(),
+    cuMulticastCreate::entry::<D, 674>(),
+    cuMulticastAddDevice::entry::<D, 675>(),
+    cuMulticastBindMem::entry::<D, 676>(),
+    cuMulticastBindMem_v2::entry::<D, 677>(),
+    cuMulticastBindAddr::entry::<D, 678>(),
+    cuMulticastBindAddr_v2::entry::<D, 679>(),
+    cuMulticastUnbind::entry::<D, 680>(),
+    cuMulticastGetGranularity::entry::<D, 681>(),
+    cuDeviceGetFabricClusterUuid::entry::<D, 682>(),
+    cuDeviceGetCliqueCount::entry::<D, 683>(),
+    cuDeviceGetCliqueInfo::entry::<D, 684>(),
+    cuLogicalEndpointIdReserve::entry::<D, 685>(),
+    cuLogicalEndpointIdRelease::entry::<D, 686>(),
+    cuLogicalEndpointCreate::entry::<D, 687>(),
+    cuLogicalEndpointAddDevice::entry::<D, 688>(),
+    cuLogicalEndpointDestroy::entry::<D, 689>(),
+    cuLogicalEndpointBindAddr::entry::<D, 690>(),
+    cuLogicalEndpointBindMem::entry::<D, 691>(),
+    cuLogicalEndpointUnbind::entry::<D, 692>(),
+    cuLogicalEndpointExport::entry::<D, 693>(),
+    cuLogicalEndpointImport::entry::<D, 694>(),
+    cuLogicalEndpointGetLimits::entry::<D, 695>(),
+    cuLogicalEndpointQuery::entry::<D, 696>(),
+    cuFabricCpyBatchAsync::entry::<D, 697>(),
+    cuPointerGetAttribute::entry::<D, 698>(),
+    cuMemPrefetchAsync_v2::entry::<D, 699>(),
+    cuMemAdvise_v2::entry::<D, 700>(),
+    cuMemPrefetchBatchAsync::entry::<D, 701>(),
+    cuMemDiscardBatchAsync::entry::<D, 702>(),
+    cuMemDiscardAndPrefetchBatchAsync::entry::<D, 703>(),
+    cuMemGetLocationInfo::entry::<D, 704>(),
+    cuMemRangeGetAttribute::entry::<D, 705>(),
+    cuMemRangeGetAttributes::entry::<D, 706>(),
+    cuPointerSetAttribute::entry::<D, 707>(),
+    cuPointerGetAttributes::entry::<D, 708>(),
+    cuStreamCreate::entry::<D, 709>(),
+    cuStreamCreateWithPriority::entry::<D, 710>(),
+    cuStreamBeginCaptureToCig::entry::<D, 711>(),
+    cuStreamEndCaptureToCig::entry::<D, 712>(),
+    cuStreamGetPriority::entry::<D, 713>(),
+    cuStreamGetDevice::entry::<D, 714>(),
+    cuStreamGetFlags::entry::<D, 715>(),
+    cuStreamGetId::entry::<D, 716>(),
+    cuStreamGetCtx::entry::<D, 717>(),
+    cuStreamGetCtx_v2::entry::<D, 718>(),
+    cuStreamWaitEvent::entry::<D, 719>(),
+    cuStreamAddCallback::entry::<D, 720>(),
+    cuStreamBeginCapture_v2::entry::<D, 721>(),
+    cuStreamBeginRecaptureToGraph::entry::<D, 722>(),
+    cuStreamBeginCaptureToGraph::entry::<D, 723>(),
+    cuThreadExchangeStreamCaptureMode::entry::<D, 724>(),
+    cuStreamEndCapture::entry::<D, 725>(),
+    cuStreamIsCapturing::entry::<D, 726>(),
+    cuStreamGetCaptureInfo_v3::entry::<D, 727>(),
+    cuStreamUpdateCaptureDependencies_v2::entry::<D, 728>(),
+    cuStreamAttachMemAsync::entry::<D, 729>(),
+    cuStreamQuery::entry::<D, 730>(),
+    cuStreamSynchronize::entry::<D, 731>(),
+    cuStreamDestroy_v2::entry::<D, 732>(),
+    cuStreamCopyAttributes::entry::<D, 733>(),
+    cuStreamGetAttribute::entry::<D, 734>(),
+    cuStreamSetAttribute::entry::<D, 735>(),
+    cuEventCreate::entry::<D, 736>(),
+    cuEventRecord::entry::<D, 737>(),
+    cuEventRecordWithFlags::entry::<D, 738>(),
+    cuEventQuery::entry::<D, 739>(),
+    cuEventSynchronize::entry::<D, 740>(),
+    cuEventDestroy_v2::entry::<D, 741>(),
+    cuEventElapsedTime_v2::entry::<D, 742>(),
+    cuImportExternalMemory::entry::<D, 743>(),
+    cuExternalMemoryGetMappedBuffer::entry::<D, 744>(),
+    cuExternalMemoryGetMappedMipmappedArray::entry::<D, 745>(),
+    cuDestroyExternalMemory::entry::<D, 746>(),
+    cuImportExternalSemaphore::entry::<D, 747>(),
+    cuSignalExternalSemaphoresAsync::entry::<D, 748>(),
+    cuWaitExternalSemaphoresAsync::entry::<D, 749>(),
+    cuDestroyExternalSemaphore::entry::<D, 750>(),
+    cuStreamWaitValue32_v2::entry::<D, 751>(),
+    cuStreamWaitValue64_v2::entry::<D, 752>(),
+    cuStreamWriteValue32_v2::entry::<D, 753>(),
+    cuStreamWriteValue64_v2::entry::<D, 754>(),
+    cuStreamBatchMemOp_v2::entry::<D, 755>(),
+    cuFuncGetAttribute::entry::<D, 756>(),
+    cuFuncSetAttribute::entry::<D, 757>(),
+    cuFuncSetCacheConfig::entry::<D, 758>(),
+    cuFuncGetModule::entry::<D, 759>(),
+    cuFuncGetName::entry::<D, 760>(),
+    cuFuncGetParamInfo::entry::<D, 761>(),
+    cuFuncGetParamCount::entry::<D, 762>(),
+    cuFuncIsLoaded::entry::<D, 763>(),
+    cuFuncLoad::entry::<D, 764>(),
+    cuLaunchKernel::entry::<D, 765>(),
+    cuLaunchKernelEx::entry::<D, 766>(),
+    cuLaunchCooperativeKernel::entry::<D, 767>(),
+    cuLaunchHostFunc::entry::<D, 768>(),
+    cuLaunchHostFunc_v2::entry::<D, 769>(),
+    cuFuncSetBlockShape::entry::<D, 770>(),
+    cuFuncSetSharedSize::entry::<D, 771>(),
+    cuParamSetSize::entry::<D, 772>(),
+    cuParamSeti::entry::<D, 773>(),
+    cuParamSetf::entry::<D, 774>(),
+    cuParamSetv::entry::<D, 775>(),
+    cuLaunch::entry::<D, 776>(),
+    cuLaunchGrid::entry::<D, 777>(),
+    cuLaunchGridAsync::entry::<D, 778>(),
+    cuLaunchCooperativeKernelMultiDevice::entry::<D, 779>(),
+    cuParamSetTexRef::entry::<D, 780>(),
+    cuFuncSetSharedMemConfig::entry::<D, 781>(),
+    cuGraphCreate::entry::<D, 782>(),
+    cuGraphAddKernelNode_v2::entry::<D, 783>(),
+    cuGraphKernelNodeGetParams_v2::entry::<D, 784>(),
+    cuGraphKernelNodeSetParams_v2::entry::<D, 785>(),
+    cuGraphAddMemcpyNode::entry::<D, 786>(),
+    cuGraphMemcpyNodeGetParams::entry::<D, 787>(),
+    cuGraphMemcpyNodeSetParams::entry::<D, 788>(),
+    cuGraphAddMemsetNode::entry::<D, 789>(),
+    cuGraphMemsetNodeGetParams::entry::<D, 790>(),
+    cuGraphMemsetNodeSetParams::entry::<D, 791>(),
+    cuGraphAddHostNode::entry::<D, 792>(),
+    cuGraphHostNodeGetParams::entry::<D, 793>(),
+    cuGraphHostNodeSetParams::entry::<D, 794>(),
+    cuGraphAddChildGraphNode::entry::<D, 795>(),
+    cuGraphChildGraphNodeGetGraph::entry::<D, 796>(),
+    cuGraphAddEmptyNode::entry::<D, 797>(),
+    cuGraphAddEventRecordNode::entry::<D, 798>(),
+    cuGraphEventRecordNodeGetEvent::entry::<D, 799>(),
+    cuGraphEventRecordNodeSetEvent::entry::<D, 800>(),
+    cuGraphAddEventWaitNode::entry::<D, 801>(),
+    cuGraphEventWaitNodeGetEvent::entry::<D, 802>(),
+    cuGraphEventWaitNodeSetEvent::entry::<D, 803>(),
+    cuGraphAddExternalSemaphoresSignalNode::entry::<D, 804>(),
+    cuGraphExternalSemaphoresSignalNodeGetParams::entry::<D, 805>(),
+    cuGraphExternalSemaphoresSignalNodeSetParams::entry::<D, 806>(),
+    cuGraphAddExternalSemaphoresWaitNode::entry::<D, 807>(),
+    cuGraphExternalSemaphoresWaitNodeGetParams::entry::<D, 808>(),
+    cuGraphExternalSemaphoresWaitNodeSetParams::entry::<D, 809>(),
+    cuGraphAddBatchMemOpNode::entry::<D, 810>(),
+    cuGraphBatchMemOpNodeGetParams::entry::<D, 811>(),
+    cuGraphBatchMemOpNodeSetParams::entry::<D, 812>(),
+    cuGraphExecBatchMemOpNodeSetParams::entry::<D, 813>(),
+    cuGraphAddMemAllocNode::entry::<D, 814>(),
+    cuGraphMemAllocNodeGetParams::entry::<D, 815>(),
+    cuGraphAddMemFreeNode::entry::<D, 816>(),
+    cuGraphMemFreeNodeGetParams::entry::<D, 817>(),
+    cuDeviceGraphMemTrim::entry::<D, 818>(),
+    cuDeviceGetGraphMemAttribute::entry::<D, 819>(),
+    cuDeviceSetGraphMemAttribute::entry::<D, 820>(),
+    cuGraphClone::entry::<D, 821>(),
+    cuGraphNodeFindInClone::entry::<D, 822>(),
+    cuGraphNodeGetType::entry::<D, 823>(),
+    cuGraphNodeGetContainingGraph::entry::<D, 824>(),
+    cuGraphNodeGetLocalId::entry::<D, 825>(),
+    cuGraphNodeGetToolsId::entry::<D, 826>(),
+    cuGraphGetId::entry::<D, 827>(),
+    cuGraphExecGetId::entry::<D, 828>(),
+    cuGraphGetNodes::entry::<D, 829>(),
+    cuGraphGetRootNodes::entry::<D, 830>(),
+    cuGraphGetEdges_v2::entry::<D, 831>(),
+    cuGraphNodeGetDependencies_v2::entry::<D, 832>(),
+    cuGraphNodeGetDependentNodes_v2::entry::<D, 833>(),
+    cuGraphAddDependencies_v2::entry::<D, 834>(),
+    cuGraphRemoveDependencies_v2::entry::<D, 835>(),
+    cuGraphDestroyNode::entry::<D, 836>(),
+    cuGraphInstantiateWithFlags::entry::<D, 837>(),
+    cuGraphInstantiateWithParams::entry::<D, 838>(),
+    cuGraphExecGetFlags::entry::<D, 839>(),
+    cuGraphExecKernelNodeSetParams_v2::entry::<D, 840>(),
+    cuGraphExecMemcpyNodeSetParams::entry::<D, 841>(),
+    cuGraphExecMemsetNodeSetParams::entry::<D, 842>(),
+    cuGraphExecHostNodeSetParams::entry::<D, 843>(),
+    cuGraphExecChildGraphNodeSetParams::entry::<D, 844>(),
+    cuGraphExecEventRecordNodeSetEvent::entry::<D, 845>(),
+    cuGraphExecEventWaitNodeSetEvent::entry::<D, 846>(),
+    cuGraphExecExternalSemaphoresSignalNodeSetParams::entry::<D, 847>(),
+    cuGraphExecExternalSemaphoresWaitNodeSetParams::entry::<D, 848>(),
+    cuGraphNodeSetEnabled::entry::<D, 849>(),
+    cuGraphNodeGetEnabled::entry::<D, 850>(),
+    cuGraphUpload::entry::<D, 851>(),
+    cuGraphLaunch::entry::<D, 852>(),
+    cuGraphExecDestroy::entry::<D, 853>(),
+    cuGraphDestroy::entry::<D, 854>(),
+    cuGraphExecUpdate_v2::entry::<D, 855>(),
+    cuGraphKernelNodeCopyAttributes::entry::<D, 856>(),
+    cuGraphKernelNodeGetAttribute::entry::<D, 857>(),
+    cuGraphKernelNodeSetAttribute::entry::<D, 858>(),
+    cuGraphDebugDotPrint::entry::<D, 859>(),
+    cuUserObjectCreate::entry::<D, 860>(),
+    cuUserObjectRetain::entry::<D, 861>(),
+    cuUserObjectRelease::entry::<D, 862>(),
+    cuGraphRetainUserObject::entry::<D, 863>(),
+    cuGraphReleaseUserObject::entry::<D, 864>(),
+    cuGraphAddNode_v2::entry::<D, 865>(),
+    cuGraphAddNode_v3::entry::<D, 866>(),
+    cuGraphNodeSetParams::entry::<D, 867>(),
+    cuGraphNodeSetParams_v2::entry::<D, 868>(),
+    cuGraphNodeGetParams::entry::<D, 869>(),
+    cuGraphExecNodeSetParams::entry::<D, 870>(),
+    cuGraphConditionalHandleCreate::entry::<D, 871>(),
+    cuOccupancyMaxActiveBlocksPerMultiprocessor::entry::<D, 872>(),
+    cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags::entry::<D, 873>(),
+    cuOccupancyMaxPotentialBlockSize::entry::<D, 874>(),
+    cuOccupancyMaxPotentialBlockSizeWithFlags::entry::<D, 875>(),
+    cuOccupancyAvailableDynamicSMemPerBlock::entry::<D, 876>(),
+    cuOccupancyMaxPotentialClusterSize::entry::<D, 877>(),
+    cuOccupancyMaxActiveClusters::entry::<D, 878>(),
+    cuTexRefSetArray::entry::<D, 879>(),
+    cuTexRefSetMipmappedArray::entry::<D, 880>(),
+    cuTexRefSetAddress_v2::entry::<D, 881>(),
+    cuTexRefSetAddress2D_v3::entry::<D, 882>(),
+    cuTexRefSetFormat::entry::<D, 883>(),
+    cuTexRefSetAddressMode::entry::<D, 884>(),
+    cuTexRefSetFilterMode::entry::<D, 885>(),
+    cuTexRefSetMipmapFilterMode::entry::<D, 886>(),
+    cuTexRefSetMipmapLevelBias::entry::<D, 887>(),
+    cuTexRefSetMipmapLevelClamp::entry::<D, 888>(),
+    cuTexRefSetMaxAnisotropy::entry::<D, 889>(),
+    cuTexRefSetBorderColor::entry::<D, 890>(),
+    cuTexRefSetFlags::entry::<D, 891>(),
+    cuTexRefGetAddress_v2::entry::<D, 892>(),
+    cuTexRefGetArray::entry::<D, 893>(),
+    cuTexRefGetMipmappedArray::entry::<D, 894>(),
+    cuTexRefGetAddressMode::entry::<D, 895>(),
+    cuTexRefGetFilterMode::entry::<D, 896>(),
+    cuTexRefGetFormat::entry::<D, 897>(),
+    cuTexRefGetMipmapFilterMode::entry::<D, 898>(),
+    cuTexRefGetMipmapLevelBias::entry::<D, 899>(),
+    cuTexRefGetMipmapLevelClamp::entry::<D, 900>(),
+    cuTexRefGetMaxAnisotropy::entry::<D, 901>(),
+    cuTexRefGetBorderColor::entry::<D, 902>(),
+    cuTexRefGetFlags::entry::<D, 903>(),
+    cuTexRefCreate::entry::<D, 904>(),
+    cuTexRefDestroy::entry::<D, 905>(),
+    cuSurfRefSetArray::entry::<D, 906>(),
+    cuSurfRefGetArray::entry::<D, 907>(),
+    cuTexObjectCreate::entry::<D, 908>(),
+    cuTexObjectDestroy::entry::<D, 909>(),
+    cuTexObjectGetResourceDesc::entry::<D, 910>(),
+    cuTexObjectGetTextureDesc::entry::<D, 911>(),
+    cuTexObjectGetResourceViewDesc::entry::<D, 912>(),
+    cuSurfObjectCreate::entry::<D, 913>(),
+    cuSurfObjectDestroy::entry::<D, 914>(),
+    cuSurfObjectGetResourceDesc::entry::<D, 915>(),
+    cuTensorMapEncodeTiled::entry::<D, 916>(),
+    cuTensorMapEncodeIm2col::entry::<D, 917>(),
+    cuTensorMapEncodeIm2colWide::entry::<D, 918>(),
+    cuTensorMapReplaceAddress::entry::<D, 919>(),
+    cuTensorMapSetAllocationClass::entry::<D, 920>(),
+    cuDeviceCanAccessPeer::entry::<D, 921>(),
+    cuCtxEnablePeerAccess::entry::<D, 922>(),
+    cuCtxDisablePeerAccess::entry::<D, 923>(),
+    cuDeviceGetP2PAttribute::entry::<D, 924>(),
+    cuDeviceGetP2PAtomicCapabilities::entry::<D, 925>(),
+    cuGraphicsUnregisterResource::entry::<D, 926>(),
+    cuGraphicsSubResourceGetMappedArray::entry::<D, 927>(),
+    cuGraphicsResourceGetMappedMipmappedArray::entry::<D, 928>(),
+    cuGraphicsResourceGetMappedPointer_v2::entry::<D, 929>(),
+    cuGraphicsResourceSetMapFlags_v2::entry::<D, 930>(),
+    cuGraphicsMapResources::entry::<D, 931>(),
+    cuGraphicsUnmapResources::entry::<D, 932>(),
+    cuGetProcAddress_v2::entry::<D, 933>(),
+    cuCoredumpGetAttribute::entry::<D, 934>(),
+    cuCoredumpGetAttributeGlobal::entry::<D, 935>(),
+    cuCoredumpSetAttribute::entry::<D, 936>(),
+    cuCoredumpSetAttributeGlobal::entry::<D, 937>(),
+    cuCoredumpRegisterStartCallback::entry::<D, 938>(),
+    cuCoredumpRegisterCompleteCallback::entry::<D, 939>(),
+    cuCoredumpDeregisterStartCallback::entry::<D, 940>(),
+    cuCoredumpDeregisterCompleteCallback::entry::<D, 941>(),
+    cuGetExportTable::entry::<D, 942>(),
+    cuGreenCtxCreate::entry::<D, 943>(),
+    cuGreenCtxDestroy::entry::<D, 944>(),
+    cuCtxFromGreenCtx::entry::<D, 945>(),
+    cuDeviceGetDevResource::entry::<D, 946>(),
+    cuCtxGetDevResource::entry::<D, 947>(),
+    cuGreenCtxGetDevResource::entry::<D, 948>(),
+    cuDevSmResourceSplitByCount::entry::<D, 949>(),
+    cuDevSmResourceSplit::entry::<D, 950>(),
+    cuDevResourceGenerateDesc::entry::<D, 951>(),
+    cuGreenCtxRecordEvent::entry::<D, 952>(),
+    cuGreenCtxWaitEvent::entry::<D, 953>(),
+    cuStreamGetGreenCtx::entry::<D, 954>(),
+    cuGreenCtxStreamCreate::entry::<D, 955>(),
+    cuGreenCtxGetId::entry::<D, 956>(),
+    cuStreamGetDevResource::entry::<D, 957>(),
+    cuLogsRegisterCallback::entry::<D, 958>(),
+    cuLogsUnregisterCallback::entry::<D, 959>(),
+    cuLogsCurrent::entry::<D, 960>(),
+    cuLogsDumpToFile::entry::<D, 961>(),
+    cuLogsDumpToMemory::entry::<D, 962>(),
+    cuMemHostRegister::entry::<D, 963>(),
+    cuGraphicsResourceSetMapFlags::entry::<D, 964>(),
+    cuLinkCreate::entry::<D, 965>(),
+    cuLinkAddData::entry::<D, 966>(),
+    cuLinkAddFile::entry::<D, 967>(),
+    cuTexRefSetAddress2D_v2::entry::<D, 968>(),
+    cuDeviceTotalMem::entry::<D, 969>(),
+    cuCtxCreate::entry::<D, 970>(),
+    cuCtxCreate_v2::entry::<D, 971>(),
+    cuCtxCreate_v3::entry::<D, 972>(),
+    cuModuleGetGlobal::entry::<D, 973>(),
+    cuMemGetInfo::entry::<D, 974>(),
+    cuMemAlloc::entry::<D, 975>(),
+    cuMemAllocPitch::entry::<D, 976>(),
+    cuMemFree::entry::<D, 977>(),
+    cuMemGetAddressRange::entry::<D, 978>(),
+    cuMemAllocHost::entry::<D, 979>(),
+    cuMemHostGetDevicePointer::entry::<D, 980>(),
+    cuMemcpyHtoD::entry::<D, 981>(),
+    cuMemcpyDtoH::entry::<D, 982>(),
+    cuMemcpyDtoD::entry::<D, 983>(),
+    cuMemcpyDtoA::entry::<D, 984>(),
+    cuMemcpyAtoD::entry::<D, 985>(),
+    cuMemcpyHtoA::entry::<D, 986>(),
+    cuMemcpyAtoH::entry::<D, 987>(),
+    cuMemcpyAtoA::entry::<D, 988>(),
+    cuMemcpyHtoAAsync::entry::<D, 989>(),
+    cuMemcpyAtoHAsync::entry::<D, 990>(),
+    cuMemcpy2D::entry::<D, 991>(),
+    cuMemcpy2DUnaligned::entry::<D, 992>(),
+    cuMemcpy3D::entry::<D, 993>(),
+    cuMemcpyHtoDAsync::entry::<D, 994>(),
+    cuMemcpyDtoHAsync::entry::<D, 995>(),
+    cuMemcpyDtoDAsync::entry::<D, 996>(),
+    cuMemcpy2DAsync::entry::<D, 997>(),
+    cuMemcpy3DAsync::entry::<D, 998>(),
+    cuMemsetD8::entry::<D, 999>(),
+    cuMemsetD16::entry::<D, 1000>(),
+    cuMemsetD32::entry::<D, 1001>(),
+    cuMemsetD2D8::entry::<D, 1002>(),
+    cuMemsetD2D16::entry::<D, 1003>(),
+    cuMemsetD2D32::entry::<D, 1004>(),
+    cuArrayCreate::entry::<D, 1005>(),
+    cuArrayGetDescriptor::entry::<D, 1006>(),
+    cuArray3DCreate::entry::<D, 1007>(),
+    cuArray3DGetDescriptor::entry::<D, 1008>(),
+    cuTexRefSetAddress::entry::<D, 1009>(),
+    cuTexRefSetAddress2D::entry::<D, 1010>(),
+    cuTexRefGetAddress::entry::<D, 1011>(),
+    cuGraphicsResourceGetMappedPointer::entry::<D, 1012>(),
+    cuCtxDestroy::entry::<D, 1013>(),
+    cuCtxPopCurrent::entry::<D, 1014>(),
+    cuCtxPushCurrent::entry::<D, 1015>(),
+    cuStreamDestroy::entry::<D, 1016>(),
+    cuEventDestroy::entry::<D, 1017>(),
+    cuEventElapsedTime::entry::<D, 1018>(),
+    cuDevicePrimaryCtxRelease::entry::<D, 1019>(),
+    cuDevicePrimaryCtxReset::entry::<D, 1020>(),
+    cuDevicePrimaryCtxSetFlags::entry::<D, 1021>(),
+    cuDeviceGetUuid::entry::<D, 1022>(),
+    cuMemcpyHtoD_v2::entry::<D, 1023>(),
+    cuMemcpyDtoH_v2::entry::<D, 1024>(),
+    cuMemcpyDtoD_v2::entry::<D, 1025>(),
+    cuMemcpyDtoA_v2::entry::<D, 1026>(),
+    cuMemcpyAtoD_v2::entry::<D, 1027>(),
+    cuMemcpyHtoA_v2::entry::<D, 1028>(),
+    cuMemcpyAtoH_v2::entry::<D, 1029>(),
+    cuMemcpyAtoA_v2::entry::<D, 1030>(),
+    cuMemcpyHtoAAsync_v2::entry::<D, 1031>(),
+    cuMemcpyAtoHAsync_v2::entry::<D, 1032>(),
+    cuMemcpy2D_v2::entry::<D, 1033>(),
+    cuMemcpy2DUnaligned_v2::entry::<D, 1034>(),
+    cuMemcpy3D_v2::entry::<D, 1035>(),
+    cuMemcpyHtoDAsync_v2::entry::<D, 1036>(),
+    cuMemcpyDtoHAsync_v2::entry::<D, 1037>(),
+    cuMemcpyDtoDAsync_v2::entry::<D, 1038>(),
+    cuMemcpy2DAsync_v2::entry::<D, 1039>(),
+    cuMemcpy3DAsync_v2::entry::<D, 1040>(),
+    cuMemsetD8_v2::entry::<D, 1041>(),
+    cuMemsetD16_v2::entry::<D, 1042>(),
+    cuMemsetD32_v2::entry::<D, 1043>(),
+    cuMemsetD2D8_v2::entry::<D, 1044>(),
+    cuMemsetD2D16_v2::entry::<D, 1045>(),
+    cuMemsetD2D32_v2::entry::<D, 1046>(),
+    cuMemcpy::entry::<D, 1047>(),
+    cuMemcpyAsync::entry::<D, 1048>(),
+    cuMemcpyPeer::entry::<D, 1049>(),
+    cuMemcpyPeerAsync::entry::<D, 1050>(),
+    cuMemcpy3DPeer::entry::<D, 1051>(),
+    cuMemcpy3DPeerAsync::entry::<D, 1052>(),
     cuMemcpyBatchAsync::entry::<D, 1053>(),
     cuMemcpy3DBatchAsync::entry::<D, 1054>(),
-    cuMemcpyBatchAsync_v2::entry::<D, 1055>(),
-    cuMemcpy3DBatchAsync_v2::entry::<D, 1056>(),
-    cuMemcpyWithAttributesAsync::entry::<D, 1057>(),
-    cuMemcpy3DWithAttributesAsync::entry::<D, 1058>(),
-    cuMemsetD8Async::entry::<D, 1059>(),
-    cuMemsetD16Async::entry::<D, 1060>(),
-    cuMemsetD32Async::entry::<D, 1061>(),
-    cuMemsetD2D8Async::entry::<D, 1062>(),
-    cuMemsetD2D16Async::entry::<D, 1063>(),
-    cuMemsetD2D32Async::entry::<D, 1064>(),
-    cuStreamGetPriority::entry::<D, 1065>(),
-    cuStreamGetId::entry::<D, 1066>(),
-    cuStreamGetFlags::entry::<D, 1067>(),
-    cuStreamGetDevice::entry::<D, 1068>(),
-    cuStreamGetDevResource::entry::<D, 1069>(),
-    cuStreamGetCtx::entry::<D, 1070>(),
-    cuStreamGetCtx_v2::entry::<D, 1071>(),
-    cuStreamWaitEvent::entry::<D, 1072>(),
-    cuStreamAddCallback::entry::<D, 1073>(),
-    cuStreamAttachMemAsync::entry::<D, 1074>(),
-    cuStreamQuery::entry::<D, 1075>(),
-    cuStreamSynchronize::entry::<D, 1076>(),
-    cuEventRecord::entry::<D, 1077>(),
-    cuEventRecordWithFlags::entry::<D, 1078>(),
-    cuLaunchKernel::entry::<D, 1079>(),
-    cuLaunchKernelEx::entry::<D, 1080>(),
-    cuLaunchHostFunc::entry::<D, 1081>(),
-    cuLaunchHostFunc_v2::entry::<D, 1082>(),
-    cuGraphicsMapResources::entry::<D, 1083>(),
-    cuGraphicsUnmapResources::entry::<D, 1084>(),
-    cuStreamWriteValue32::entry::<D, 1085>(),
-    cuStreamWaitValue32::entry::<D, 1086>(),
-    cuStreamWriteValue64::entry::<D, 1087>(),
-    cuStreamWaitValue64::entry::<D, 1088>(),
-    cuStreamBatchMemOp::entry::<D, 1089>(),
-    cuStreamWriteValue32::entry::<D, 1090>(),
-    cuStreamWaitValue32::entry::<D, 1091>(),
-    cuStreamWriteValue64::entry::<D, 1092>(),
-    cuStreamWaitValue64::entry::<D, 1093>(),
-    cuStreamBatchMemOp::entry::<D, 1094>(),
-    cuStreamWriteValue32_v2::entry::<D, 1095>(),
-    cuStreamWaitValue32_v2::entry::<D, 1096>(),
-    cuStreamWriteValue64_v2::entry::<D, 1097>(),
-    cuStreamWaitValue64_v2::entry::<D, 1098>(),
-    cuStreamBatchMemOp_v2::entry::<D, 1099>(),
-    cuMemPrefetchAsync::entry::<D, 1100>(),
-    cuMemPrefetchAsync::entry::<D, 1101>(),
-    cuMemPrefetchAsync_v2::entry::<D, 1102>(),
-    cuMemAdvise::entry::<D, 1103>(),
-    cuMemPrefetchBatchAsync::entry::<D, 1104>(),
-    cuMemDiscardBatchAsync::entry::<D, 1105>(),
-    cuMemDiscardAndPrefetchBatchAsync::entry::<D, 1106>(),
-    cuLaunchCooperativeKernel::entry::<D, 1107>(),
-    cuSignalExternalSemaphoresAsync::entry::<D, 1108>(),
-    cuWaitExternalSemaphoresAsync::entry::<D, 1109>(),
-    cuStreamBeginCapture::entry::<D, 1110>(),
-    cuStreamBeginCapture::entry::<D, 1111>(),
-    cuStreamBeginCapture_v2::entry::<D, 1112>(),
-    cuStreamBeginCaptureToGraph::entry::<D, 1113>(),
-    cuStreamBeginRecaptureToGraph::entry::<D, 1114>(),
-    cuFabricCpyBatchAsync::entry::<D, 1115>(),
-    cuStreamEndCapture::entry::<D, 1116>(),
-    cuStreamIsCapturing::entry::<D, 1117>(),
-    cuStreamGetCaptureInfo::entry::<D, 1118>(),
-    cuStreamGetCaptureInfo::entry::<D, 1119>(),
-    cuStreamGetCaptureInfo_v2::entry::<D, 1120>(),
-    cuStreamGetCaptureInfo_v2::entry::<D, 1121>(),
-    cuStreamGetCaptureInfo_v3::entry::<D, 1122>(),
-    cuGraphAddKernelNode::entry::<D, 1123>(),
-    cuGraphKernelNodeGetParams::entry::<D, 1124>(),
-    cuGraphKernelNodeSetParams::entry::<D, 1125>(),
-    cuGraphExecKernelNodeSetParams::entry::<D, 1126>(),
-    cuGraphInstantiateWithParams::entry::<D, 1127>(),
-    cuGraphExecUpdate::entry::<D, 1128>(),
-    cuGraphUpload::entry::<D, 1129>(),
-    cuGraphLaunch::entry::<D, 1130>(),
-    cuGraphGetEdges::entry::<D, 1131>(),
-    cuGraphNodeGetDependencies::entry::<D, 1132>(),
-    cuGraphNodeGetDependentNodes::entry::<D, 1133>(),
-    cuGraphAddDependencies::entry::<D, 1134>(),
-    cuGraphRemoveDependencies::entry::<D, 1135>(),
-    cuGraphAddNode::entry::<D, 1136>(),
-    cuStreamCopyAttributes::entry::<D, 1137>(),
-    cuStreamGetAttribute::entry::<D, 1138>(),
-    cuStreamSetAttribute::entry::<D, 1139>(),
-    cuIpcOpenMemHandle::entry::<D, 1140>(),
-    cuGraphInstantiate::entry::<D, 1141>(),
-    cuGraphInstantiate_v2::entry::<D, 1142>(),
-    cuMemMapArrayAsync::entry::<D, 1143>(),
-    cuMemFreeAsync::entry::<D, 1144>(),
-    cuMemAllocAsync::entry::<D, 1145>(),
-    cuMemAllocFromPoolAsync::entry::<D, 1146>(),
-    cuStreamUpdateCaptureDependencies::entry::<D, 1147>(),
-    cuStreamUpdateCaptureDependencies::entry::<D, 1148>(),
-    cuStreamUpdateCaptureDependencies_v2::entry::<D, 1149>(),
-    cuStreamBeginCaptureToCig::entry::<D, 1150>(),
-    cuStreamEndCaptureToCig::entry::<D, 1151>(),
-    cuMemBatchDecompressAsync::entry::<D, 1152>(),
-    cuGetProcAddress::entry::<D, 1153>(),
-    cuCheckpointProcessGetRestoreThreadId::entry::<D, 1154>(),
-    cuCheckpointProcessGetState::entry::<D, 1155>(),
-    cuCheckpointProcessLock::entry::<D, 1156>(),
-    cuCheckpointProcessCheckpoint::entry::<D, 1157>(),
-    cuCheckpointProcessRestore::entry::<D, 1158>(),
-    cuCheckpointOperationComplete::entry::<D, 1159>(),
-    cuCheckpointProcessUnlock::entry::<D, 1160>(),
-    cuProfilerStart::entry::<D, 1161>(),
-    cuProfilerStop::entry::<D, 1162>(),
+    cuMemcpyBatchAsync::entry::<D, 1055>(),
+    cuMemcpy3DBatchAsync::entry::<D, 1056>(),
+    cuMemcpyBatchAsync_v2::entry::<D, 1057>(),
+    cuMemcpy3DBatchAsync_v2::entry::<D, 1058>(),
+    cuMemcpyWithAttributesAsync::entry::<D, 1059>(),
+    cuMemcpy3DWithAttributesAsync::entry::<D, 1060>(),
+    cuMemsetD8Async::entry::<D, 1061>(),
+    cuMemsetD16Async::entry::<D, 1062>(),
+    cuMemsetD32Async::entry::<D, 1063>(),
+    cuMemsetD2D8Async::entry::<D, 1064>(),
+    cuMemsetD2D16Async::entry::<D, 1065>(),
+    cuMemsetD2D32Async::entry::<D, 1066>(),
+    cuStreamGetPriority::entry::<D, 1067>(),
+    cuStreamGetId::entry::<D, 1068>(),
+    cuStreamGetFlags::entry::<D, 1069>(),
+    cuStreamGetDevice::entry::<D, 1070>(),
+    cuStreamGetDevResource::entry::<D, 1071>(),
+    cuStreamGetCtx::entry::<D, 1072>(),
+    cuStreamGetCtx_v2::entry::<D, 1073>(),
+    cuStreamWaitEvent::entry::<D, 1074>(),
+    cuStreamAddCallback::entry::<D, 1075>(),
+    cuStreamAttachMemAsync::entry::<D, 1076>(),
+    cuStreamQuery::entry::<D, 1077>(),
+    cuStreamSynchronize::entry::<D, 1078>(),
+    cuEventRecord::entry::<D, 1079>(),
+    cuEventRecordWithFlags::entry::<D, 1080>(),
+    cuLaunchKernel::entry::<D, 1081>(),
+    cuLaunchKernelEx::entry::<D, 1082>(),
+    cuLaunchHostFunc::entry::<D, 1083>(),
+    cuLaunchHostFunc_v2::entry::<D, 1084>(),
+    cuGraphicsMapResources::entry::<D, 1085>(),
+    cuGraphicsUnmapResources::entry::<D, 1086>(),
+    cuStreamWriteValue32::entry::<D, 1087>(),
+    cuStreamWaitValue32::entry::<D, 1088>(),
+    cuStreamWriteValue64::entry::<D, 1089>(),
+    cuStreamWaitValue64::entry::<D, 1090>(),
+    cuStreamBatchMemOp::entry::<D, 1091>(),
+    cuStreamWriteValue32::entry::<D, 1092>(),
+    cuStreamWaitValue32::entry::<D, 1093>(),
+    cuStreamWriteValue64::entry::<D, 1094>(),
+    cuStreamWaitValue64::entry::<D, 1095>(),
+    cuStreamBatchMemOp::entry::<D, 1096>(),
+    cuStreamWriteValue32_v2::entry::<D, 1097>(),
+    cuStreamWaitValue32_v2::entry::<D, 1098>(),
+    cuStreamWriteValue64_v2::entry::<D, 1099>(),
+    cuStreamWaitValue64_v2::entry::<D, 1100>(),
+    cuStreamBatchMemOp_v2::entry::<D, 1101>(),
+    cuMemPrefetchAsync::entry::<D, 1102>(),
+    cuMemPrefetchAsync::entry::<D, 1103>(),
+    cuMemPrefetchAsync_v2::entry::<D, 1104>(),
+    cuMemAdvise::entry::<D, 1105>(),
+    cuMemPrefetchBatchAsync::entry::<D, 1106>(),
+    cuMemDiscardBatchAsync::entry::<D, 1107>(),
+    cuMemDiscardAndPrefetchBatchAsync::entry::<D, 1108>(),
+    cuLaunchCooperativeKernel::entry::<D, 1109>(),
+    cuSignalExternalSemaphoresAsync::entry::<D, 1110>(),
+    cuWaitExternalSemaphoresAsync::entry::<D, 1111>(),
+    cuStreamBeginCapture::entry::<D, 1112>(),
+    cuStreamBeginCapture::entry::<D, 1113>(),
+    cuStreamBeginCapture_v2::entry::<D, 1114>(),
+    cuStreamBeginCaptureToGraph::entry::<D, 1115>(),
+    cuStreamBeginRecaptureToGraph::entry::<D, 1116>(),
+    cuFabricCpyBatchAsync::entry::<D, 1117>(),
+    cuStreamEndCapture::entry::<D, 1118>(),
+    cuStreamIsCapturing::entry::<D, 1119>(),
+    cuStreamGetCaptureInfo::entry::<D, 1120>(),
+    cuStreamGetCaptureInfo::entry::<D, 1121>(),
+    cuStreamGetCaptureInfo_v2::entry::<D, 1122>(),
+    cuStreamGetCaptureInfo_v2::entry::<D, 1123>(),
+    cuStreamGetCaptureInfo_v3::entry::<D, 1124>(),
+    cuGraphAddKernelNode::entry::<D, 1125>(),
+    cuGraphKernelNodeGetParams::entry::<D, 1126>(),
+    cuGraphKernelNodeSetParams::entry::<D, 1127>(),
+    cuGraphExecKernelNodeSetParams::entry::<D, 1128>(),
+    cuGraphInstantiateWithParams::entry::<D, 1129>(),
+    cuGraphExecUpdate::entry::<D, 1130>(),
+    cuGraphUpload::entry::<D, 1131>(),
+    cuGraphLaunch::entry::<D, 1132>(),
+    cuGraphGetEdges::entry::<D, 1133>(),
+    cuGraphNodeGetDependencies::entry::<D, 1134>(),
+    cuGraphNodeGetDependentNodes::entry::<D, 1135>(),
+    cuGraphAddDependencies::entry::<D, 1136>(),
+    cuGraphRemoveDependencies::entry::<D, 1137>(),
+    cuGraphAddNode::entry::<D, 1138>(),
+    cuStreamCopyAttributes::entry::<D, 1139>(),
+    cuStreamGetAttribute::entry::<D, 1140>(),
+    cuStreamSetAttribute::entry::<D, 1141>(),
+    cuIpcOpenMemHandle::entry::<D, 1142>(),
+    cuGraphInstantiate::entry::<D, 1143>(),
+    cuGraphInstantiate_v2::entry::<D, 1144>(),
+    cuMemMapArrayAsync::entry::<D, 1145>(),
+    cuMemFreeAsync::entry::<D, 1146>(),
+    cuMemAllocAsync::entry::<D, 1147>(),
+    cuMemAllocFromPoolAsync::entry::<D, 1148>(),
+    cuStreamUpdateCaptureDependencies::entry::<D, 1149>(),
+    cuStreamUpdateCaptureDependencies::entry::<D, 1150>(),
+    cuStreamUpdateCaptureDependencies_v2::entry::<D, 1151>(),
+    cuStreamBeginCaptureToCig::entry::<D, 1152>(),
+    cuStreamEndCaptureToCig::entry::<D, 1153>(),
+    cuMemBatchDecompressAsync::entry::<D, 1154>(),
+    cuGetProcAddress::entry::<D, 1155>(),
+    cuCheckpointProcessGetRestoreThreadId::entry::<D, 1156>(),
+    cuCheckpointProcessGetState::entry::<D, 1157>(),
+    cuCheckpointProcessLock::entry::<D, 1158>(),
+    cuCheckpointProcessCheckpoint::entry::<D, 1159>(),
+    cuCheckpointProcessRestore::entry::<D, 1160>(),
+    cuCheckpointOperationComplete::entry::<D, 1161>(),
+    cuCheckpointProcessUnlock::entry::<D, 1162>(),
+    cuProfilerStart::entry::<D, 1163>(),
+    cuProfilerStop::entry::<D, 1164>(),
 ] }
 pub static VERSIONS: &[(&str, u32, bool)] = &[
     ("cuArray3DCreate", 2000, false),

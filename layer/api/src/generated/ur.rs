@@ -1367,801 +1367,801 @@ record!(#[repr(C)] struct ur_exp_enqueue_native_command_properties_t { stype: ur
 record!(#[repr(C)] struct ur_exp_event_desc_t { stype: ur_structure_type_t, pNext: Ptr<c_void>, flags: ur_exp_event_flags_t });
 record!(#[repr(C)] union ur_kernel_launch_property_value_t { clusterDim: [u32; 3], cooperative: i32, workgroup_mem_size: usize, opportunistic_queue_serialize: i32 });
 record!(#[repr(C)] struct ur_kernel_launch_property_t { id: ur_kernel_launch_property_id_t, value: ur_kernel_launch_property_value_t });
-function!(215, 1, urLoaderConfigCreate(phLoaderConfig: Ptr<ur_loader_config_handle_t>) -> Status);
-function!(216, 1, urLoaderConfigRetain(hLoaderConfig: ur_loader_config_handle_t) -> Status);
-function!(217, 1, urLoaderConfigRelease(hLoaderConfig: ur_loader_config_handle_t) -> Status);
-function!(218, 5, urLoaderConfigGetInfo(hLoaderConfig: ur_loader_config_handle_t, propName: ur_loader_config_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(219, 2, urLoaderConfigEnableLayer(hLoaderConfig: ur_loader_config_handle_t, pLayerName: Ptr<c_char>) -> Status);
-function!(220, 3, urLoaderConfigSetCodeLocationCallback(hLoaderConfig: ur_loader_config_handle_t, pfnCodeloc: ur_code_location_callback_t, pUserData: Ptr<c_void>) -> Status);
-function!(221, 2, urLoaderConfigSetMockingEnabled(hLoaderConfig: ur_loader_config_handle_t, enable: ur_bool_t) -> Status);
-function!(222, 2, urLoaderInit(device_flags: ur_device_init_flags_t, hLoaderConfig: ur_loader_config_handle_t) -> Status);
-function!(223, 0, urLoaderTearDown() -> Status);
-function!(224, 3, urAdapterGet(NumEntries: u32, phAdapters: Ptr<ur_adapter_handle_t>, pNumAdapters: Ptr<u32>) -> Status);
-function!(225, 1, urAdapterRelease(hAdapter: ur_adapter_handle_t) -> Status);
-function!(226, 1, urAdapterRetain(hAdapter: ur_adapter_handle_t) -> Status);
-function!(227, 3, urAdapterGetLastError(hAdapter: ur_adapter_handle_t, ppMessage: Ptr<Ptr<c_char>>, pError: Ptr<i32>) -> Status);
-function!(228, 5, urAdapterGetInfo(hAdapter: ur_adapter_handle_t, propName: ur_adapter_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(229, 4, urAdapterSetLoggerCallback(hAdapter: ur_adapter_handle_t, pfnLoggerCallback: ur_logger_callback_t, pUserData: Ptr<c_void>, level: ur_logger_level_t) -> Status);
-function!(230, 2, urAdapterSetLoggerCallbackLevel(hAdapter: ur_adapter_handle_t, level: ur_logger_level_t) -> Status);
-function!(231, 4, urPlatformGet(hAdapter: ur_adapter_handle_t, NumEntries: u32, phPlatforms: Ptr<ur_platform_handle_t>, pNumPlatforms: Ptr<u32>) -> Status);
-function!(232, 5, urPlatformGetInfo(hPlatform: ur_platform_handle_t, propName: ur_platform_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(233, 2, urPlatformGetApiVersion(hPlatform: ur_platform_handle_t, pVersion: Ptr<ur_api_version_t>) -> Status);
-function!(234, 2, urPlatformGetNativeHandle(hPlatform: ur_platform_handle_t, phNativePlatform: Ptr<ur_native_handle_t>) -> Status);
-function!(235, 4, urPlatformCreateWithNativeHandle(hNativePlatform: ur_native_handle_t, hAdapter: ur_adapter_handle_t, pProperties: Ptr<ur_platform_native_properties_t>, phPlatform: Ptr<ur_platform_handle_t>) -> Status);
-function!(236, 3, urPlatformGetBackendOption(hPlatform: ur_platform_handle_t, pFrontendOption: Ptr<c_char>, ppPlatformOption: Ptr<Ptr<c_char>>) -> Status);
-function!(237, 5, urDeviceGet(hPlatform: ur_platform_handle_t, DeviceType: ur_device_type_t, NumEntries: u32, phDevices: Ptr<ur_device_handle_t>, pNumDevices: Ptr<u32>) -> Status);
-function!(238, 5, urDeviceGetSelected(hPlatform: ur_platform_handle_t, DeviceType: ur_device_type_t, NumEntries: u32, phDevices: Ptr<ur_device_handle_t>, pNumDevices: Ptr<u32>) -> Status);
-function!(239, 5, urDeviceGetInfo(hDevice: ur_device_handle_t, propName: ur_device_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(240, 1, urDeviceRetain(hDevice: ur_device_handle_t) -> Status);
-function!(241, 1, urDeviceRelease(hDevice: ur_device_handle_t) -> Status);
-function!(242, 5, urDevicePartition(hDevice: ur_device_handle_t, pProperties: Ptr<ur_device_partition_properties_t>, NumDevices: u32, phSubDevices: Ptr<ur_device_handle_t>, pNumDevicesRet: Ptr<u32>) -> Status);
-function!(243, 4, urDeviceSelectBinary(hDevice: ur_device_handle_t, pBinaries: Ptr<ur_device_binary_t>, NumBinaries: u32, pSelectedBinary: Ptr<u32>) -> Status);
-function!(244, 2, urDeviceGetNativeHandle(hDevice: ur_device_handle_t, phNativeDevice: Ptr<ur_native_handle_t>) -> Status);
-function!(245, 4, urDeviceCreateWithNativeHandle(hNativeDevice: ur_native_handle_t, hAdapter: ur_adapter_handle_t, pProperties: Ptr<ur_device_native_properties_t>, phDevice: Ptr<ur_device_handle_t>) -> Status);
-function!(246, 3, urDeviceGetGlobalTimestamps(hDevice: ur_device_handle_t, pDeviceTimestamp: Ptr<u64>, pHostTimestamp: Ptr<u64>) -> Status);
-function!(247, 4, urContextCreate(DeviceCount: u32, phDevices: Ptr<ur_device_handle_t>, pProperties: Ptr<ur_context_properties_t>, phContext: Ptr<ur_context_handle_t>) -> Status);
-function!(248, 1, urContextRetain(hContext: ur_context_handle_t) -> Status);
-function!(249, 1, urContextRelease(hContext: ur_context_handle_t) -> Status);
-function!(250, 5, urContextGetInfo(hContext: ur_context_handle_t, propName: ur_context_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(251, 2, urContextGetNativeHandle(hContext: ur_context_handle_t, phNativeContext: Ptr<ur_native_handle_t>) -> Status);
-function!(252, 6, urContextCreateWithNativeHandle(hNativeContext: ur_native_handle_t, hAdapter: ur_adapter_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, pProperties: Ptr<ur_context_native_properties_t>, phContext: Ptr<ur_context_handle_t>) -> Status);
-function!(253, 3, urContextSetExtendedDeleter(hContext: ur_context_handle_t, pfnDeleter: ur_context_extended_deleter_t, pUserData: Ptr<c_void>) -> Status);
-function!(254, 6, urMemImageCreate(hContext: ur_context_handle_t, flags: ur_mem_flags_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, pHost: Ptr<c_void>, phMem: Ptr<ur_mem_handle_t>) -> Status);
-function!(255, 5, urMemBufferCreate(hContext: ur_context_handle_t, flags: ur_mem_flags_t, size: usize, pProperties: Ptr<ur_buffer_properties_t>, phBuffer: Ptr<ur_mem_handle_t>) -> Status);
-function!(256, 1, urMemRetain(hMem: ur_mem_handle_t) -> Status);
-function!(257, 1, urMemRelease(hMem: ur_mem_handle_t) -> Status);
-function!(258, 5, urMemBufferPartition(hBuffer: ur_mem_handle_t, flags: ur_mem_flags_t, bufferCreateType: ur_buffer_create_type_t, pRegion: Ptr<ur_buffer_region_t>, phMem: Ptr<ur_mem_handle_t>) -> Status);
-function!(259, 3, urMemGetNativeHandle(hMem: ur_mem_handle_t, hDevice: ur_device_handle_t, phNativeMem: Ptr<ur_native_handle_t>) -> Status);
-function!(260, 4, urMemBufferCreateWithNativeHandle(hNativeMem: ur_native_handle_t, hContext: ur_context_handle_t, pProperties: Ptr<ur_mem_native_properties_t>, phMem: Ptr<ur_mem_handle_t>) -> Status);
-function!(261, 6, urMemImageCreateWithNativeHandle(hNativeMem: ur_native_handle_t, hContext: ur_context_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, pProperties: Ptr<ur_mem_native_properties_t>, phMem: Ptr<ur_mem_handle_t>) -> Status);
-function!(262, 5, urMemGetInfo(hMemory: ur_mem_handle_t, propName: ur_mem_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(263, 5, urMemImageGetInfo(hMemory: ur_mem_handle_t, propName: ur_image_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(264, 3, urSamplerCreate(hContext: ur_context_handle_t, pDesc: Ptr<ur_sampler_desc_t>, phSampler: Ptr<ur_sampler_handle_t>) -> Status);
-function!(265, 1, urSamplerRetain(hSampler: ur_sampler_handle_t) -> Status);
-function!(266, 1, urSamplerRelease(hSampler: ur_sampler_handle_t) -> Status);
-function!(267, 5, urSamplerGetInfo(hSampler: ur_sampler_handle_t, propName: ur_sampler_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(268, 2, urSamplerGetNativeHandle(hSampler: ur_sampler_handle_t, phNativeSampler: Ptr<ur_native_handle_t>) -> Status);
-function!(269, 4, urSamplerCreateWithNativeHandle(hNativeSampler: ur_native_handle_t, hContext: ur_context_handle_t, pProperties: Ptr<ur_sampler_native_properties_t>, phSampler: Ptr<ur_sampler_handle_t>) -> Status);
-function!(270, 5, urUSMHostAlloc(hContext: ur_context_handle_t, pUSMDesc: Ptr<ur_usm_desc_t>, pool: ur_usm_pool_handle_t, size: usize, ppMem: Ptr<Ptr<c_void>>) -> Status);
-function!(271, 6, urUSMDeviceAlloc(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pUSMDesc: Ptr<ur_usm_desc_t>, pool: ur_usm_pool_handle_t, size: usize, ppMem: Ptr<Ptr<c_void>>) -> Status);
-function!(272, 6, urUSMSharedAlloc(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pUSMDesc: Ptr<ur_usm_desc_t>, pool: ur_usm_pool_handle_t, size: usize, ppMem: Ptr<Ptr<c_void>>) -> Status);
-function!(273, 2, urUSMFree(hContext: ur_context_handle_t, pMem: Ptr<c_void>) -> Status);
-function!(274, 6, urUSMGetMemAllocInfo(hContext: ur_context_handle_t, pMem: Ptr<c_void>, propName: ur_usm_alloc_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(275, 3, urUSMPoolCreate(hContext: ur_context_handle_t, pPoolDesc: Ptr<ur_usm_pool_desc_t>, ppPool: Ptr<ur_usm_pool_handle_t>) -> Status);
-function!(276, 1, urUSMPoolRetain(pPool: ur_usm_pool_handle_t) -> Status);
-function!(277, 1, urUSMPoolRelease(pPool: ur_usm_pool_handle_t) -> Status);
-function!(278, 5, urUSMPoolGetInfo(hPool: ur_usm_pool_handle_t, propName: ur_usm_pool_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(279, 7, urVirtualMemGranularityGetInfo(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, allocationSize: usize, propName: ur_virtual_mem_granularity_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(280, 4, urVirtualMemReserve(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize, ppStart: Ptr<Ptr<c_void>>) -> Status);
-function!(281, 3, urVirtualMemFree(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize) -> Status);
-function!(282, 6, urVirtualMemMap(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize, hPhysicalMem: ur_physical_mem_handle_t, offset: usize, flags: ur_virtual_mem_access_flags_t) -> Status);
-function!(283, 3, urVirtualMemUnmap(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize) -> Status);
-function!(284, 4, urVirtualMemSetAccess(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize, flags: ur_virtual_mem_access_flags_t) -> Status);
-function!(285, 7, urVirtualMemGetInfo(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize, propName: ur_virtual_mem_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(286, 5, urPhysicalMemCreate(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, size: usize, pProperties: Ptr<ur_physical_mem_properties_t>, phPhysicalMem: Ptr<ur_physical_mem_handle_t>) -> Status);
-function!(287, 1, urPhysicalMemRetain(hPhysicalMem: ur_physical_mem_handle_t) -> Status);
-function!(288, 1, urPhysicalMemRelease(hPhysicalMem: ur_physical_mem_handle_t) -> Status);
-function!(289, 5, urPhysicalMemGetInfo(hPhysicalMem: ur_physical_mem_handle_t, propName: ur_physical_mem_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(290, 5, urProgramCreateWithIL(hContext: ur_context_handle_t, pIL: Ptr<c_void>, length: usize, pProperties: Ptr<ur_program_properties_t>, phProgram: Ptr<ur_program_handle_t>) -> Status);
-function!(291, 7, urProgramCreateWithBinary(hContext: ur_context_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, pLengths: Ptr<usize>, ppBinaries: Ptr<Ptr<u8>>, pProperties: Ptr<ur_program_properties_t>, phProgram: Ptr<ur_program_handle_t>) -> Status);
-function!(292, 3, urProgramBuild(hContext: ur_context_handle_t, hProgram: ur_program_handle_t, pOptions: Ptr<c_char>) -> Status);
-function!(293, 3, urProgramCompile(hContext: ur_context_handle_t, hProgram: ur_program_handle_t, pOptions: Ptr<c_char>) -> Status);
-function!(294, 5, urProgramLink(hContext: ur_context_handle_t, count: u32, phPrograms: Ptr<ur_program_handle_t>, pOptions: Ptr<c_char>, phProgram: Ptr<ur_program_handle_t>) -> Status);
-function!(295, 1, urProgramRetain(hProgram: ur_program_handle_t) -> Status);
-function!(296, 1, urProgramRelease(hProgram: ur_program_handle_t) -> Status);
-function!(297, 4, urProgramGetFunctionPointer(hDevice: ur_device_handle_t, hProgram: ur_program_handle_t, pFunctionName: Ptr<c_char>, ppFunctionPointer: Ptr<Ptr<c_void>>) -> Status);
-function!(298, 5, urProgramGetGlobalVariablePointer(hDevice: ur_device_handle_t, hProgram: ur_program_handle_t, pGlobalVariableName: Ptr<c_char>, pGlobalVariableSizeRet: Ptr<usize>, ppGlobalVariablePointerRet: Ptr<Ptr<c_void>>) -> Status);
-function!(299, 5, urProgramGetInfo(hProgram: ur_program_handle_t, propName: ur_program_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(300, 6, urProgramGetBuildInfo(hProgram: ur_program_handle_t, hDevice: ur_device_handle_t, propName: ur_program_build_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(301, 3, urProgramSetSpecializationConstants(hProgram: ur_program_handle_t, count: u32, pSpecConstants: Ptr<ur_specialization_constant_info_t>) -> Status);
-function!(302, 2, urProgramGetNativeHandle(hProgram: ur_program_handle_t, phNativeProgram: Ptr<ur_native_handle_t>) -> Status);
-function!(303, 4, urProgramCreateWithNativeHandle(hNativeProgram: ur_native_handle_t, hContext: ur_context_handle_t, pProperties: Ptr<ur_program_native_properties_t>, phProgram: Ptr<ur_program_handle_t>) -> Status);
-function!(304, 5, urQueueGetInfo(hQueue: ur_queue_handle_t, propName: ur_queue_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(305, 4, urQueueCreate(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pProperties: Ptr<ur_queue_properties_t>, phQueue: Ptr<ur_queue_handle_t>) -> Status);
-function!(306, 1, urQueueRetain(hQueue: ur_queue_handle_t) -> Status);
-function!(307, 1, urQueueRelease(hQueue: ur_queue_handle_t) -> Status);
-function!(308, 3, urQueueGetNativeHandle(hQueue: ur_queue_handle_t, pDesc: Ptr<ur_queue_native_desc_t>, phNativeQueue: Ptr<ur_native_handle_t>) -> Status);
-function!(309, 5, urQueueCreateWithNativeHandle(hNativeQueue: ur_native_handle_t, hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pProperties: Ptr<ur_queue_native_properties_t>, phQueue: Ptr<ur_queue_handle_t>) -> Status);
-function!(310, 1, urQueueFinish(hQueue: ur_queue_handle_t) -> Status);
-function!(311, 1, urQueueFlush(hQueue: ur_queue_handle_t) -> Status);
-function!(312, 5, urEventGetInfo(hEvent: ur_event_handle_t, propName: ur_event_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(313, 5, urEventGetProfilingInfo(hEvent: ur_event_handle_t, propName: ur_profiling_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(314, 2, urEventWait(numEvents: u32, phEventWaitList: Ptr<ur_event_handle_t>) -> Status);
-function!(315, 1, urEventRetain(hEvent: ur_event_handle_t) -> Status);
-function!(316, 1, urEventRelease(hEvent: ur_event_handle_t) -> Status);
-function!(317, 2, urEventGetNativeHandle(hEvent: ur_event_handle_t, phNativeEvent: Ptr<ur_native_handle_t>) -> Status);
-function!(318, 4, urEventCreateWithNativeHandle(hNativeEvent: ur_native_handle_t, hContext: ur_context_handle_t, pProperties: Ptr<ur_event_native_properties_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(319, 4, urEventSetCallback(hEvent: ur_event_handle_t, execStatus: ur_execution_info_t, pfnNotify: ur_event_callback_t, pUserData: Ptr<c_void>) -> Status);
-function!(320, 4, urEnqueueEventsWait(hQueue: ur_queue_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(321, 4, urEnqueueEventsWaitWithBarrier(hQueue: ur_queue_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(322, 9, urEnqueueMemBufferRead(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingRead: bool, offset: usize, size: usize, pDst: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(323, 9, urEnqueueMemBufferWrite(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingWrite: bool, offset: usize, size: usize, pSrc: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(324, 14, urEnqueueMemBufferReadRect(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingRead: bool, bufferOrigin: ur_rect_offset_t, hostOrigin: ur_rect_offset_t, region: ur_rect_region_t, bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize, pDst: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(325, 14, urEnqueueMemBufferWriteRect(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingWrite: bool, bufferOrigin: ur_rect_offset_t, hostOrigin: ur_rect_offset_t, region: ur_rect_region_t, bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize, pSrc: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(326, 9, urEnqueueMemBufferCopy(hQueue: ur_queue_handle_t, hBufferSrc: ur_mem_handle_t, hBufferDst: ur_mem_handle_t, srcOffset: usize, dstOffset: usize, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(327, 13, urEnqueueMemBufferCopyRect(hQueue: ur_queue_handle_t, hBufferSrc: ur_mem_handle_t, hBufferDst: ur_mem_handle_t, srcOrigin: ur_rect_offset_t, dstOrigin: ur_rect_offset_t, region: ur_rect_region_t, srcRowPitch: usize, srcSlicePitch: usize, dstRowPitch: usize, dstSlicePitch: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(328, 9, urEnqueueMemBufferFill(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, pPattern: Ptr<c_void>, patternSize: usize, offset: usize, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(329, 11, urEnqueueMemImageRead(hQueue: ur_queue_handle_t, hImage: ur_mem_handle_t, blockingRead: bool, origin: ur_rect_offset_t, region: ur_rect_region_t, rowPitch: usize, slicePitch: usize, pDst: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(330, 11, urEnqueueMemImageWrite(hQueue: ur_queue_handle_t, hImage: ur_mem_handle_t, blockingWrite: bool, origin: ur_rect_offset_t, region: ur_rect_region_t, rowPitch: usize, slicePitch: usize, pSrc: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(331, 9, urEnqueueMemImageCopy(hQueue: ur_queue_handle_t, hImageSrc: ur_mem_handle_t, hImageDst: ur_mem_handle_t, srcOrigin: ur_rect_offset_t, dstOrigin: ur_rect_offset_t, region: ur_rect_region_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(332, 10, urEnqueueMemBufferMap(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingMap: bool, mapFlags: ur_map_flags_t, offset: usize, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>, ppRetMap: Ptr<Ptr<c_void>>) -> Status);
-function!(333, 6, urEnqueueMemUnmap(hQueue: ur_queue_handle_t, hMem: ur_mem_handle_t, pMappedPtr: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(334, 8, urEnqueueUSMFill(hQueue: ur_queue_handle_t, pMem: Ptr<c_void>, patternSize: usize, pPattern: Ptr<c_void>, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(335, 8, urEnqueueUSMMemcpy(hQueue: ur_queue_handle_t, blocking: bool, pDst: Ptr<c_void>, pSrc: Ptr<c_void>, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(336, 7, urEnqueueUSMPrefetch(hQueue: ur_queue_handle_t, pMem: Ptr<c_void>, size: usize, flags: ur_usm_migration_flags_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(337, 5, urEnqueueUSMAdvise(hQueue: ur_queue_handle_t, pMem: Ptr<c_void>, size: usize, advice: ur_usm_advice_flags_t, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(338, 10, urEnqueueUSMFill2D(hQueue: ur_queue_handle_t, pMem: Ptr<c_void>, pitch: usize, patternSize: usize, pPattern: Ptr<c_void>, width: usize, height: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(339, 11, urEnqueueUSMMemcpy2D(hQueue: ur_queue_handle_t, blocking: bool, pDst: Ptr<c_void>, dstPitch: usize, pSrc: Ptr<c_void>, srcPitch: usize, width: usize, height: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(340, 10, urEnqueueDeviceGlobalVariableWrite(hQueue: ur_queue_handle_t, hProgram: ur_program_handle_t, name: Ptr<c_char>, blockingWrite: bool, count: usize, offset: usize, pSrc: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(341, 10, urEnqueueDeviceGlobalVariableRead(hQueue: ur_queue_handle_t, hProgram: ur_program_handle_t, name: Ptr<c_char>, blockingRead: bool, count: usize, offset: usize, pDst: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(342, 9, urEnqueueReadHostPipe(hQueue: ur_queue_handle_t, hProgram: ur_program_handle_t, pipe_symbol: Ptr<c_char>, blocking: bool, pDst: Ptr<c_void>, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(343, 9, urEnqueueWriteHostPipe(hQueue: ur_queue_handle_t, hProgram: ur_program_handle_t, pipe_symbol: Ptr<c_char>, blocking: bool, pSrc: Ptr<c_void>, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(344, 12, urEnqueueKernelLaunchWithArgsExp(hQueue: ur_queue_handle_t, hKernel: ur_kernel_handle_t, workDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pLocalWorkSize: Ptr<usize>, numArgs: u32, pArgs: Ptr<ur_exp_kernel_arg_properties_t>, launchPropList: Ptr<ur_kernel_launch_ext_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(345, 3, urKernelCreate(hProgram: ur_program_handle_t, pKernelName: Ptr<c_char>, phKernel: Ptr<ur_kernel_handle_t>) -> Status);
-function!(346, 5, urKernelGetInfo(hKernel: ur_kernel_handle_t, propName: ur_kernel_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(347, 6, urKernelGetGroupInfo(hKernel: ur_kernel_handle_t, hDevice: ur_device_handle_t, propName: ur_kernel_group_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(348, 6, urKernelGetSubGroupInfo(hKernel: ur_kernel_handle_t, hDevice: ur_device_handle_t, propName: ur_kernel_sub_group_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(349, 1, urKernelRetain(hKernel: ur_kernel_handle_t) -> Status);
-function!(350, 1, urKernelRelease(hKernel: ur_kernel_handle_t) -> Status);
-function!(351, 5, urKernelSetExecInfo(hKernel: ur_kernel_handle_t, propName: ur_kernel_exec_info_t, propSize: usize, pProperties: Ptr<ur_kernel_exec_info_properties_t>, pPropValue: Ptr<c_void>) -> Status);
-function!(352, 3, urKernelSetSpecializationConstants(hKernel: ur_kernel_handle_t, count: u32, pSpecConstants: Ptr<ur_specialization_constant_info_t>) -> Status);
-function!(353, 2, urKernelGetNativeHandle(hKernel: ur_kernel_handle_t, phNativeKernel: Ptr<ur_native_handle_t>) -> Status);
-function!(354, 5, urKernelCreateWithNativeHandle(hNativeKernel: ur_native_handle_t, hContext: ur_context_handle_t, hProgram: ur_program_handle_t, pProperties: Ptr<ur_kernel_native_properties_t>, phKernel: Ptr<ur_kernel_handle_t>) -> Status);
-function!(355, 6, urKernelGetSuggestedLocalWorkSize(hKernel: ur_kernel_handle_t, hQueue: ur_queue_handle_t, numWorkDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pSuggestedLocalWorkSize: Ptr<usize>) -> Status);
-function!(356, 8, urKernelGetSuggestedLocalWorkSizeWithArgs(hKernel: ur_kernel_handle_t, hQueue: ur_queue_handle_t, numWorkDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, numArgs: u32, pArgs: Ptr<ur_exp_kernel_arg_properties_t>, pSuggestedLocalWorkSize: Ptr<usize>) -> Status);
-function!(357, 6, urKernelSuggestMaxCooperativeGroupCount(hKernel: ur_kernel_handle_t, hDevice: ur_device_handle_t, workDim: u32, pLocalWorkSize: Ptr<usize>, dynamicSharedMemorySize: usize, pGroupCountRet: Ptr<u32>) -> Status);
-function!(358, 8, urEnqueueUSMDeviceAllocExp(hQueue: ur_queue_handle_t, pPool: ur_usm_pool_handle_t, size: usize, pProperties: Ptr<ur_exp_async_usm_alloc_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, ppMem: Ptr<Ptr<c_void>>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(359, 8, urEnqueueUSMSharedAllocExp(hQueue: ur_queue_handle_t, pPool: ur_usm_pool_handle_t, size: usize, pProperties: Ptr<ur_exp_async_usm_alloc_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, ppMem: Ptr<Ptr<c_void>>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(360, 8, urEnqueueUSMHostAllocExp(hQueue: ur_queue_handle_t, pPool: ur_usm_pool_handle_t, size: usize, pProperties: Ptr<ur_exp_async_usm_alloc_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, ppMem: Ptr<Ptr<c_void>>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(361, 6, urEnqueueUSMFreeExp(hQueue: ur_queue_handle_t, pPool: ur_usm_pool_handle_t, pMem: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(362, 4, urUSMPoolCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pPoolDesc: Ptr<ur_usm_pool_desc_t>, pPool: Ptr<ur_usm_pool_handle_t>) -> Status);
-function!(363, 3, urUSMPoolDestroyExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hPool: ur_usm_pool_handle_t) -> Status);
-function!(364, 3, urUSMPoolGetDefaultDevicePoolExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pPool: Ptr<ur_usm_pool_handle_t>) -> Status);
-function!(365, 4, urUSMPoolGetInfoExp(hPool: ur_usm_pool_handle_t, propName: ur_usm_pool_info_t, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(366, 4, urUSMPoolSetInfoExp(hPool: ur_usm_pool_handle_t, propName: ur_usm_pool_info_t, pPropValue: Ptr<c_void>, propSize: usize) -> Status);
-function!(367, 3, urUSMPoolSetDevicePoolExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hPool: ur_usm_pool_handle_t) -> Status);
-function!(368, 3, urUSMPoolGetDevicePoolExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pPool: Ptr<ur_usm_pool_handle_t>) -> Status);
-function!(369, 4, urUSMPoolTrimToExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hPool: ur_usm_pool_handle_t, minBytesToKeep: usize) -> Status);
-function!(370, 9, urUSMPitchedAllocExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pUSMDesc: Ptr<ur_usm_desc_t>, pool: ur_usm_pool_handle_t, widthInBytes: usize, height: usize, elementSizeBytes: usize, ppMem: Ptr<Ptr<c_void>>, pResultPitch: Ptr<usize>) -> Status);
-function!(371, 3, urBindlessImagesUnsampledImageHandleDestroyExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImage: ur_exp_image_native_handle_t) -> Status);
-function!(372, 3, urBindlessImagesSampledImageHandleDestroyExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImage: ur_exp_image_native_handle_t) -> Status);
-function!(373, 5, urBindlessImagesImageAllocateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, phImageMem: Ptr<ur_exp_image_mem_native_handle_t>) -> Status);
-function!(374, 3, urBindlessImagesImageFreeExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImageMem: ur_exp_image_mem_native_handle_t) -> Status);
-function!(375, 6, urBindlessImagesUnsampledImageCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImageMem: ur_exp_image_mem_native_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, phImage: Ptr<ur_exp_image_native_handle_t>) -> Status);
-function!(376, 7, urBindlessImagesSampledImageCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImageMem: ur_exp_image_mem_native_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, pSamplerDesc: Ptr<ur_sampler_desc_t>, phImage: Ptr<ur_exp_image_native_handle_t>) -> Status);
-function!(377, 13, urBindlessImagesImageCopyExp(hQueue: ur_queue_handle_t, pSrc: Ptr<c_void>, pDst: Ptr<c_void>, pSrcImageDesc: Ptr<ur_image_desc_t>, pDstImageDesc: Ptr<ur_image_desc_t>, pSrcImageFormat: Ptr<ur_image_format_t>, pDstImageFormat: Ptr<ur_image_format_t>, pCopyRegion: Ptr<ur_exp_image_copy_region_t>, imageCopyFlags: ur_exp_image_copy_flags_t, imageCopyInputTypes: ur_exp_image_copy_input_types_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(378, 5, urBindlessImagesImageGetInfoExp(hContext: ur_context_handle_t, hImageMem: ur_exp_image_mem_native_handle_t, propName: ur_image_info_t, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(379, 6, urBindlessImagesGetImageMemoryHandleTypeSupportExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageDesc: Ptr<ur_image_desc_t>, pImageFormat: Ptr<ur_image_format_t>, imageMemHandleType: ur_exp_image_mem_type_t, pSupportedRet: Ptr<ur_bool_t>) -> Status);
-function!(380, 6, urBindlessImagesGetImageUnsampledHandleSupportExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageDesc: Ptr<ur_image_desc_t>, pImageFormat: Ptr<ur_image_format_t>, imageMemHandleType: ur_exp_image_mem_type_t, pSupportedRet: Ptr<ur_bool_t>) -> Status);
-function!(381, 6, urBindlessImagesGetImageSampledHandleSupportExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageDesc: Ptr<ur_image_desc_t>, pImageFormat: Ptr<ur_image_format_t>, imageMemHandleType: ur_exp_image_mem_type_t, pSupportedRet: Ptr<ur_bool_t>) -> Status);
-function!(382, 5, urBindlessImagesMipmapGetLevelExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImageMem: ur_exp_image_mem_native_handle_t, mipmapLevel: u32, phImageMem: Ptr<ur_exp_image_mem_native_handle_t>) -> Status);
-function!(383, 3, urBindlessImagesMipmapFreeExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hMem: ur_exp_image_mem_native_handle_t) -> Status);
-function!(384, 6, urBindlessImagesImportExternalMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, size: usize, memHandleType: ur_exp_external_mem_type_t, pExternalMemDesc: Ptr<ur_exp_external_mem_desc_t>, phExternalMem: Ptr<ur_exp_external_mem_handle_t>) -> Status);
-function!(385, 6, urBindlessImagesMapExternalArrayExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, hExternalMem: ur_exp_external_mem_handle_t, phImageMem: Ptr<ur_exp_image_mem_native_handle_t>) -> Status);
-function!(386, 6, urBindlessImagesMapExternalLinearMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, offset: u64, size: u64, hExternalMem: ur_exp_external_mem_handle_t, ppRetMem: Ptr<Ptr<c_void>>) -> Status);
-function!(387, 3, urBindlessImagesReleaseExternalMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hExternalMem: ur_exp_external_mem_handle_t) -> Status);
-function!(388, 3, urBindlessImagesFreeMappedLinearMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pMem: Ptr<c_void>) -> Status);
-function!(389, 3, urBindlessImagesSupportsImportingHandleTypeExp(hDevice: ur_device_handle_t, memHandleType: ur_exp_external_mem_type_t, pSupportedRet: Ptr<ur_bool_t>) -> Status);
-function!(390, 5, urBindlessImagesImportExternalSemaphoreExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, semHandleType: ur_exp_external_semaphore_type_t, pExternalSemaphoreDesc: Ptr<ur_exp_external_semaphore_desc_t>, phExternalSemaphore: Ptr<ur_exp_external_semaphore_handle_t>) -> Status);
-function!(391, 3, urBindlessImagesReleaseExternalSemaphoreExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hExternalSemaphore: ur_exp_external_semaphore_handle_t) -> Status);
-function!(392, 7, urBindlessImagesWaitExternalSemaphoreExp(hQueue: ur_queue_handle_t, hSemaphore: ur_exp_external_semaphore_handle_t, hasWaitValue: bool, waitValue: u64, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(393, 7, urBindlessImagesSignalExternalSemaphoreExp(hQueue: ur_queue_handle_t, hSemaphore: ur_exp_external_semaphore_handle_t, hasSignalValue: bool, signalValue: u64, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(394, 1, urDeviceWaitExp(hDevice: ur_device_handle_t) -> Status);
-function!(395, 3, urProgramDynamicLinkExp(hContext: ur_context_handle_t, count: u32, phPrograms: Ptr<ur_program_handle_t>) -> Status);
-function!(396, 5, urEnqueueTimestampRecordingExp(hQueue: ur_queue_handle_t, blocking: bool, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(397, 4, urIPCGetMemHandleExp(hContext: ur_context_handle_t, pMem: Ptr<c_void>, ppIPCMemHandleData: Ptr<Ptr<c_void>>, pIPCMemHandleDataSizeRet: Ptr<usize>) -> Status);
-function!(398, 2, urIPCPutMemHandleExp(hContext: ur_context_handle_t, pIPCMemHandleData: Ptr<c_void>) -> Status);
-function!(399, 5, urIPCOpenMemHandleExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pIPCMemHandleData: Ptr<c_void>, ipcMemHandleDataSize: usize, ppMem: Ptr<Ptr<c_void>>) -> Status);
-function!(400, 2, urIPCCloseMemHandleExp(hContext: ur_context_handle_t, pMem: Ptr<c_void>) -> Status);
-function!(401, 4, urIPCGetPhysMemHandleExp(hContext: ur_context_handle_t, hPhysMem: ur_physical_mem_handle_t, ppIPCPhysMemHandleData: Ptr<Ptr<c_void>>, pIPCPhysMemHandleDataSizeRet: Ptr<usize>) -> Status);
-function!(402, 2, urIPCPutPhysMemHandleExp(hContext: ur_context_handle_t, pIPCPhysMemHandleData: Ptr<c_void>) -> Status);
-function!(403, 5, urIPCOpenPhysMemHandleExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pIPCPhysMemHandleData: Ptr<c_void>, ipcPhysMemHandleDataSize: usize, phPhysMem: Ptr<ur_physical_mem_handle_t>) -> Status);
-function!(404, 2, urIPCClosePhysMemHandleExp(hContext: ur_context_handle_t, hPhysMem: ur_physical_mem_handle_t) -> Status);
-function!(405, 3, urIPCGetEventHandleExp(hEvent: ur_event_handle_t, ppIPCEventHandleData: Ptr<Ptr<c_void>>, pIPCEventHandleDataSizeRet: Ptr<usize>) -> Status);
-function!(406, 2, urIPCPutEventHandleExp(hContext: ur_context_handle_t, pIPCEventHandleData: Ptr<c_void>) -> Status);
-function!(407, 4, urIPCOpenEventHandleExp(hContext: ur_context_handle_t, pIPCEventHandleData: Ptr<c_void>, ipcEventHandleDataSize: usize, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(408, 6, urMemoryExportAllocExportableMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, alignment: usize, size: usize, handleTypeToExport: ur_exp_external_mem_type_t, ppMem: Ptr<Ptr<c_void>>) -> Status);
-function!(409, 3, urMemoryExportFreeExportableMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pMem: Ptr<c_void>) -> Status);
-function!(410, 5, urMemoryExportExportMemoryHandleExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, handleTypeToExport: ur_exp_external_mem_type_t, pMem: Ptr<c_void>, pMemHandleRet: Ptr<c_void>) -> Status);
-function!(411, 5, urProgramBuildExp(hProgram: ur_program_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, flags: ur_exp_program_flags_t, pOptions: Ptr<c_char>) -> Status);
-function!(412, 5, urProgramCompileExp(hProgram: ur_program_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, flags: ur_exp_program_flags_t, pOptions: Ptr<c_char>) -> Status);
-function!(413, 8, urProgramLinkExp(hContext: ur_context_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, flags: ur_exp_program_flags_t, count: u32, phPrograms: Ptr<ur_program_handle_t>, pOptions: Ptr<c_char>, phProgram: Ptr<ur_program_handle_t>) -> Status);
-function!(414, 4, urUSMContextMemcpyExp(hContext: ur_context_handle_t, pDst: Ptr<c_void>, pSrc: Ptr<c_void>, size: usize) -> Status);
-function!(415, 4, urUSMHostAllocRegisterExp(hContext: ur_context_handle_t, pHostMem: Ptr<c_void>, size: usize, pProperties: Ptr<ur_exp_usm_host_alloc_register_properties_t>) -> Status);
-function!(416, 2, urUSMHostAllocUnregisterExp(hContext: ur_context_handle_t, pHostMem: Ptr<c_void>) -> Status);
-function!(417, 3, urUSMImportExp(hContext: ur_context_handle_t, pMem: Ptr<c_void>, size: usize) -> Status);
-function!(418, 2, urUSMReleaseExp(hContext: ur_context_handle_t, pMem: Ptr<c_void>) -> Status);
-function!(419, 2, urUsmP2PEnablePeerAccessExp(commandDevice: ur_device_handle_t, peerDevice: ur_device_handle_t) -> Status);
-function!(420, 2, urUsmP2PDisablePeerAccessExp(commandDevice: ur_device_handle_t, peerDevice: ur_device_handle_t) -> Status);
-function!(421, 6, urUsmP2PPeerAccessGetInfoExp(commandDevice: ur_device_handle_t, peerDevice: ur_device_handle_t, propName: ur_exp_peer_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(422, 4, urCommandBufferCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pCommandBufferDesc: Ptr<ur_exp_command_buffer_desc_t>, phCommandBuffer: Ptr<ur_exp_command_buffer_handle_t>) -> Status);
-function!(423, 1, urCommandBufferRetainExp(hCommandBuffer: ur_exp_command_buffer_handle_t) -> Status);
-function!(424, 1, urCommandBufferReleaseExp(hCommandBuffer: ur_exp_command_buffer_handle_t) -> Status);
-function!(425, 1, urCommandBufferFinalizeExp(hCommandBuffer: ur_exp_command_buffer_handle_t) -> Status);
-function!(426, 15, urCommandBufferAppendKernelLaunchExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hKernel: ur_kernel_handle_t, workDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pLocalWorkSize: Ptr<usize>, numKernelAlternatives: u32, phKernelAlternatives: Ptr<ur_kernel_handle_t>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(427, 17, urCommandBufferAppendKernelLaunchWithArgsExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hKernel: ur_kernel_handle_t, workDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pLocalWorkSize: Ptr<usize>, numArgs: u32, pArgs: Ptr<ur_exp_kernel_arg_properties_t>, numKernelAlternatives: u32, phKernelAlternatives: Ptr<ur_kernel_handle_t>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(428, 11, urCommandBufferAppendUSMMemcpyExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pDst: Ptr<c_void>, pSrc: Ptr<c_void>, size: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(429, 12, urCommandBufferAppendUSMFillExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pMemory: Ptr<c_void>, pPattern: Ptr<c_void>, patternSize: usize, size: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(430, 13, urCommandBufferAppendMemBufferCopyExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hSrcMem: ur_mem_handle_t, hDstMem: ur_mem_handle_t, srcOffset: usize, dstOffset: usize, size: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(431, 12, urCommandBufferAppendMemBufferWriteExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, offset: usize, size: usize, pSrc: Ptr<c_void>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(432, 12, urCommandBufferAppendMemBufferReadExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, offset: usize, size: usize, pDst: Ptr<c_void>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(433, 17, urCommandBufferAppendMemBufferCopyRectExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hSrcMem: ur_mem_handle_t, hDstMem: ur_mem_handle_t, srcOrigin: ur_rect_offset_t, dstOrigin: ur_rect_offset_t, region: ur_rect_region_t, srcRowPitch: usize, srcSlicePitch: usize, dstRowPitch: usize, dstSlicePitch: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(434, 17, urCommandBufferAppendMemBufferWriteRectExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, bufferOffset: ur_rect_offset_t, hostOffset: ur_rect_offset_t, region: ur_rect_region_t, bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize, pSrc: Ptr<c_void>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(435, 17, urCommandBufferAppendMemBufferReadRectExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, bufferOffset: ur_rect_offset_t, hostOffset: ur_rect_offset_t, region: ur_rect_region_t, bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize, pDst: Ptr<c_void>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(436, 13, urCommandBufferAppendMemBufferFillExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, pPattern: Ptr<c_void>, patternSize: usize, offset: usize, size: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(437, 11, urCommandBufferAppendUSMPrefetchExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pMemory: Ptr<c_void>, size: usize, flags: ur_usm_migration_flags_t, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(438, 11, urCommandBufferAppendUSMAdviseExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pMemory: Ptr<c_void>, size: usize, advice: ur_usm_advice_flags_t, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
-function!(439, 7, urCommandBufferAppendNativeCommandExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pfnNativeCommand: ur_exp_command_buffer_native_command_function_t, pData: Ptr<c_void>, hChildCommandBuffer: ur_exp_command_buffer_handle_t, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>) -> Status);
-function!(440, 5, urEnqueueCommandBufferExp(hQueue: ur_queue_handle_t, hCommandBuffer: ur_exp_command_buffer_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(441, 3, urCommandBufferUpdateKernelLaunchExp(hCommandBuffer: ur_exp_command_buffer_handle_t, numKernelUpdates: u32, pUpdateKernelLaunch: Ptr<ur_exp_command_buffer_update_kernel_launch_desc_t>) -> Status);
-function!(442, 2, urCommandBufferUpdateSignalEventExp(hCommand: ur_exp_command_buffer_command_handle_t, phSignalEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(443, 3, urCommandBufferUpdateWaitEventsExp(hCommand: ur_exp_command_buffer_command_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>) -> Status);
-function!(444, 5, urCommandBufferGetInfoExp(hCommandBuffer: ur_exp_command_buffer_handle_t, propName: ur_exp_command_buffer_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
-function!(445, 2, urCommandBufferGetNativeHandleExp(hCommandBuffer: ur_exp_command_buffer_handle_t, phNativeCommandBuffer: Ptr<ur_native_handle_t>) -> Status);
-function!(446, 7, urEnqueueHostTaskExp(hQueue: ur_queue_handle_t, pfnHostTask: ur_exp_host_task_function_t, data: Ptr<c_void>, pProperties: Ptr<ur_exp_host_task_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(447, 5, urEnqueueEventsWaitWithBarrierExt(hQueue: ur_queue_handle_t, pProperties: Ptr<ur_exp_enqueue_ext_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(448, 9, urEnqueueNativeCommandExp(hQueue: ur_queue_handle_t, pfnNativeEnqueue: ur_exp_enqueue_native_command_function_t, data: Ptr<c_void>, numMemsInMemList: u32, phMemList: Ptr<ur_mem_handle_t>, pProperties: Ptr<ur_exp_enqueue_native_command_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(449, 4, urEventCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pEventDesc: Ptr<ur_exp_event_desc_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(450, 2, urGraphCreateExp(hContext: ur_context_handle_t, phGraph: Ptr<ur_exp_graph_handle_t>) -> Status);
-function!(451, 1, urQueueBeginGraphCaptureExp(hQueue: ur_queue_handle_t) -> Status);
-function!(452, 2, urQueueBeginCaptureIntoGraphExp(hQueue: ur_queue_handle_t, hGraph: ur_exp_graph_handle_t) -> Status);
-function!(453, 2, urQueueEndGraphCaptureExp(hQueue: ur_queue_handle_t, phGraph: Ptr<ur_exp_graph_handle_t>) -> Status);
-function!(454, 2, urGraphInstantiateGraphExp(hGraph: ur_exp_graph_handle_t, phExecGraph: Ptr<ur_exp_executable_graph_handle_t>) -> Status);
-function!(455, 5, urEnqueueGraphExp(hQueue: ur_queue_handle_t, hGraph: ur_exp_executable_graph_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(456, 1, urGraphDestroyExp(hGraph: ur_exp_graph_handle_t) -> Status);
-function!(457, 1, urGraphExecutableGraphDestroyExp(hExecutableGraph: ur_exp_executable_graph_handle_t) -> Status);
-function!(458, 2, urQueueIsGraphCaptureEnabledExp(hQueue: ur_queue_handle_t, pResult: Ptr<u8>) -> Status);
-function!(459, 2, urQueueGetGraphExp(hQueue: ur_queue_handle_t, phGraph: Ptr<ur_exp_graph_handle_t>) -> Status);
-function!(460, 2, urGraphIsEmptyExp(hGraph: ur_exp_graph_handle_t, pResult: Ptr<u8>) -> Status);
-function!(461, 2, urGraphGetIdExp(hGraph: ur_exp_graph_handle_t, pGraphId: Ptr<u64>) -> Status);
-function!(462, 3, urGraphSetDestructionCallbackExp(hGraph: ur_exp_graph_handle_t, pfnCallback: ur_exp_graph_destruction_callback_t, pUserData: Ptr<c_void>) -> Status);
-function!(463, 2, urGraphDumpContentsExp(hGraph: ur_exp_graph_handle_t, filePath: Ptr<c_char>) -> Status);
-function!(464, 2, urGraphGetNativeHandleExp(hGraph: ur_exp_graph_handle_t, phNativeGraph: Ptr<ur_native_handle_t>) -> Status);
-function!(465, 2, urGraphExecutableGraphGetNativeHandleExp(hExecutableGraph: ur_exp_executable_graph_handle_t, phNativeExecutableGraph: Ptr<ur_native_handle_t>) -> Status);
-function!(466, 5, urKernelSetArgValue(hKernel: ur_kernel_handle_t, argIndex: u32, argSize: usize, pProperties: Ptr<ur_kernel_arg_value_properties_t>, pArgValue: Ptr<c_void>) -> Status);
-function!(467, 4, urKernelSetArgLocal(hKernel: ur_kernel_handle_t, argIndex: u32, argSize: usize, pProperties: Ptr<ur_kernel_arg_local_properties_t>) -> Status);
-function!(468, 4, urKernelSetArgPointer(hKernel: ur_kernel_handle_t, argIndex: u32, pProperties: Ptr<ur_kernel_arg_pointer_properties_t>, pArgValue: Ptr<c_void>) -> Status);
-function!(469, 4, urKernelSetArgSampler(hKernel: ur_kernel_handle_t, argIndex: u32, pProperties: Ptr<ur_kernel_arg_sampler_properties_t>, hArgValue: ur_sampler_handle_t) -> Status);
-function!(470, 4, urKernelSetArgMemObj(hKernel: ur_kernel_handle_t, argIndex: u32, pProperties: Ptr<ur_kernel_arg_mem_obj_properties_t>, hArgValue: ur_mem_handle_t) -> Status);
-function!(471, 11, urEnqueueKernelLaunch(hQueue: ur_queue_handle_t, hKernel: ur_kernel_handle_t, workDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pLocalWorkSize: Ptr<usize>, numPropsInLaunchPropList: u32, launchPropList: Ptr<ur_kernel_launch_property_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(217, 1, urLoaderConfigCreate(phLoaderConfig: Ptr<ur_loader_config_handle_t>) -> Status);
+function!(218, 1, urLoaderConfigRetain(hLoaderConfig: ur_loader_config_handle_t) -> Status);
+function!(219, 1, urLoaderConfigRelease(hLoaderConfig: ur_loader_config_handle_t) -> Status);
+function!(220, 5, urLoaderConfigGetInfo(hLoaderConfig: ur_loader_config_handle_t, propName: ur_loader_config_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(221, 2, urLoaderConfigEnableLayer(hLoaderConfig: ur_loader_config_handle_t, pLayerName: Ptr<c_char>) -> Status);
+function!(222, 3, urLoaderConfigSetCodeLocationCallback(hLoaderConfig: ur_loader_config_handle_t, pfnCodeloc: ur_code_location_callback_t, pUserData: Ptr<c_void>) -> Status);
+function!(223, 2, urLoaderConfigSetMockingEnabled(hLoaderConfig: ur_loader_config_handle_t, enable: ur_bool_t) -> Status);
+function!(224, 2, urLoaderInit(device_flags: ur_device_init_flags_t, hLoaderConfig: ur_loader_config_handle_t) -> Status);
+function!(225, 0, urLoaderTearDown() -> Status);
+function!(226, 3, urAdapterGet(NumEntries: u32, phAdapters: Ptr<ur_adapter_handle_t>, pNumAdapters: Ptr<u32>) -> Status);
+function!(227, 1, urAdapterRelease(hAdapter: ur_adapter_handle_t) -> Status);
+function!(228, 1, urAdapterRetain(hAdapter: ur_adapter_handle_t) -> Status);
+function!(229, 3, urAdapterGetLastError(hAdapter: ur_adapter_handle_t, ppMessage: Ptr<Ptr<c_char>>, pError: Ptr<i32>) -> Status);
+function!(230, 5, urAdapterGetInfo(hAdapter: ur_adapter_handle_t, propName: ur_adapter_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(231, 4, urAdapterSetLoggerCallback(hAdapter: ur_adapter_handle_t, pfnLoggerCallback: ur_logger_callback_t, pUserData: Ptr<c_void>, level: ur_logger_level_t) -> Status);
+function!(232, 2, urAdapterSetLoggerCallbackLevel(hAdapter: ur_adapter_handle_t, level: ur_logger_level_t) -> Status);
+function!(233, 4, urPlatformGet(hAdapter: ur_adapter_handle_t, NumEntries: u32, phPlatforms: Ptr<ur_platform_handle_t>, pNumPlatforms: Ptr<u32>) -> Status);
+function!(234, 5, urPlatformGetInfo(hPlatform: ur_platform_handle_t, propName: ur_platform_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(235, 2, urPlatformGetApiVersion(hPlatform: ur_platform_handle_t, pVersion: Ptr<ur_api_version_t>) -> Status);
+function!(236, 2, urPlatformGetNativeHandle(hPlatform: ur_platform_handle_t, phNativePlatform: Ptr<ur_native_handle_t>) -> Status);
+function!(237, 4, urPlatformCreateWithNativeHandle(hNativePlatform: ur_native_handle_t, hAdapter: ur_adapter_handle_t, pProperties: Ptr<ur_platform_native_properties_t>, phPlatform: Ptr<ur_platform_handle_t>) -> Status);
+function!(238, 3, urPlatformGetBackendOption(hPlatform: ur_platform_handle_t, pFrontendOption: Ptr<c_char>, ppPlatformOption: Ptr<Ptr<c_char>>) -> Status);
+function!(239, 5, urDeviceGet(hPlatform: ur_platform_handle_t, DeviceType: ur_device_type_t, NumEntries: u32, phDevices: Ptr<ur_device_handle_t>, pNumDevices: Ptr<u32>) -> Status);
+function!(240, 5, urDeviceGetSelected(hPlatform: ur_platform_handle_t, DeviceType: ur_device_type_t, NumEntries: u32, phDevices: Ptr<ur_device_handle_t>, pNumDevices: Ptr<u32>) -> Status);
+function!(241, 5, urDeviceGetInfo(hDevice: ur_device_handle_t, propName: ur_device_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(242, 1, urDeviceRetain(hDevice: ur_device_handle_t) -> Status);
+function!(243, 1, urDeviceRelease(hDevice: ur_device_handle_t) -> Status);
+function!(244, 5, urDevicePartition(hDevice: ur_device_handle_t, pProperties: Ptr<ur_device_partition_properties_t>, NumDevices: u32, phSubDevices: Ptr<ur_device_handle_t>, pNumDevicesRet: Ptr<u32>) -> Status);
+function!(245, 4, urDeviceSelectBinary(hDevice: ur_device_handle_t, pBinaries: Ptr<ur_device_binary_t>, NumBinaries: u32, pSelectedBinary: Ptr<u32>) -> Status);
+function!(246, 2, urDeviceGetNativeHandle(hDevice: ur_device_handle_t, phNativeDevice: Ptr<ur_native_handle_t>) -> Status);
+function!(247, 4, urDeviceCreateWithNativeHandle(hNativeDevice: ur_native_handle_t, hAdapter: ur_adapter_handle_t, pProperties: Ptr<ur_device_native_properties_t>, phDevice: Ptr<ur_device_handle_t>) -> Status);
+function!(248, 3, urDeviceGetGlobalTimestamps(hDevice: ur_device_handle_t, pDeviceTimestamp: Ptr<u64>, pHostTimestamp: Ptr<u64>) -> Status);
+function!(249, 4, urContextCreate(DeviceCount: u32, phDevices: Ptr<ur_device_handle_t>, pProperties: Ptr<ur_context_properties_t>, phContext: Ptr<ur_context_handle_t>) -> Status);
+function!(250, 1, urContextRetain(hContext: ur_context_handle_t) -> Status);
+function!(251, 1, urContextRelease(hContext: ur_context_handle_t) -> Status);
+function!(252, 5, urContextGetInfo(hContext: ur_context_handle_t, propName: ur_context_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(253, 2, urContextGetNativeHandle(hContext: ur_context_handle_t, phNativeContext: Ptr<ur_native_handle_t>) -> Status);
+function!(254, 6, urContextCreateWithNativeHandle(hNativeContext: ur_native_handle_t, hAdapter: ur_adapter_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, pProperties: Ptr<ur_context_native_properties_t>, phContext: Ptr<ur_context_handle_t>) -> Status);
+function!(255, 3, urContextSetExtendedDeleter(hContext: ur_context_handle_t, pfnDeleter: ur_context_extended_deleter_t, pUserData: Ptr<c_void>) -> Status);
+function!(256, 6, urMemImageCreate(hContext: ur_context_handle_t, flags: ur_mem_flags_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, pHost: Ptr<c_void>, phMem: Ptr<ur_mem_handle_t>) -> Status);
+function!(257, 5, urMemBufferCreate(hContext: ur_context_handle_t, flags: ur_mem_flags_t, size: usize, pProperties: Ptr<ur_buffer_properties_t>, phBuffer: Ptr<ur_mem_handle_t>) -> Status);
+function!(258, 1, urMemRetain(hMem: ur_mem_handle_t) -> Status);
+function!(259, 1, urMemRelease(hMem: ur_mem_handle_t) -> Status);
+function!(260, 5, urMemBufferPartition(hBuffer: ur_mem_handle_t, flags: ur_mem_flags_t, bufferCreateType: ur_buffer_create_type_t, pRegion: Ptr<ur_buffer_region_t>, phMem: Ptr<ur_mem_handle_t>) -> Status);
+function!(261, 3, urMemGetNativeHandle(hMem: ur_mem_handle_t, hDevice: ur_device_handle_t, phNativeMem: Ptr<ur_native_handle_t>) -> Status);
+function!(262, 4, urMemBufferCreateWithNativeHandle(hNativeMem: ur_native_handle_t, hContext: ur_context_handle_t, pProperties: Ptr<ur_mem_native_properties_t>, phMem: Ptr<ur_mem_handle_t>) -> Status);
+function!(263, 6, urMemImageCreateWithNativeHandle(hNativeMem: ur_native_handle_t, hContext: ur_context_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, pProperties: Ptr<ur_mem_native_properties_t>, phMem: Ptr<ur_mem_handle_t>) -> Status);
+function!(264, 5, urMemGetInfo(hMemory: ur_mem_handle_t, propName: ur_mem_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(265, 5, urMemImageGetInfo(hMemory: ur_mem_handle_t, propName: ur_image_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(266, 3, urSamplerCreate(hContext: ur_context_handle_t, pDesc: Ptr<ur_sampler_desc_t>, phSampler: Ptr<ur_sampler_handle_t>) -> Status);
+function!(267, 1, urSamplerRetain(hSampler: ur_sampler_handle_t) -> Status);
+function!(268, 1, urSamplerRelease(hSampler: ur_sampler_handle_t) -> Status);
+function!(269, 5, urSamplerGetInfo(hSampler: ur_sampler_handle_t, propName: ur_sampler_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(270, 2, urSamplerGetNativeHandle(hSampler: ur_sampler_handle_t, phNativeSampler: Ptr<ur_native_handle_t>) -> Status);
+function!(271, 4, urSamplerCreateWithNativeHandle(hNativeSampler: ur_native_handle_t, hContext: ur_context_handle_t, pProperties: Ptr<ur_sampler_native_properties_t>, phSampler: Ptr<ur_sampler_handle_t>) -> Status);
+function!(272, 5, urUSMHostAlloc(hContext: ur_context_handle_t, pUSMDesc: Ptr<ur_usm_desc_t>, pool: ur_usm_pool_handle_t, size: usize, ppMem: Ptr<Ptr<c_void>>) -> Status);
+function!(273, 6, urUSMDeviceAlloc(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pUSMDesc: Ptr<ur_usm_desc_t>, pool: ur_usm_pool_handle_t, size: usize, ppMem: Ptr<Ptr<c_void>>) -> Status);
+function!(274, 6, urUSMSharedAlloc(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pUSMDesc: Ptr<ur_usm_desc_t>, pool: ur_usm_pool_handle_t, size: usize, ppMem: Ptr<Ptr<c_void>>) -> Status);
+function!(275, 2, urUSMFree(hContext: ur_context_handle_t, pMem: Ptr<c_void>) -> Status);
+function!(276, 6, urUSMGetMemAllocInfo(hContext: ur_context_handle_t, pMem: Ptr<c_void>, propName: ur_usm_alloc_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(277, 3, urUSMPoolCreate(hContext: ur_context_handle_t, pPoolDesc: Ptr<ur_usm_pool_desc_t>, ppPool: Ptr<ur_usm_pool_handle_t>) -> Status);
+function!(278, 1, urUSMPoolRetain(pPool: ur_usm_pool_handle_t) -> Status);
+function!(279, 1, urUSMPoolRelease(pPool: ur_usm_pool_handle_t) -> Status);
+function!(280, 5, urUSMPoolGetInfo(hPool: ur_usm_pool_handle_t, propName: ur_usm_pool_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(281, 7, urVirtualMemGranularityGetInfo(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, allocationSize: usize, propName: ur_virtual_mem_granularity_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(282, 4, urVirtualMemReserve(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize, ppStart: Ptr<Ptr<c_void>>) -> Status);
+function!(283, 3, urVirtualMemFree(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize) -> Status);
+function!(284, 6, urVirtualMemMap(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize, hPhysicalMem: ur_physical_mem_handle_t, offset: usize, flags: ur_virtual_mem_access_flags_t) -> Status);
+function!(285, 3, urVirtualMemUnmap(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize) -> Status);
+function!(286, 4, urVirtualMemSetAccess(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize, flags: ur_virtual_mem_access_flags_t) -> Status);
+function!(287, 7, urVirtualMemGetInfo(hContext: ur_context_handle_t, pStart: Ptr<c_void>, size: usize, propName: ur_virtual_mem_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(288, 5, urPhysicalMemCreate(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, size: usize, pProperties: Ptr<ur_physical_mem_properties_t>, phPhysicalMem: Ptr<ur_physical_mem_handle_t>) -> Status);
+function!(289, 1, urPhysicalMemRetain(hPhysicalMem: ur_physical_mem_handle_t) -> Status);
+function!(290, 1, urPhysicalMemRelease(hPhysicalMem: ur_physical_mem_handle_t) -> Status);
+function!(291, 5, urPhysicalMemGetInfo(hPhysicalMem: ur_physical_mem_handle_t, propName: ur_physical_mem_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(292, 5, urProgramCreateWithIL(hContext: ur_context_handle_t, pIL: Ptr<c_void>, length: usize, pProperties: Ptr<ur_program_properties_t>, phProgram: Ptr<ur_program_handle_t>) -> Status);
+function!(293, 7, urProgramCreateWithBinary(hContext: ur_context_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, pLengths: Ptr<usize>, ppBinaries: Ptr<Ptr<u8>>, pProperties: Ptr<ur_program_properties_t>, phProgram: Ptr<ur_program_handle_t>) -> Status);
+function!(294, 3, urProgramBuild(hContext: ur_context_handle_t, hProgram: ur_program_handle_t, pOptions: Ptr<c_char>) -> Status);
+function!(295, 3, urProgramCompile(hContext: ur_context_handle_t, hProgram: ur_program_handle_t, pOptions: Ptr<c_char>) -> Status);
+function!(296, 5, urProgramLink(hContext: ur_context_handle_t, count: u32, phPrograms: Ptr<ur_program_handle_t>, pOptions: Ptr<c_char>, phProgram: Ptr<ur_program_handle_t>) -> Status);
+function!(297, 1, urProgramRetain(hProgram: ur_program_handle_t) -> Status);
+function!(298, 1, urProgramRelease(hProgram: ur_program_handle_t) -> Status);
+function!(299, 4, urProgramGetFunctionPointer(hDevice: ur_device_handle_t, hProgram: ur_program_handle_t, pFunctionName: Ptr<c_char>, ppFunctionPointer: Ptr<Ptr<c_void>>) -> Status);
+function!(300, 5, urProgramGetGlobalVariablePointer(hDevice: ur_device_handle_t, hProgram: ur_program_handle_t, pGlobalVariableName: Ptr<c_char>, pGlobalVariableSizeRet: Ptr<usize>, ppGlobalVariablePointerRet: Ptr<Ptr<c_void>>) -> Status);
+function!(301, 5, urProgramGetInfo(hProgram: ur_program_handle_t, propName: ur_program_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(302, 6, urProgramGetBuildInfo(hProgram: ur_program_handle_t, hDevice: ur_device_handle_t, propName: ur_program_build_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(303, 3, urProgramSetSpecializationConstants(hProgram: ur_program_handle_t, count: u32, pSpecConstants: Ptr<ur_specialization_constant_info_t>) -> Status);
+function!(304, 2, urProgramGetNativeHandle(hProgram: ur_program_handle_t, phNativeProgram: Ptr<ur_native_handle_t>) -> Status);
+function!(305, 4, urProgramCreateWithNativeHandle(hNativeProgram: ur_native_handle_t, hContext: ur_context_handle_t, pProperties: Ptr<ur_program_native_properties_t>, phProgram: Ptr<ur_program_handle_t>) -> Status);
+function!(306, 5, urQueueGetInfo(hQueue: ur_queue_handle_t, propName: ur_queue_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(307, 4, urQueueCreate(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pProperties: Ptr<ur_queue_properties_t>, phQueue: Ptr<ur_queue_handle_t>) -> Status);
+function!(308, 1, urQueueRetain(hQueue: ur_queue_handle_t) -> Status);
+function!(309, 1, urQueueRelease(hQueue: ur_queue_handle_t) -> Status);
+function!(310, 3, urQueueGetNativeHandle(hQueue: ur_queue_handle_t, pDesc: Ptr<ur_queue_native_desc_t>, phNativeQueue: Ptr<ur_native_handle_t>) -> Status);
+function!(311, 5, urQueueCreateWithNativeHandle(hNativeQueue: ur_native_handle_t, hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pProperties: Ptr<ur_queue_native_properties_t>, phQueue: Ptr<ur_queue_handle_t>) -> Status);
+function!(312, 1, urQueueFinish(hQueue: ur_queue_handle_t) -> Status);
+function!(313, 1, urQueueFlush(hQueue: ur_queue_handle_t) -> Status);
+function!(314, 5, urEventGetInfo(hEvent: ur_event_handle_t, propName: ur_event_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(315, 5, urEventGetProfilingInfo(hEvent: ur_event_handle_t, propName: ur_profiling_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(316, 2, urEventWait(numEvents: u32, phEventWaitList: Ptr<ur_event_handle_t>) -> Status);
+function!(317, 1, urEventRetain(hEvent: ur_event_handle_t) -> Status);
+function!(318, 1, urEventRelease(hEvent: ur_event_handle_t) -> Status);
+function!(319, 2, urEventGetNativeHandle(hEvent: ur_event_handle_t, phNativeEvent: Ptr<ur_native_handle_t>) -> Status);
+function!(320, 4, urEventCreateWithNativeHandle(hNativeEvent: ur_native_handle_t, hContext: ur_context_handle_t, pProperties: Ptr<ur_event_native_properties_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(321, 4, urEventSetCallback(hEvent: ur_event_handle_t, execStatus: ur_execution_info_t, pfnNotify: ur_event_callback_t, pUserData: Ptr<c_void>) -> Status);
+function!(322, 4, urEnqueueEventsWait(hQueue: ur_queue_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(323, 4, urEnqueueEventsWaitWithBarrier(hQueue: ur_queue_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(324, 9, urEnqueueMemBufferRead(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingRead: bool, offset: usize, size: usize, pDst: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(325, 9, urEnqueueMemBufferWrite(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingWrite: bool, offset: usize, size: usize, pSrc: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(326, 14, urEnqueueMemBufferReadRect(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingRead: bool, bufferOrigin: ur_rect_offset_t, hostOrigin: ur_rect_offset_t, region: ur_rect_region_t, bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize, pDst: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(327, 14, urEnqueueMemBufferWriteRect(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingWrite: bool, bufferOrigin: ur_rect_offset_t, hostOrigin: ur_rect_offset_t, region: ur_rect_region_t, bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize, pSrc: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(328, 9, urEnqueueMemBufferCopy(hQueue: ur_queue_handle_t, hBufferSrc: ur_mem_handle_t, hBufferDst: ur_mem_handle_t, srcOffset: usize, dstOffset: usize, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(329, 13, urEnqueueMemBufferCopyRect(hQueue: ur_queue_handle_t, hBufferSrc: ur_mem_handle_t, hBufferDst: ur_mem_handle_t, srcOrigin: ur_rect_offset_t, dstOrigin: ur_rect_offset_t, region: ur_rect_region_t, srcRowPitch: usize, srcSlicePitch: usize, dstRowPitch: usize, dstSlicePitch: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(330, 9, urEnqueueMemBufferFill(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, pPattern: Ptr<c_void>, patternSize: usize, offset: usize, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(331, 11, urEnqueueMemImageRead(hQueue: ur_queue_handle_t, hImage: ur_mem_handle_t, blockingRead: bool, origin: ur_rect_offset_t, region: ur_rect_region_t, rowPitch: usize, slicePitch: usize, pDst: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(332, 11, urEnqueueMemImageWrite(hQueue: ur_queue_handle_t, hImage: ur_mem_handle_t, blockingWrite: bool, origin: ur_rect_offset_t, region: ur_rect_region_t, rowPitch: usize, slicePitch: usize, pSrc: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(333, 9, urEnqueueMemImageCopy(hQueue: ur_queue_handle_t, hImageSrc: ur_mem_handle_t, hImageDst: ur_mem_handle_t, srcOrigin: ur_rect_offset_t, dstOrigin: ur_rect_offset_t, region: ur_rect_region_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(334, 10, urEnqueueMemBufferMap(hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingMap: bool, mapFlags: ur_map_flags_t, offset: usize, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>, ppRetMap: Ptr<Ptr<c_void>>) -> Status);
+function!(335, 6, urEnqueueMemUnmap(hQueue: ur_queue_handle_t, hMem: ur_mem_handle_t, pMappedPtr: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(336, 8, urEnqueueUSMFill(hQueue: ur_queue_handle_t, pMem: Ptr<c_void>, patternSize: usize, pPattern: Ptr<c_void>, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(337, 8, urEnqueueUSMMemcpy(hQueue: ur_queue_handle_t, blocking: bool, pDst: Ptr<c_void>, pSrc: Ptr<c_void>, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(338, 7, urEnqueueUSMPrefetch(hQueue: ur_queue_handle_t, pMem: Ptr<c_void>, size: usize, flags: ur_usm_migration_flags_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(339, 5, urEnqueueUSMAdvise(hQueue: ur_queue_handle_t, pMem: Ptr<c_void>, size: usize, advice: ur_usm_advice_flags_t, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(340, 10, urEnqueueUSMFill2D(hQueue: ur_queue_handle_t, pMem: Ptr<c_void>, pitch: usize, patternSize: usize, pPattern: Ptr<c_void>, width: usize, height: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(341, 11, urEnqueueUSMMemcpy2D(hQueue: ur_queue_handle_t, blocking: bool, pDst: Ptr<c_void>, dstPitch: usize, pSrc: Ptr<c_void>, srcPitch: usize, width: usize, height: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(342, 10, urEnqueueDeviceGlobalVariableWrite(hQueue: ur_queue_handle_t, hProgram: ur_program_handle_t, name: Ptr<c_char>, blockingWrite: bool, count: usize, offset: usize, pSrc: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(343, 10, urEnqueueDeviceGlobalVariableRead(hQueue: ur_queue_handle_t, hProgram: ur_program_handle_t, name: Ptr<c_char>, blockingRead: bool, count: usize, offset: usize, pDst: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(344, 9, urEnqueueReadHostPipe(hQueue: ur_queue_handle_t, hProgram: ur_program_handle_t, pipe_symbol: Ptr<c_char>, blocking: bool, pDst: Ptr<c_void>, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(345, 9, urEnqueueWriteHostPipe(hQueue: ur_queue_handle_t, hProgram: ur_program_handle_t, pipe_symbol: Ptr<c_char>, blocking: bool, pSrc: Ptr<c_void>, size: usize, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(346, 12, urEnqueueKernelLaunchWithArgsExp(hQueue: ur_queue_handle_t, hKernel: ur_kernel_handle_t, workDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pLocalWorkSize: Ptr<usize>, numArgs: u32, pArgs: Ptr<ur_exp_kernel_arg_properties_t>, launchPropList: Ptr<ur_kernel_launch_ext_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(347, 3, urKernelCreate(hProgram: ur_program_handle_t, pKernelName: Ptr<c_char>, phKernel: Ptr<ur_kernel_handle_t>) -> Status);
+function!(348, 5, urKernelGetInfo(hKernel: ur_kernel_handle_t, propName: ur_kernel_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(349, 6, urKernelGetGroupInfo(hKernel: ur_kernel_handle_t, hDevice: ur_device_handle_t, propName: ur_kernel_group_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(350, 6, urKernelGetSubGroupInfo(hKernel: ur_kernel_handle_t, hDevice: ur_device_handle_t, propName: ur_kernel_sub_group_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(351, 1, urKernelRetain(hKernel: ur_kernel_handle_t) -> Status);
+function!(352, 1, urKernelRelease(hKernel: ur_kernel_handle_t) -> Status);
+function!(353, 5, urKernelSetExecInfo(hKernel: ur_kernel_handle_t, propName: ur_kernel_exec_info_t, propSize: usize, pProperties: Ptr<ur_kernel_exec_info_properties_t>, pPropValue: Ptr<c_void>) -> Status);
+function!(354, 3, urKernelSetSpecializationConstants(hKernel: ur_kernel_handle_t, count: u32, pSpecConstants: Ptr<ur_specialization_constant_info_t>) -> Status);
+function!(355, 2, urKernelGetNativeHandle(hKernel: ur_kernel_handle_t, phNativeKernel: Ptr<ur_native_handle_t>) -> Status);
+function!(356, 5, urKernelCreateWithNativeHandle(hNativeKernel: ur_native_handle_t, hContext: ur_context_handle_t, hProgram: ur_program_handle_t, pProperties: Ptr<ur_kernel_native_properties_t>, phKernel: Ptr<ur_kernel_handle_t>) -> Status);
+function!(357, 6, urKernelGetSuggestedLocalWorkSize(hKernel: ur_kernel_handle_t, hQueue: ur_queue_handle_t, numWorkDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pSuggestedLocalWorkSize: Ptr<usize>) -> Status);
+function!(358, 8, urKernelGetSuggestedLocalWorkSizeWithArgs(hKernel: ur_kernel_handle_t, hQueue: ur_queue_handle_t, numWorkDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, numArgs: u32, pArgs: Ptr<ur_exp_kernel_arg_properties_t>, pSuggestedLocalWorkSize: Ptr<usize>) -> Status);
+function!(359, 6, urKernelSuggestMaxCooperativeGroupCount(hKernel: ur_kernel_handle_t, hDevice: ur_device_handle_t, workDim: u32, pLocalWorkSize: Ptr<usize>, dynamicSharedMemorySize: usize, pGroupCountRet: Ptr<u32>) -> Status);
+function!(360, 8, urEnqueueUSMDeviceAllocExp(hQueue: ur_queue_handle_t, pPool: ur_usm_pool_handle_t, size: usize, pProperties: Ptr<ur_exp_async_usm_alloc_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, ppMem: Ptr<Ptr<c_void>>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(361, 8, urEnqueueUSMSharedAllocExp(hQueue: ur_queue_handle_t, pPool: ur_usm_pool_handle_t, size: usize, pProperties: Ptr<ur_exp_async_usm_alloc_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, ppMem: Ptr<Ptr<c_void>>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(362, 8, urEnqueueUSMHostAllocExp(hQueue: ur_queue_handle_t, pPool: ur_usm_pool_handle_t, size: usize, pProperties: Ptr<ur_exp_async_usm_alloc_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, ppMem: Ptr<Ptr<c_void>>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(363, 6, urEnqueueUSMFreeExp(hQueue: ur_queue_handle_t, pPool: ur_usm_pool_handle_t, pMem: Ptr<c_void>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(364, 4, urUSMPoolCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pPoolDesc: Ptr<ur_usm_pool_desc_t>, pPool: Ptr<ur_usm_pool_handle_t>) -> Status);
+function!(365, 3, urUSMPoolDestroyExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hPool: ur_usm_pool_handle_t) -> Status);
+function!(366, 3, urUSMPoolGetDefaultDevicePoolExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pPool: Ptr<ur_usm_pool_handle_t>) -> Status);
+function!(367, 4, urUSMPoolGetInfoExp(hPool: ur_usm_pool_handle_t, propName: ur_usm_pool_info_t, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(368, 4, urUSMPoolSetInfoExp(hPool: ur_usm_pool_handle_t, propName: ur_usm_pool_info_t, pPropValue: Ptr<c_void>, propSize: usize) -> Status);
+function!(369, 3, urUSMPoolSetDevicePoolExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hPool: ur_usm_pool_handle_t) -> Status);
+function!(370, 3, urUSMPoolGetDevicePoolExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pPool: Ptr<ur_usm_pool_handle_t>) -> Status);
+function!(371, 4, urUSMPoolTrimToExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hPool: ur_usm_pool_handle_t, minBytesToKeep: usize) -> Status);
+function!(372, 9, urUSMPitchedAllocExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pUSMDesc: Ptr<ur_usm_desc_t>, pool: ur_usm_pool_handle_t, widthInBytes: usize, height: usize, elementSizeBytes: usize, ppMem: Ptr<Ptr<c_void>>, pResultPitch: Ptr<usize>) -> Status);
+function!(373, 3, urBindlessImagesUnsampledImageHandleDestroyExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImage: ur_exp_image_native_handle_t) -> Status);
+function!(374, 3, urBindlessImagesSampledImageHandleDestroyExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImage: ur_exp_image_native_handle_t) -> Status);
+function!(375, 5, urBindlessImagesImageAllocateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, phImageMem: Ptr<ur_exp_image_mem_native_handle_t>) -> Status);
+function!(376, 3, urBindlessImagesImageFreeExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImageMem: ur_exp_image_mem_native_handle_t) -> Status);
+function!(377, 6, urBindlessImagesUnsampledImageCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImageMem: ur_exp_image_mem_native_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, phImage: Ptr<ur_exp_image_native_handle_t>) -> Status);
+function!(378, 7, urBindlessImagesSampledImageCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImageMem: ur_exp_image_mem_native_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, pSamplerDesc: Ptr<ur_sampler_desc_t>, phImage: Ptr<ur_exp_image_native_handle_t>) -> Status);
+function!(379, 13, urBindlessImagesImageCopyExp(hQueue: ur_queue_handle_t, pSrc: Ptr<c_void>, pDst: Ptr<c_void>, pSrcImageDesc: Ptr<ur_image_desc_t>, pDstImageDesc: Ptr<ur_image_desc_t>, pSrcImageFormat: Ptr<ur_image_format_t>, pDstImageFormat: Ptr<ur_image_format_t>, pCopyRegion: Ptr<ur_exp_image_copy_region_t>, imageCopyFlags: ur_exp_image_copy_flags_t, imageCopyInputTypes: ur_exp_image_copy_input_types_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(380, 5, urBindlessImagesImageGetInfoExp(hContext: ur_context_handle_t, hImageMem: ur_exp_image_mem_native_handle_t, propName: ur_image_info_t, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(381, 6, urBindlessImagesGetImageMemoryHandleTypeSupportExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageDesc: Ptr<ur_image_desc_t>, pImageFormat: Ptr<ur_image_format_t>, imageMemHandleType: ur_exp_image_mem_type_t, pSupportedRet: Ptr<ur_bool_t>) -> Status);
+function!(382, 6, urBindlessImagesGetImageUnsampledHandleSupportExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageDesc: Ptr<ur_image_desc_t>, pImageFormat: Ptr<ur_image_format_t>, imageMemHandleType: ur_exp_image_mem_type_t, pSupportedRet: Ptr<ur_bool_t>) -> Status);
+function!(383, 6, urBindlessImagesGetImageSampledHandleSupportExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageDesc: Ptr<ur_image_desc_t>, pImageFormat: Ptr<ur_image_format_t>, imageMemHandleType: ur_exp_image_mem_type_t, pSupportedRet: Ptr<ur_bool_t>) -> Status);
+function!(384, 5, urBindlessImagesMipmapGetLevelExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hImageMem: ur_exp_image_mem_native_handle_t, mipmapLevel: u32, phImageMem: Ptr<ur_exp_image_mem_native_handle_t>) -> Status);
+function!(385, 3, urBindlessImagesMipmapFreeExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hMem: ur_exp_image_mem_native_handle_t) -> Status);
+function!(386, 6, urBindlessImagesImportExternalMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, size: usize, memHandleType: ur_exp_external_mem_type_t, pExternalMemDesc: Ptr<ur_exp_external_mem_desc_t>, phExternalMem: Ptr<ur_exp_external_mem_handle_t>) -> Status);
+function!(387, 6, urBindlessImagesMapExternalArrayExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pImageFormat: Ptr<ur_image_format_t>, pImageDesc: Ptr<ur_image_desc_t>, hExternalMem: ur_exp_external_mem_handle_t, phImageMem: Ptr<ur_exp_image_mem_native_handle_t>) -> Status);
+function!(388, 6, urBindlessImagesMapExternalLinearMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, offset: u64, size: u64, hExternalMem: ur_exp_external_mem_handle_t, ppRetMem: Ptr<Ptr<c_void>>) -> Status);
+function!(389, 3, urBindlessImagesReleaseExternalMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hExternalMem: ur_exp_external_mem_handle_t) -> Status);
+function!(390, 3, urBindlessImagesFreeMappedLinearMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pMem: Ptr<c_void>) -> Status);
+function!(391, 3, urBindlessImagesSupportsImportingHandleTypeExp(hDevice: ur_device_handle_t, memHandleType: ur_exp_external_mem_type_t, pSupportedRet: Ptr<ur_bool_t>) -> Status);
+function!(392, 5, urBindlessImagesImportExternalSemaphoreExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, semHandleType: ur_exp_external_semaphore_type_t, pExternalSemaphoreDesc: Ptr<ur_exp_external_semaphore_desc_t>, phExternalSemaphore: Ptr<ur_exp_external_semaphore_handle_t>) -> Status);
+function!(393, 3, urBindlessImagesReleaseExternalSemaphoreExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, hExternalSemaphore: ur_exp_external_semaphore_handle_t) -> Status);
+function!(394, 7, urBindlessImagesWaitExternalSemaphoreExp(hQueue: ur_queue_handle_t, hSemaphore: ur_exp_external_semaphore_handle_t, hasWaitValue: bool, waitValue: u64, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(395, 7, urBindlessImagesSignalExternalSemaphoreExp(hQueue: ur_queue_handle_t, hSemaphore: ur_exp_external_semaphore_handle_t, hasSignalValue: bool, signalValue: u64, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(396, 1, urDeviceWaitExp(hDevice: ur_device_handle_t) -> Status);
+function!(397, 3, urProgramDynamicLinkExp(hContext: ur_context_handle_t, count: u32, phPrograms: Ptr<ur_program_handle_t>) -> Status);
+function!(398, 5, urEnqueueTimestampRecordingExp(hQueue: ur_queue_handle_t, blocking: bool, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(399, 4, urIPCGetMemHandleExp(hContext: ur_context_handle_t, pMem: Ptr<c_void>, ppIPCMemHandleData: Ptr<Ptr<c_void>>, pIPCMemHandleDataSizeRet: Ptr<usize>) -> Status);
+function!(400, 2, urIPCPutMemHandleExp(hContext: ur_context_handle_t, pIPCMemHandleData: Ptr<c_void>) -> Status);
+function!(401, 5, urIPCOpenMemHandleExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pIPCMemHandleData: Ptr<c_void>, ipcMemHandleDataSize: usize, ppMem: Ptr<Ptr<c_void>>) -> Status);
+function!(402, 2, urIPCCloseMemHandleExp(hContext: ur_context_handle_t, pMem: Ptr<c_void>) -> Status);
+function!(403, 4, urIPCGetPhysMemHandleExp(hContext: ur_context_handle_t, hPhysMem: ur_physical_mem_handle_t, ppIPCPhysMemHandleData: Ptr<Ptr<c_void>>, pIPCPhysMemHandleDataSizeRet: Ptr<usize>) -> Status);
+function!(404, 2, urIPCPutPhysMemHandleExp(hContext: ur_context_handle_t, pIPCPhysMemHandleData: Ptr<c_void>) -> Status);
+function!(405, 5, urIPCOpenPhysMemHandleExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pIPCPhysMemHandleData: Ptr<c_void>, ipcPhysMemHandleDataSize: usize, phPhysMem: Ptr<ur_physical_mem_handle_t>) -> Status);
+function!(406, 2, urIPCClosePhysMemHandleExp(hContext: ur_context_handle_t, hPhysMem: ur_physical_mem_handle_t) -> Status);
+function!(407, 3, urIPCGetEventHandleExp(hEvent: ur_event_handle_t, ppIPCEventHandleData: Ptr<Ptr<c_void>>, pIPCEventHandleDataSizeRet: Ptr<usize>) -> Status);
+function!(408, 2, urIPCPutEventHandleExp(hContext: ur_context_handle_t, pIPCEventHandleData: Ptr<c_void>) -> Status);
+function!(409, 4, urIPCOpenEventHandleExp(hContext: ur_context_handle_t, pIPCEventHandleData: Ptr<c_void>, ipcEventHandleDataSize: usize, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(410, 6, urMemoryExportAllocExportableMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, alignment: usize, size: usize, handleTypeToExport: ur_exp_external_mem_type_t, ppMem: Ptr<Ptr<c_void>>) -> Status);
+function!(411, 3, urMemoryExportFreeExportableMemoryExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pMem: Ptr<c_void>) -> Status);
+function!(412, 5, urMemoryExportExportMemoryHandleExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, handleTypeToExport: ur_exp_external_mem_type_t, pMem: Ptr<c_void>, pMemHandleRet: Ptr<c_void>) -> Status);
+function!(413, 5, urProgramBuildExp(hProgram: ur_program_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, flags: ur_exp_program_flags_t, pOptions: Ptr<c_char>) -> Status);
+function!(414, 5, urProgramCompileExp(hProgram: ur_program_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, flags: ur_exp_program_flags_t, pOptions: Ptr<c_char>) -> Status);
+function!(415, 8, urProgramLinkExp(hContext: ur_context_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, flags: ur_exp_program_flags_t, count: u32, phPrograms: Ptr<ur_program_handle_t>, pOptions: Ptr<c_char>, phProgram: Ptr<ur_program_handle_t>) -> Status);
+function!(416, 4, urUSMContextMemcpyExp(hContext: ur_context_handle_t, pDst: Ptr<c_void>, pSrc: Ptr<c_void>, size: usize) -> Status);
+function!(417, 4, urUSMHostAllocRegisterExp(hContext: ur_context_handle_t, pHostMem: Ptr<c_void>, size: usize, pProperties: Ptr<ur_exp_usm_host_alloc_register_properties_t>) -> Status);
+function!(418, 2, urUSMHostAllocUnregisterExp(hContext: ur_context_handle_t, pHostMem: Ptr<c_void>) -> Status);
+function!(419, 3, urUSMImportExp(hContext: ur_context_handle_t, pMem: Ptr<c_void>, size: usize) -> Status);
+function!(420, 2, urUSMReleaseExp(hContext: ur_context_handle_t, pMem: Ptr<c_void>) -> Status);
+function!(421, 2, urUsmP2PEnablePeerAccessExp(commandDevice: ur_device_handle_t, peerDevice: ur_device_handle_t) -> Status);
+function!(422, 2, urUsmP2PDisablePeerAccessExp(commandDevice: ur_device_handle_t, peerDevice: ur_device_handle_t) -> Status);
+function!(423, 6, urUsmP2PPeerAccessGetInfoExp(commandDevice: ur_device_handle_t, peerDevice: ur_device_handle_t, propName: ur_exp_peer_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(424, 4, urCommandBufferCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pCommandBufferDesc: Ptr<ur_exp_command_buffer_desc_t>, phCommandBuffer: Ptr<ur_exp_command_buffer_handle_t>) -> Status);
+function!(425, 1, urCommandBufferRetainExp(hCommandBuffer: ur_exp_command_buffer_handle_t) -> Status);
+function!(426, 1, urCommandBufferReleaseExp(hCommandBuffer: ur_exp_command_buffer_handle_t) -> Status);
+function!(427, 1, urCommandBufferFinalizeExp(hCommandBuffer: ur_exp_command_buffer_handle_t) -> Status);
+function!(428, 15, urCommandBufferAppendKernelLaunchExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hKernel: ur_kernel_handle_t, workDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pLocalWorkSize: Ptr<usize>, numKernelAlternatives: u32, phKernelAlternatives: Ptr<ur_kernel_handle_t>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(429, 17, urCommandBufferAppendKernelLaunchWithArgsExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hKernel: ur_kernel_handle_t, workDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pLocalWorkSize: Ptr<usize>, numArgs: u32, pArgs: Ptr<ur_exp_kernel_arg_properties_t>, numKernelAlternatives: u32, phKernelAlternatives: Ptr<ur_kernel_handle_t>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(430, 11, urCommandBufferAppendUSMMemcpyExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pDst: Ptr<c_void>, pSrc: Ptr<c_void>, size: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(431, 12, urCommandBufferAppendUSMFillExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pMemory: Ptr<c_void>, pPattern: Ptr<c_void>, patternSize: usize, size: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(432, 13, urCommandBufferAppendMemBufferCopyExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hSrcMem: ur_mem_handle_t, hDstMem: ur_mem_handle_t, srcOffset: usize, dstOffset: usize, size: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(433, 12, urCommandBufferAppendMemBufferWriteExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, offset: usize, size: usize, pSrc: Ptr<c_void>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(434, 12, urCommandBufferAppendMemBufferReadExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, offset: usize, size: usize, pDst: Ptr<c_void>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(435, 17, urCommandBufferAppendMemBufferCopyRectExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hSrcMem: ur_mem_handle_t, hDstMem: ur_mem_handle_t, srcOrigin: ur_rect_offset_t, dstOrigin: ur_rect_offset_t, region: ur_rect_region_t, srcRowPitch: usize, srcSlicePitch: usize, dstRowPitch: usize, dstSlicePitch: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(436, 17, urCommandBufferAppendMemBufferWriteRectExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, bufferOffset: ur_rect_offset_t, hostOffset: ur_rect_offset_t, region: ur_rect_region_t, bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize, pSrc: Ptr<c_void>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(437, 17, urCommandBufferAppendMemBufferReadRectExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, bufferOffset: ur_rect_offset_t, hostOffset: ur_rect_offset_t, region: ur_rect_region_t, bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize, pDst: Ptr<c_void>, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(438, 13, urCommandBufferAppendMemBufferFillExp(hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t, pPattern: Ptr<c_void>, patternSize: usize, offset: usize, size: usize, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(439, 11, urCommandBufferAppendUSMPrefetchExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pMemory: Ptr<c_void>, size: usize, flags: ur_usm_migration_flags_t, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(440, 11, urCommandBufferAppendUSMAdviseExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pMemory: Ptr<c_void>, size: usize, advice: ur_usm_advice_flags_t, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>, phEvent: Ptr<ur_event_handle_t>, phCommand: Ptr<ur_exp_command_buffer_command_handle_t>) -> Status);
+function!(441, 7, urCommandBufferAppendNativeCommandExp(hCommandBuffer: ur_exp_command_buffer_handle_t, pfnNativeCommand: ur_exp_command_buffer_native_command_function_t, pData: Ptr<c_void>, hChildCommandBuffer: ur_exp_command_buffer_handle_t, numSyncPointsInWaitList: u32, pSyncPointWaitList: Ptr<ur_exp_command_buffer_sync_point_t>, pSyncPoint: Ptr<ur_exp_command_buffer_sync_point_t>) -> Status);
+function!(442, 5, urEnqueueCommandBufferExp(hQueue: ur_queue_handle_t, hCommandBuffer: ur_exp_command_buffer_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(443, 3, urCommandBufferUpdateKernelLaunchExp(hCommandBuffer: ur_exp_command_buffer_handle_t, numKernelUpdates: u32, pUpdateKernelLaunch: Ptr<ur_exp_command_buffer_update_kernel_launch_desc_t>) -> Status);
+function!(444, 2, urCommandBufferUpdateSignalEventExp(hCommand: ur_exp_command_buffer_command_handle_t, phSignalEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(445, 3, urCommandBufferUpdateWaitEventsExp(hCommand: ur_exp_command_buffer_command_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>) -> Status);
+function!(446, 5, urCommandBufferGetInfoExp(hCommandBuffer: ur_exp_command_buffer_handle_t, propName: ur_exp_command_buffer_info_t, propSize: usize, pPropValue: Ptr<c_void>, pPropSizeRet: Ptr<usize>) -> Status);
+function!(447, 2, urCommandBufferGetNativeHandleExp(hCommandBuffer: ur_exp_command_buffer_handle_t, phNativeCommandBuffer: Ptr<ur_native_handle_t>) -> Status);
+function!(448, 7, urEnqueueHostTaskExp(hQueue: ur_queue_handle_t, pfnHostTask: ur_exp_host_task_function_t, data: Ptr<c_void>, pProperties: Ptr<ur_exp_host_task_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(449, 5, urEnqueueEventsWaitWithBarrierExt(hQueue: ur_queue_handle_t, pProperties: Ptr<ur_exp_enqueue_ext_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(450, 9, urEnqueueNativeCommandExp(hQueue: ur_queue_handle_t, pfnNativeEnqueue: ur_exp_enqueue_native_command_function_t, data: Ptr<c_void>, numMemsInMemList: u32, phMemList: Ptr<ur_mem_handle_t>, pProperties: Ptr<ur_exp_enqueue_native_command_properties_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(451, 4, urEventCreateExp(hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pEventDesc: Ptr<ur_exp_event_desc_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(452, 2, urGraphCreateExp(hContext: ur_context_handle_t, phGraph: Ptr<ur_exp_graph_handle_t>) -> Status);
+function!(453, 1, urQueueBeginGraphCaptureExp(hQueue: ur_queue_handle_t) -> Status);
+function!(454, 2, urQueueBeginCaptureIntoGraphExp(hQueue: ur_queue_handle_t, hGraph: ur_exp_graph_handle_t) -> Status);
+function!(455, 2, urQueueEndGraphCaptureExp(hQueue: ur_queue_handle_t, phGraph: Ptr<ur_exp_graph_handle_t>) -> Status);
+function!(456, 2, urGraphInstantiateGraphExp(hGraph: ur_exp_graph_handle_t, phExecGraph: Ptr<ur_exp_executable_graph_handle_t>) -> Status);
+function!(457, 5, urEnqueueGraphExp(hQueue: ur_queue_handle_t, hGraph: ur_exp_executable_graph_handle_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(458, 1, urGraphDestroyExp(hGraph: ur_exp_graph_handle_t) -> Status);
+function!(459, 1, urGraphExecutableGraphDestroyExp(hExecutableGraph: ur_exp_executable_graph_handle_t) -> Status);
+function!(460, 2, urQueueIsGraphCaptureEnabledExp(hQueue: ur_queue_handle_t, pResult: Ptr<u8>) -> Status);
+function!(461, 2, urQueueGetGraphExp(hQueue: ur_queue_handle_t, phGraph: Ptr<ur_exp_graph_handle_t>) -> Status);
+function!(462, 2, urGraphIsEmptyExp(hGraph: ur_exp_graph_handle_t, pResult: Ptr<u8>) -> Status);
+function!(463, 2, urGraphGetIdExp(hGraph: ur_exp_graph_handle_t, pGraphId: Ptr<u64>) -> Status);
+function!(464, 3, urGraphSetDestructionCallbackExp(hGraph: ur_exp_graph_handle_t, pfnCallback: ur_exp_graph_destruction_callback_t, pUserData: Ptr<c_void>) -> Status);
+function!(465, 2, urGraphDumpContentsExp(hGraph: ur_exp_graph_handle_t, filePath: Ptr<c_char>) -> Status);
+function!(466, 2, urGraphGetNativeHandleExp(hGraph: ur_exp_graph_handle_t, phNativeGraph: Ptr<ur_native_handle_t>) -> Status);
+function!(467, 2, urGraphExecutableGraphGetNativeHandleExp(hExecutableGraph: ur_exp_executable_graph_handle_t, phNativeExecutableGraph: Ptr<ur_native_handle_t>) -> Status);
+function!(468, 5, urKernelSetArgValue(hKernel: ur_kernel_handle_t, argIndex: u32, argSize: usize, pProperties: Ptr<ur_kernel_arg_value_properties_t>, pArgValue: Ptr<c_void>) -> Status);
+function!(469, 4, urKernelSetArgLocal(hKernel: ur_kernel_handle_t, argIndex: u32, argSize: usize, pProperties: Ptr<ur_kernel_arg_local_properties_t>) -> Status);
+function!(470, 4, urKernelSetArgPointer(hKernel: ur_kernel_handle_t, argIndex: u32, pProperties: Ptr<ur_kernel_arg_pointer_properties_t>, pArgValue: Ptr<c_void>) -> Status);
+function!(471, 4, urKernelSetArgSampler(hKernel: ur_kernel_handle_t, argIndex: u32, pProperties: Ptr<ur_kernel_arg_sampler_properties_t>, hArgValue: ur_sampler_handle_t) -> Status);
+function!(472, 4, urKernelSetArgMemObj(hKernel: ur_kernel_handle_t, argIndex: u32, pProperties: Ptr<ur_kernel_arg_mem_obj_properties_t>, hArgValue: ur_mem_handle_t) -> Status);
+function!(473, 11, urEnqueueKernelLaunch(hQueue: ur_queue_handle_t, hKernel: ur_kernel_handle_t, workDim: u32, pGlobalWorkOffset: Ptr<usize>, pGlobalWorkSize: Ptr<usize>, pLocalWorkSize: Ptr<usize>, numPropsInLaunchPropList: u32, launchPropList: Ptr<ur_kernel_launch_property_t>, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
 pub mod v2025 {
 use super::*;
 pub const UR_KERNEL_LAUNCH_PROPERTIES_FLAGS_MASK: u32 = 4294967280;
 pub const UR_PHYSICAL_MEM_FLAGS_MASK: u32 = 4294967294;
 pub const UR_USM_MIGRATION_FLAGS_MASK: u32 = 4294967294;
-function!(472, 12, urBindlessImagesImageCopyExp(hQueue: ur_queue_handle_t, pSrc: Ptr<c_void>, pDst: Ptr<c_void>, pSrcImageDesc: Ptr<ur_image_desc_t>, pDstImageDesc: Ptr<ur_image_desc_t>, pSrcImageFormat: Ptr<ur_image_format_t>, pDstImageFormat: Ptr<ur_image_format_t>, pCopyRegion: Ptr<ur_exp_image_copy_region_t>, imageCopyFlags: ur_exp_image_copy_flags_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
-function!(473, 4, urProgramBuildExp(hProgram: ur_program_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, pOptions: Ptr<c_char>) -> Status);
-function!(474, 4, urProgramCompileExp(hProgram: ur_program_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, pOptions: Ptr<c_char>) -> Status);
-function!(475, 7, urProgramLinkExp(hContext: ur_context_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, count: u32, phPrograms: Ptr<ur_program_handle_t>, pOptions: Ptr<c_char>, phProgram: Ptr<ur_program_handle_t>) -> Status);
+function!(474, 12, urBindlessImagesImageCopyExp(hQueue: ur_queue_handle_t, pSrc: Ptr<c_void>, pDst: Ptr<c_void>, pSrcImageDesc: Ptr<ur_image_desc_t>, pDstImageDesc: Ptr<ur_image_desc_t>, pSrcImageFormat: Ptr<ur_image_format_t>, pDstImageFormat: Ptr<ur_image_format_t>, pCopyRegion: Ptr<ur_exp_image_copy_region_t>, imageCopyFlags: ur_exp_image_copy_flags_t, numEventsInWaitList: u32, phEventWaitList: Ptr<ur_event_handle_t>, phEvent: Ptr<ur_event_handle_t>) -> Status);
+function!(475, 4, urProgramBuildExp(hProgram: ur_program_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, pOptions: Ptr<c_char>) -> Status);
+function!(476, 4, urProgramCompileExp(hProgram: ur_program_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, pOptions: Ptr<c_char>) -> Status);
+function!(477, 7, urProgramLinkExp(hContext: ur_context_handle_t, numDevices: u32, phDevices: Ptr<ur_device_handle_t>, count: u32, phPrograms: Ptr<ur_program_handle_t>, pOptions: Ptr<c_char>, phProgram: Ptr<ur_program_handle_t>) -> Status);
 }
-pub(crate) const FIRST: u16 = 215;
+pub(crate) const FIRST: u16 = 217;
 pub const COUNT: usize = 261;
 pub mod id {
     use crate::FunctionId;
-    pub const urLoaderConfigCreate: FunctionId = FunctionId(215);
-    pub const urLoaderConfigRetain: FunctionId = FunctionId(216);
-    pub const urLoaderConfigRelease: FunctionId = FunctionId(217);
-    pub const urLoaderConfigGetInfo: FunctionId = FunctionId(218);
-    pub const urLoaderConfigEnableLayer: FunctionId = FunctionId(219);
-    pub const urLoaderConfigSetCodeLocationCallback: FunctionId = FunctionId(220);
-    pub const urLoaderConfigSetMockingEnabled: FunctionId = FunctionId(221);
-    pub const urLoaderInit: FunctionId = FunctionId(222);
-    pub const urLoaderTearDown: FunctionId = FunctionId(223);
-    pub const urAdapterGet: FunctionId = FunctionId(224);
-    pub const urAdapterRelease: FunctionId = FunctionId(225);
-    pub const urAdapterRetain: FunctionId = FunctionId(226);
-    pub const urAdapterGetLastError: FunctionId = FunctionId(227);
-    pub const urAdapterGetInfo: FunctionId = FunctionId(228);
-    pub const urAdapterSetLoggerCallback: FunctionId = FunctionId(229);
-    pub const urAdapterSetLoggerCallbackLevel: FunctionId = FunctionId(230);
-    pub const urPlatformGet: FunctionId = FunctionId(231);
-    pub const urPlatformGetInfo: FunctionId = FunctionId(232);
-    pub const urPlatformGetApiVersion: FunctionId = FunctionId(233);
-    pub const urPlatformGetNativeHandle: FunctionId = FunctionId(234);
-    pub const urPlatformCreateWithNativeHandle: FunctionId = FunctionId(235);
-    pub const urPlatformGetBackendOption: FunctionId = FunctionId(236);
-    pub const urDeviceGet: FunctionId = FunctionId(237);
-    pub const urDeviceGetSelected: FunctionId = FunctionId(238);
-    pub const urDeviceGetInfo: FunctionId = FunctionId(239);
-    pub const urDeviceRetain: FunctionId = FunctionId(240);
-    pub const urDeviceRelease: FunctionId = FunctionId(241);
-    pub const urDevicePartition: FunctionId = FunctionId(242);
-    pub const urDeviceSelectBinary: FunctionId = FunctionId(243);
-    pub const urDeviceGetNativeHandle: FunctionId = FunctionId(244);
-    pub const urDeviceCreateWithNativeHandle: FunctionId = FunctionId(245);
-    pub const urDeviceGetGlobalTimestamps: FunctionId = FunctionId(246);
-    pub const urContextCreate: FunctionId = FunctionId(247);
-    pub const urContextRetain: FunctionId = FunctionId(248);
-    pub const urContextRelease: FunctionId = FunctionId(249);
-    pub const urContextGetInfo: FunctionId = FunctionId(250);
-    pub const urContextGetNativeHandle: FunctionId = FunctionId(251);
-    pub const urContextCreateWithNativeHandle: FunctionId = FunctionId(252);
-    pub const urContextSetExtendedDeleter: FunctionId = FunctionId(253);
-    pub const urMemImageCreate: FunctionId = FunctionId(254);
-    pub const urMemBufferCreate: FunctionId = FunctionId(255);
-    pub const urMemRetain: FunctionId = FunctionId(256);
-    pub const urMemRelease: FunctionId = FunctionId(257);
-    pub const urMemBufferPartition: FunctionId = FunctionId(258);
-    pub const urMemGetNativeHandle: FunctionId = FunctionId(259);
-    pub const urMemBufferCreateWithNativeHandle: FunctionId = FunctionId(260);
-    pub const urMemImageCreateWithNativeHandle: FunctionId = FunctionId(261);
-    pub const urMemGetInfo: FunctionId = FunctionId(262);
-    pub const urMemImageGetInfo: FunctionId = FunctionId(263);
-    pub const urSamplerCreate: FunctionId = FunctionId(264);
-    pub const urSamplerRetain: FunctionId = FunctionId(265);
-    pub const urSamplerRelease: FunctionId = FunctionId(266);
-    pub const urSamplerGetInfo: FunctionId = FunctionId(267);
-    pub const urSamplerGetNativeHandle: FunctionId = FunctionId(268);
-    pub const urSamplerCreateWithNativeHandle: FunctionId = FunctionId(269);
-    pub const urUSMHostAlloc: FunctionId = FunctionId(270);
-    pub const urUSMDeviceAlloc: FunctionId = FunctionId(271);
-    pub const urUSMSharedAlloc: FunctionId = FunctionId(272);
-    pub const urUSMFree: FunctionId = FunctionId(273);
-    pub const urUSMGetMemAllocInfo: FunctionId = FunctionId(274);
-    pub const urUSMPoolCreate: FunctionId = FunctionId(275);
-    pub const urUSMPoolRetain: FunctionId = FunctionId(276);
-    pub const urUSMPoolRelease: FunctionId = FunctionId(277);
-    pub const urUSMPoolGetInfo: FunctionId = FunctionId(278);
-    pub const urVirtualMemGranularityGetInfo: FunctionId = FunctionId(279);
-    pub const urVirtualMemReserve: FunctionId = FunctionId(280);
-    pub const urVirtualMemFree: FunctionId = FunctionId(281);
-    pub const urVirtualMemMap: FunctionId = FunctionId(282);
-    pub const urVirtualMemUnmap: FunctionId = FunctionId(283);
-    pub const urVirtualMemSetAccess: FunctionId = FunctionId(284);
-    pub const urVirtualMemGetInfo: FunctionId = FunctionId(285);
-    pub const urPhysicalMemCreate: FunctionId = FunctionId(286);
-    pub const urPhysicalMemRetain: FunctionId = FunctionId(287);
-    pub const urPhysicalMemRelease: FunctionId = FunctionId(288);
-    pub const urPhysicalMemGetInfo: FunctionId = FunctionId(289);
-    pub const urProgramCreateWithIL: FunctionId = FunctionId(290);
-    pub const urProgramCreateWithBinary: FunctionId = FunctionId(291);
-    pub const urProgramBuild: FunctionId = FunctionId(292);
-    pub const urProgramCompile: FunctionId = FunctionId(293);
-    pub const urProgramLink: FunctionId = FunctionId(294);
-    pub const urProgramRetain: FunctionId = FunctionId(295);
-    pub const urProgramRelease: FunctionId = FunctionId(296);
-    pub const urProgramGetFunctionPointer: FunctionId = FunctionId(297);
-    pub const urProgramGetGlobalVariablePointer: FunctionId = FunctionId(298);
-    pub const urProgramGetInfo: FunctionId = FunctionId(299);
-    pub const urProgramGetBuildInfo: FunctionId = FunctionId(300);
-    pub const urProgramSetSpecializationConstants: FunctionId = FunctionId(301);
-    pub const urProgramGetNativeHandle: FunctionId = FunctionId(302);
-    pub const urProgramCreateWithNativeHandle: FunctionId = FunctionId(303);
-    pub const urQueueGetInfo: FunctionId = FunctionId(304);
-    pub const urQueueCreate: FunctionId = FunctionId(305);
-    pub const urQueueRetain: FunctionId = FunctionId(306);
-    pub const urQueueRelease: FunctionId = FunctionId(307);
-    pub const urQueueGetNativeHandle: FunctionId = FunctionId(308);
-    pub const urQueueCreateWithNativeHandle: FunctionId = FunctionId(309);
-    pub const urQueueFinish: FunctionId = FunctionId(310);
-    pub const urQueueFlush: FunctionId = FunctionId(311);
-    pub const urEventGetInfo: FunctionId = FunctionId(312);
-    pub const urEventGetProfilingInfo: FunctionId = FunctionId(313);
-    pub const urEventWait: FunctionId = FunctionId(314);
-    pub const urEventRetain: FunctionId = FunctionId(315);
-    pub const urEventRelease: FunctionId = FunctionId(316);
-    pub const urEventGetNativeHandle: FunctionId = FunctionId(317);
-    pub const urEventCreateWithNativeHandle: FunctionId = FunctionId(318);
-    pub const urEventSetCallback: FunctionId = FunctionId(319);
-    pub const urEnqueueEventsWait: FunctionId = FunctionId(320);
-    pub const urEnqueueEventsWaitWithBarrier: FunctionId = FunctionId(321);
-    pub const urEnqueueMemBufferRead: FunctionId = FunctionId(322);
-    pub const urEnqueueMemBufferWrite: FunctionId = FunctionId(323);
-    pub const urEnqueueMemBufferReadRect: FunctionId = FunctionId(324);
-    pub const urEnqueueMemBufferWriteRect: FunctionId = FunctionId(325);
-    pub const urEnqueueMemBufferCopy: FunctionId = FunctionId(326);
-    pub const urEnqueueMemBufferCopyRect: FunctionId = FunctionId(327);
-    pub const urEnqueueMemBufferFill: FunctionId = FunctionId(328);
-    pub const urEnqueueMemImageRead: FunctionId = FunctionId(329);
-    pub const urEnqueueMemImageWrite: FunctionId = FunctionId(330);
-    pub const urEnqueueMemImageCopy: FunctionId = FunctionId(331);
-    pub const urEnqueueMemBufferMap: FunctionId = FunctionId(332);
-    pub const urEnqueueMemUnmap: FunctionId = FunctionId(333);
-    pub const urEnqueueUSMFill: FunctionId = FunctionId(334);
-    pub const urEnqueueUSMMemcpy: FunctionId = FunctionId(335);
-    pub const urEnqueueUSMPrefetch: FunctionId = FunctionId(336);
-    pub const urEnqueueUSMAdvise: FunctionId = FunctionId(337);
-    pub const urEnqueueUSMFill2D: FunctionId = FunctionId(338);
-    pub const urEnqueueUSMMemcpy2D: FunctionId = FunctionId(339);
-    pub const urEnqueueDeviceGlobalVariableWrite: FunctionId = FunctionId(340);
-    pub const urEnqueueDeviceGlobalVariableRead: FunctionId = FunctionId(341);
-    pub const urEnqueueReadHostPipe: FunctionId = FunctionId(342);
-    pub const urEnqueueWriteHostPipe: FunctionId = FunctionId(343);
-    pub const urEnqueueKernelLaunchWithArgsExp: FunctionId = FunctionId(344);
-    pub const urKernelCreate: FunctionId = FunctionId(345);
-    pub const urKernelGetInfo: FunctionId = FunctionId(346);
-    pub const urKernelGetGroupInfo: FunctionId = FunctionId(347);
-    pub const urKernelGetSubGroupInfo: FunctionId = FunctionId(348);
-    pub const urKernelRetain: FunctionId = FunctionId(349);
-    pub const urKernelRelease: FunctionId = FunctionId(350);
-    pub const urKernelSetExecInfo: FunctionId = FunctionId(351);
-    pub const urKernelSetSpecializationConstants: FunctionId = FunctionId(352);
-    pub const urKernelGetNativeHandle: FunctionId = FunctionId(353);
-    pub const urKernelCreateWithNativeHandle: FunctionId = FunctionId(354);
-    pub const urKernelGetSuggestedLocalWorkSize: FunctionId = FunctionId(355);
-    pub const urKernelGetSuggestedLocalWorkSizeWithArgs: FunctionId = FunctionId(356);
-    pub const urKernelSuggestMaxCooperativeGroupCount: FunctionId = FunctionId(357);
-    pub const urEnqueueUSMDeviceAllocExp: FunctionId = FunctionId(358);
-    pub const urEnqueueUSMSharedAllocExp: FunctionId = FunctionId(359);
-    pub const urEnqueueUSMHostAllocExp: FunctionId = FunctionId(360);
-    pub const urEnqueueUSMFreeExp: FunctionId = FunctionId(361);
-    pub const urUSMPoolCreateExp: FunctionId = FunctionId(362);
-    pub const urUSMPoolDestroyExp: FunctionId = FunctionId(363);
-    pub const urUSMPoolGetDefaultDevicePoolExp: FunctionId = FunctionId(364);
-    pub const urUSMPoolGetInfoExp: FunctionId = FunctionId(365);
-    pub const urUSMPoolSetInfoExp: FunctionId = FunctionId(366);
-    pub const urUSMPoolSetDevicePoolExp: FunctionId = FunctionId(367);
-    pub const urUSMPoolGetDevicePoolExp: FunctionId = FunctionId(368);
-    pub const urUSMPoolTrimToExp: FunctionId = FunctionId(369);
-    pub const urUSMPitchedAllocExp: FunctionId = FunctionId(370);
-    pub const urBindlessImagesUnsampledImageHandleDestroyExp: FunctionId = FunctionId(371);
-    pub const urBindlessImagesSampledImageHandleDestroyExp: FunctionId = FunctionId(372);
-    pub const urBindlessImagesImageAllocateExp: FunctionId = FunctionId(373);
-    pub const urBindlessImagesImageFreeExp: FunctionId = FunctionId(374);
-    pub const urBindlessImagesUnsampledImageCreateExp: FunctionId = FunctionId(375);
-    pub const urBindlessImagesSampledImageCreateExp: FunctionId = FunctionId(376);
-    pub const urBindlessImagesImageCopyExp: FunctionId = FunctionId(377);
-    pub const urBindlessImagesImageGetInfoExp: FunctionId = FunctionId(378);
-    pub const urBindlessImagesGetImageMemoryHandleTypeSupportExp: FunctionId = FunctionId(379);
-    pub const urBindlessImagesGetImageUnsampledHandleSupportExp: FunctionId = FunctionId(380);
-    pub const urBindlessImagesGetImageSampledHandleSupportExp: FunctionId = FunctionId(381);
-    pub const urBindlessImagesMipmapGetLevelExp: FunctionId = FunctionId(382);
-    pub const urBindlessImagesMipmapFreeExp: FunctionId = FunctionId(383);
-    pub const urBindlessImagesImportExternalMemoryExp: FunctionId = FunctionId(384);
-    pub const urBindlessImagesMapExternalArrayExp: FunctionId = FunctionId(385);
-    pub const urBindlessImagesMapExternalLinearMemoryExp: FunctionId = FunctionId(386);
-    pub const urBindlessImagesReleaseExternalMemoryExp: FunctionId = FunctionId(387);
-    pub const urBindlessImagesFreeMappedLinearMemoryExp: FunctionId = FunctionId(388);
-    pub const urBindlessImagesSupportsImportingHandleTypeExp: FunctionId = FunctionId(389);
-    pub const urBindlessImagesImportExternalSemaphoreExp: FunctionId = FunctionId(390);
-    pub const urBindlessImagesReleaseExternalSemaphoreExp: FunctionId = FunctionId(391);
-    pub const urBindlessImagesWaitExternalSemaphoreExp: FunctionId = FunctionId(392);
-    pub const urBindlessImagesSignalExternalSemaphoreExp: FunctionId = FunctionId(393);
-    pub const urDeviceWaitExp: FunctionId = FunctionId(394);
-    pub const urProgramDynamicLinkExp: FunctionId = FunctionId(395);
-    pub const urEnqueueTimestampRecordingExp: FunctionId = FunctionId(396);
-    pub const urIPCGetMemHandleExp: FunctionId = FunctionId(397);
-    pub const urIPCPutMemHandleExp: FunctionId = FunctionId(398);
-    pub const urIPCOpenMemHandleExp: FunctionId = FunctionId(399);
-    pub const urIPCCloseMemHandleExp: FunctionId = FunctionId(400);
-    pub const urIPCGetPhysMemHandleExp: FunctionId = FunctionId(401);
-    pub const urIPCPutPhysMemHandleExp: FunctionId = FunctionId(402);
-    pub const urIPCOpenPhysMemHandleExp: FunctionId = FunctionId(403);
-    pub const urIPCClosePhysMemHandleExp: FunctionId = FunctionId(404);
-    pub const urIPCGetEventHandleExp: FunctionId = FunctionId(405);
-    pub const urIPCPutEventHandleExp: FunctionId = FunctionId(406);
-    pub const urIPCOpenEventHandleExp: FunctionId = FunctionId(407);
-    pub const urMemoryExportAllocExportableMemoryExp: FunctionId = FunctionId(408);
-    pub const urMemoryExportFreeExportableMemoryExp: FunctionId = FunctionId(409);
-    pub const urMemoryExportExportMemoryHandleExp: FunctionId = FunctionId(410);
-    pub const urProgramBuildExp: FunctionId = FunctionId(411);
-    pub const urProgramCompileExp: FunctionId = FunctionId(412);
-    pub const urProgramLinkExp: FunctionId = FunctionId(413);
-    pub const urUSMContextMemcpyExp: FunctionId = FunctionId(414);
-    pub const urUSMHostAllocRegisterExp: FunctionId = FunctionId(415);
-    pub const urUSMHostAllocUnregisterExp: FunctionId = FunctionId(416);
-    pub const urUSMImportExp: FunctionId = FunctionId(417);
-    pub const urUSMReleaseExp: FunctionId = FunctionId(418);
-    pub const urUsmP2PEnablePeerAccessExp: FunctionId = FunctionId(419);
-    pub const urUsmP2PDisablePeerAccessExp: FunctionId = FunctionId(420);
-    pub const urUsmP2PPeerAccessGetInfoExp: FunctionId = FunctionId(421);
-    pub const urCommandBufferCreateExp: FunctionId = FunctionId(422);
-    pub const urCommandBufferRetainExp: FunctionId = FunctionId(423);
-    pub const urCommandBufferReleaseExp: FunctionId = FunctionId(424);
-    pub const urCommandBufferFinalizeExp: FunctionId = FunctionId(425);
-    pub const urCommandBufferAppendKernelLaunchExp: FunctionId = FunctionId(426);
-    pub const urCommandBufferAppendKernelLaunchWithArgsExp: FunctionId = FunctionId(427);
-    pub const urCommandBufferAppendUSMMemcpyExp: FunctionId = FunctionId(428);
-    pub const urCommandBufferAppendUSMFillExp: FunctionId = FunctionId(429);
-    pub const urCommandBufferAppendMemBufferCopyExp: FunctionId = FunctionId(430);
-    pub const urCommandBufferAppendMemBufferWriteExp: FunctionId = FunctionId(431);
-    pub const urCommandBufferAppendMemBufferReadExp: FunctionId = FunctionId(432);
-    pub const urCommandBufferAppendMemBufferCopyRectExp: FunctionId = FunctionId(433);
-    pub const urCommandBufferAppendMemBufferWriteRectExp: FunctionId = FunctionId(434);
-    pub const urCommandBufferAppendMemBufferReadRectExp: FunctionId = FunctionId(435);
-    pub const urCommandBufferAppendMemBufferFillExp: FunctionId = FunctionId(436);
-    pub const urCommandBufferAppendUSMPrefetchExp: FunctionId = FunctionId(437);
-    pub const urCommandBufferAppendUSMAdviseExp: FunctionId = FunctionId(438);
-    pub const urCommandBufferAppendNativeCommandExp: FunctionId = FunctionId(439);
-    pub const urEnqueueCommandBufferExp: FunctionId = FunctionId(440);
-    pub const urCommandBufferUpdateKernelLaunchExp: FunctionId = FunctionId(441);
-    pub const urCommandBufferUpdateSignalEventExp: FunctionId = FunctionId(442);
-    pub const urCommandBufferUpdateWaitEventsExp: FunctionId = FunctionId(443);
-    pub const urCommandBufferGetInfoExp: FunctionId = FunctionId(444);
-    pub const urCommandBufferGetNativeHandleExp: FunctionId = FunctionId(445);
-    pub const urEnqueueHostTaskExp: FunctionId = FunctionId(446);
-    pub const urEnqueueEventsWaitWithBarrierExt: FunctionId = FunctionId(447);
-    pub const urEnqueueNativeCommandExp: FunctionId = FunctionId(448);
-    pub const urEventCreateExp: FunctionId = FunctionId(449);
-    pub const urGraphCreateExp: FunctionId = FunctionId(450);
-    pub const urQueueBeginGraphCaptureExp: FunctionId = FunctionId(451);
-    pub const urQueueBeginCaptureIntoGraphExp: FunctionId = FunctionId(452);
-    pub const urQueueEndGraphCaptureExp: FunctionId = FunctionId(453);
-    pub const urGraphInstantiateGraphExp: FunctionId = FunctionId(454);
-    pub const urEnqueueGraphExp: FunctionId = FunctionId(455);
-    pub const urGraphDestroyExp: FunctionId = FunctionId(456);
-    pub const urGraphExecutableGraphDestroyExp: FunctionId = FunctionId(457);
-    pub const urQueueIsGraphCaptureEnabledExp: FunctionId = FunctionId(458);
-    pub const urQueueGetGraphExp: FunctionId = FunctionId(459);
-    pub const urGraphIsEmptyExp: FunctionId = FunctionId(460);
-    pub const urGraphGetIdExp: FunctionId = FunctionId(461);
-    pub const urGraphSetDestructionCallbackExp: FunctionId = FunctionId(462);
-    pub const urGraphDumpContentsExp: FunctionId = FunctionId(463);
-    pub const urGraphGetNativeHandleExp: FunctionId = FunctionId(464);
-    pub const urGraphExecutableGraphGetNativeHandleExp: FunctionId = FunctionId(465);
-    pub const urKernelSetArgValue: FunctionId = FunctionId(466);
-    pub const urKernelSetArgLocal: FunctionId = FunctionId(467);
-    pub const urKernelSetArgPointer: FunctionId = FunctionId(468);
-    pub const urKernelSetArgSampler: FunctionId = FunctionId(469);
-    pub const urKernelSetArgMemObj: FunctionId = FunctionId(470);
-    pub const urEnqueueKernelLaunch: FunctionId = FunctionId(471);
-    pub const v2025_urBindlessImagesImageCopyExp: FunctionId = FunctionId(472);
-    pub const v2025_urProgramBuildExp: FunctionId = FunctionId(473);
-    pub const v2025_urProgramCompileExp: FunctionId = FunctionId(474);
-    pub const v2025_urProgramLinkExp: FunctionId = FunctionId(475);
+    pub const urLoaderConfigCreate: FunctionId = FunctionId(217);
+    pub const urLoaderConfigRetain: FunctionId = FunctionId(218);
+    pub const urLoaderConfigRelease: FunctionId = FunctionId(219);
+    pub const urLoaderConfigGetInfo: FunctionId = FunctionId(220);
+    pub const urLoaderConfigEnableLayer: FunctionId = FunctionId(221);
+    pub const urLoaderConfigSetCodeLocationCallback: FunctionId = FunctionId(222);
+    pub const urLoaderConfigSetMockingEnabled: FunctionId = FunctionId(223);
+    pub const urLoaderInit: FunctionId = FunctionId(224);
+    pub const urLoaderTearDown: FunctionId = FunctionId(225);
+    pub const urAdapterGet: FunctionId = FunctionId(226);
+    pub const urAdapterRelease: FunctionId = FunctionId(227);
+    pub const urAdapterRetain: FunctionId = FunctionId(228);
+    pub const urAdapterGetLastError: FunctionId = FunctionId(229);
+    pub const urAdapterGetInfo: FunctionId = FunctionId(230);
+    pub const urAdapterSetLoggerCallback: FunctionId = FunctionId(231);
+    pub const urAdapterSetLoggerCallbackLevel: FunctionId = FunctionId(232);
+    pub const urPlatformGet: FunctionId = FunctionId(233);
+    pub const urPlatformGetInfo: FunctionId = FunctionId(234);
+    pub const urPlatformGetApiVersion: FunctionId = FunctionId(235);
+    pub const urPlatformGetNativeHandle: FunctionId = FunctionId(236);
+    pub const urPlatformCreateWithNativeHandle: FunctionId = FunctionId(237);
+    pub const urPlatformGetBackendOption: FunctionId = FunctionId(238);
+    pub const urDeviceGet: FunctionId = FunctionId(239);
+    pub const urDeviceGetSelected: FunctionId = FunctionId(240);
+    pub const urDeviceGetInfo: FunctionId = FunctionId(241);
+    pub const urDeviceRetain: FunctionId = FunctionId(242);
+    pub const urDeviceRelease: FunctionId = FunctionId(243);
+    pub const urDevicePartition: FunctionId = FunctionId(244);
+    pub const urDeviceSelectBinary: FunctionId = FunctionId(245);
+    pub const urDeviceGetNativeHandle: FunctionId = FunctionId(246);
+    pub const urDeviceCreateWithNativeHandle: FunctionId = FunctionId(247);
+    pub const urDeviceGetGlobalTimestamps: FunctionId = FunctionId(248);
+    pub const urContextCreate: FunctionId = FunctionId(249);
+    pub const urContextRetain: FunctionId = FunctionId(250);
+    pub const urContextRelease: FunctionId = FunctionId(251);
+    pub const urContextGetInfo: FunctionId = FunctionId(252);
+    pub const urContextGetNativeHandle: FunctionId = FunctionId(253);
+    pub const urContextCreateWithNativeHandle: FunctionId = FunctionId(254);
+    pub const urContextSetExtendedDeleter: FunctionId = FunctionId(255);
+    pub const urMemImageCreate: FunctionId = FunctionId(256);
+    pub const urMemBufferCreate: FunctionId = FunctionId(257);
+    pub const urMemRetain: FunctionId = FunctionId(258);
+    pub const urMemRelease: FunctionId = FunctionId(259);
+    pub const urMemBufferPartition: FunctionId = FunctionId(260);
+    pub const urMemGetNativeHandle: FunctionId = FunctionId(261);
+    pub const urMemBufferCreateWithNativeHandle: FunctionId = FunctionId(262);
+    pub const urMemImageCreateWithNativeHandle: FunctionId = FunctionId(263);
+    pub const urMemGetInfo: FunctionId = FunctionId(264);
+    pub const urMemImageGetInfo: FunctionId = FunctionId(265);
+    pub const urSamplerCreate: FunctionId = FunctionId(266);
+    pub const urSamplerRetain: FunctionId = FunctionId(267);
+    pub const urSamplerRelease: FunctionId = FunctionId(268);
+    pub const urSamplerGetInfo: FunctionId = FunctionId(269);
+    pub const urSamplerGetNativeHandle: FunctionId = FunctionId(270);
+    pub const urSamplerCreateWithNativeHandle: FunctionId = FunctionId(271);
+    pub const urUSMHostAlloc: FunctionId = FunctionId(272);
+    pub const urUSMDeviceAlloc: FunctionId = FunctionId(273);
+    pub const urUSMSharedAlloc: FunctionId = FunctionId(274);
+    pub const urUSMFree: FunctionId = FunctionId(275);
+    pub const urUSMGetMemAllocInfo: FunctionId = FunctionId(276);
+    pub const urUSMPoolCreate: FunctionId = FunctionId(277);
+    pub const urUSMPoolRetain: FunctionId = FunctionId(278);
+    pub const urUSMPoolRelease: FunctionId = FunctionId(279);
+    pub const urUSMPoolGetInfo: FunctionId = FunctionId(280);
+    pub const urVirtualMemGranularityGetInfo: FunctionId = FunctionId(281);
+    pub const urVirtualMemReserve: FunctionId = FunctionId(282);
+    pub const urVirtualMemFree: FunctionId = FunctionId(283);
+    pub const urVirtualMemMap: FunctionId = FunctionId(284);
+    pub const urVirtualMemUnmap: FunctionId = FunctionId(285);
+    pub const urVirtualMemSetAccess: FunctionId = FunctionId(286);
+    pub const urVirtualMemGetInfo: FunctionId = FunctionId(287);
+    pub const urPhysicalMemCreate: FunctionId = FunctionId(288);
+    pub const urPhysicalMemRetain: FunctionId = FunctionId(289);
+    pub const urPhysicalMemRelease: FunctionId = FunctionId(290);
+    pub const urPhysicalMemGetInfo: FunctionId = FunctionId(291);
+    pub const urProgramCreateWithIL: FunctionId = FunctionId(292);
+    pub const urProgramCreateWithBinary: FunctionId = FunctionId(293);
+    pub const urProgramBuild: FunctionId = FunctionId(294);
+    pub const urProgramCompile: FunctionId = FunctionId(295);
+    pub const urProgramLink: FunctionId = FunctionId(296);
+    pub const urProgramRetain: FunctionId = FunctionId(297);
+    pub const urProgramRelease: FunctionId = FunctionId(298);
+    pub const urProgramGetFunctionPointer: FunctionId = FunctionId(299);
+    pub const urProgramGetGlobalVariablePointer: FunctionId = FunctionId(300);
+    pub const urProgramGetInfo: FunctionId = FunctionId(301);
+    pub const urProgramGetBuildInfo: FunctionId = FunctionId(302);
+    pub const urProgramSetSpecializationConstants: FunctionId = FunctionId(303);
+    pub const urProgramGetNativeHandle: FunctionId = FunctionId(304);
+    pub const urProgramCreateWithNativeHandle: FunctionId = FunctionId(305);
+    pub const urQueueGetInfo: FunctionId = FunctionId(306);
+    pub const urQueueCreate: FunctionId = FunctionId(307);
+    pub const urQueueRetain: FunctionId = FunctionId(308);
+    pub const urQueueRelease: FunctionId = FunctionId(309);
+    pub const urQueueGetNativeHandle: FunctionId = FunctionId(310);
+    pub const urQueueCreateWithNativeHandle: FunctionId = FunctionId(311);
+    pub const urQueueFinish: FunctionId = FunctionId(312);
+    pub const urQueueFlush: FunctionId = FunctionId(313);
+    pub const urEventGetInfo: FunctionId = FunctionId(314);
+    pub const urEventGetProfilingInfo: FunctionId = FunctionId(315);
+    pub const urEventWait: FunctionId = FunctionId(316);
+    pub const urEventRetain: FunctionId = FunctionId(317);
+    pub const urEventRelease: FunctionId = FunctionId(318);
+    pub const urEventGetNativeHandle: FunctionId = FunctionId(319);
+    pub const urEventCreateWithNativeHandle: FunctionId = FunctionId(320);
+    pub const urEventSetCallback: FunctionId = FunctionId(321);
+    pub const urEnqueueEventsWait: FunctionId = FunctionId(322);
+    pub const urEnqueueEventsWaitWithBarrier: FunctionId = FunctionId(323);
+    pub const urEnqueueMemBufferRead: FunctionId = FunctionId(324);
+    pub const urEnqueueMemBufferWrite: FunctionId = FunctionId(325);
+    pub const urEnqueueMemBufferReadRect: FunctionId = FunctionId(326);
+    pub const urEnqueueMemBufferWriteRect: FunctionId = FunctionId(327);
+    pub const urEnqueueMemBufferCopy: FunctionId = FunctionId(328);
+    pub const urEnqueueMemBufferCopyRect: FunctionId = FunctionId(329);
+    pub const urEnqueueMemBufferFill: FunctionId = FunctionId(330);
+    pub const urEnqueueMemImageRead: FunctionId = FunctionId(331);
+    pub const urEnqueueMemImageWrite: FunctionId = FunctionId(332);
+    pub const urEnqueueMemImageCopy: FunctionId = FunctionId(333);
+    pub const urEnqueueMemBufferMap: FunctionId = FunctionId(334);
+    pub const urEnqueueMemUnmap: FunctionId = FunctionId(335);
+    pub const urEnqueueUSMFill: FunctionId = FunctionId(336);
+    pub const urEnqueueUSMMemcpy: FunctionId = FunctionId(337);
+    pub const urEnqueueUSMPrefetch: FunctionId = FunctionId(338);
+    pub const urEnqueueUSMAdvise: FunctionId = FunctionId(339);
+    pub const urEnqueueUSMFill2D: FunctionId = FunctionId(340);
+    pub const urEnqueueUSMMemcpy2D: FunctionId = FunctionId(341);
+    pub const urEnqueueDeviceGlobalVariableWrite: FunctionId = FunctionId(342);
+    pub const urEnqueueDeviceGlobalVariableRead: FunctionId = FunctionId(343);
+    pub const urEnqueueReadHostPipe: FunctionId = FunctionId(344);
+    pub const urEnqueueWriteHostPipe: FunctionId = FunctionId(345);
+    pub const urEnqueueKernelLaunchWithArgsExp: FunctionId = FunctionId(346);
+    pub const urKernelCreate: FunctionId = FunctionId(347);
+    pub const urKernelGetInfo: FunctionId = FunctionId(348);
+    pub const urKernelGetGroupInfo: FunctionId = FunctionId(349);
+    pub const urKernelGetSubGroupInfo: FunctionId = FunctionId(350);
+    pub const urKernelRetain: FunctionId = FunctionId(351);
+    pub const urKernelRelease: FunctionId = FunctionId(352);
+    pub const urKernelSetExecInfo: FunctionId = FunctionId(353);
+    pub const urKernelSetSpecializationConstants: FunctionId = FunctionId(354);
+    pub const urKernelGetNativeHandle: FunctionId = FunctionId(355);
+    pub const urKernelCreateWithNativeHandle: FunctionId = FunctionId(356);
+    pub const urKernelGetSuggestedLocalWorkSize: FunctionId = FunctionId(357);
+    pub const urKernelGetSuggestedLocalWorkSizeWithArgs: FunctionId = FunctionId(358);
+    pub const urKernelSuggestMaxCooperativeGroupCount: FunctionId = FunctionId(359);
+    pub const urEnqueueUSMDeviceAllocExp: FunctionId = FunctionId(360);
+    pub const urEnqueueUSMSharedAllocExp: FunctionId = FunctionId(361);
+    pub const urEnqueueUSMHostAllocExp: FunctionId = FunctionId(362);
+    pub const urEnqueueUSMFreeExp: FunctionId = FunctionId(363);
+    pub const urUSMPoolCreateExp: FunctionId = FunctionId(364);
+    pub const urUSMPoolDestroyExp: FunctionId = FunctionId(365);
+    pub const urUSMPoolGetDefaultDevicePoolExp: FunctionId = FunctionId(366);
+    pub const urUSMPoolGetInfoExp: FunctionId = FunctionId(367);
+    pub const urUSMPoolSetInfoExp: FunctionId = FunctionId(368);
+    pub const urUSMPoolSetDevicePoolExp: FunctionId = FunctionId(369);
+    pub const urUSMPoolGetDevicePoolExp: FunctionId = FunctionId(370);
+    pub const urUSMPoolTrimToExp: FunctionId = FunctionId(371);
+    pub const urUSMPitchedAllocExp: FunctionId = FunctionId(372);
+    pub const urBindlessImagesUnsampledImageHandleDestroyExp: FunctionId = FunctionId(373);
+    pub const urBindlessImagesSampledImageHandleDestroyExp: FunctionId = FunctionId(374);
+    pub const urBindlessImagesImageAllocateExp: FunctionId = FunctionId(375);
+    pub const urBindlessImagesImageFreeExp: FunctionId = FunctionId(376);
+    pub const urBindlessImagesUnsampledImageCreateExp: FunctionId = FunctionId(377);
+    pub const urBindlessImagesSampledImageCreateExp: FunctionId = FunctionId(378);
+    pub const urBindlessImagesImageCopyExp: FunctionId = FunctionId(379);
+    pub const urBindlessImagesImageGetInfoExp: FunctionId = FunctionId(380);
+    pub const urBindlessImagesGetImageMemoryHandleTypeSupportExp: FunctionId = FunctionId(381);
+    pub const urBindlessImagesGetImageUnsampledHandleSupportExp: FunctionId = FunctionId(382);
+    pub const urBindlessImagesGetImageSampledHandleSupportExp: FunctionId = FunctionId(383);
+    pub const urBindlessImagesMipmapGetLevelExp: FunctionId = FunctionId(384);
+    pub const urBindlessImagesMipmapFreeExp: FunctionId = FunctionId(385);
+    pub const urBindlessImagesImportExternalMemoryExp: FunctionId = FunctionId(386);
+    pub const urBindlessImagesMapExternalArrayExp: FunctionId = FunctionId(387);
+    pub const urBindlessImagesMapExternalLinearMemoryExp: FunctionId = FunctionId(388);
+    pub const urBindlessImagesReleaseExternalMemoryExp: FunctionId = FunctionId(389);
+    pub const urBindlessImagesFreeMappedLinearMemoryExp: FunctionId = FunctionId(390);
+    pub const urBindlessImagesSupportsImportingHandleTypeExp: FunctionId = FunctionId(391);
+    pub const urBindlessImagesImportExternalSemaphoreExp: FunctionId = FunctionId(392);
+    pub const urBindlessImagesReleaseExternalSemaphoreExp: FunctionId = FunctionId(393);
+    pub const urBindlessImagesWaitExternalSemaphoreExp: FunctionId = FunctionId(394);
+    pub const urBindlessImagesSignalExternalSemaphoreExp: FunctionId = FunctionId(395);
+    pub const urDeviceWaitExp: FunctionId = FunctionId(396);
+    pub const urProgramDynamicLinkExp: FunctionId = FunctionId(397);
+    pub const urEnqueueTimestampRecordingExp: FunctionId = FunctionId(398);
+    pub const urIPCGetMemHandleExp: FunctionId = FunctionId(399);
+    pub const urIPCPutMemHandleExp: FunctionId = FunctionId(400);
+    pub const urIPCOpenMemHandleExp: FunctionId = FunctionId(401);
+    pub const urIPCCloseMemHandleExp: FunctionId = FunctionId(402);
+    pub const urIPCGetPhysMemHandleExp: FunctionId = FunctionId(403);
+    pub const urIPCPutPhysMemHandleExp: FunctionId = FunctionId(404);
+    pub const urIPCOpenPhysMemHandleExp: FunctionId = FunctionId(405);
+    pub const urIPCClosePhysMemHandleExp: FunctionId = FunctionId(406);
+    pub const urIPCGetEventHandleExp: FunctionId = FunctionId(407);
+    pub const urIPCPutEventHandleExp: FunctionId = FunctionId(408);
+    pub const urIPCOpenEventHandleExp: FunctionId = FunctionId(409);
+    pub const urMemoryExportAllocExportableMemoryExp: FunctionId = FunctionId(410);
+    pub const urMemoryExportFreeExportableMemoryExp: FunctionId = FunctionId(411);
+    pub const urMemoryExportExportMemoryHandleExp: FunctionId = FunctionId(412);
+    pub const urProgramBuildExp: FunctionId = FunctionId(413);
+    pub const urProgramCompileExp: FunctionId = FunctionId(414);
+    pub const urProgramLinkExp: FunctionId = FunctionId(415);
+    pub const urUSMContextMemcpyExp: FunctionId = FunctionId(416);
+    pub const urUSMHostAllocRegisterExp: FunctionId = FunctionId(417);
+    pub const urUSMHostAllocUnregisterExp: FunctionId = FunctionId(418);
+    pub const urUSMImportExp: FunctionId = FunctionId(419);
+    pub const urUSMReleaseExp: FunctionId = FunctionId(420);
+    pub const urUsmP2PEnablePeerAccessExp: FunctionId = FunctionId(421);
+    pub const urUsmP2PDisablePeerAccessExp: FunctionId = FunctionId(422);
+    pub const urUsmP2PPeerAccessGetInfoExp: FunctionId = FunctionId(423);
+    pub const urCommandBufferCreateExp: FunctionId = FunctionId(424);
+    pub const urCommandBufferRetainExp: FunctionId = FunctionId(425);
+    pub const urCommandBufferReleaseExp: FunctionId = FunctionId(426);
+    pub const urCommandBufferFinalizeExp: FunctionId = FunctionId(427);
+    pub const urCommandBufferAppendKernelLaunchExp: FunctionId = FunctionId(428);
+    pub const urCommandBufferAppendKernelLaunchWithArgsExp: FunctionId = FunctionId(429);
+    pub const urCommandBufferAppendUSMMemcpyExp: FunctionId = FunctionId(430);
+    pub const urCommandBufferAppendUSMFillExp: FunctionId = FunctionId(431);
+    pub const urCommandBufferAppendMemBufferCopyExp: FunctionId = FunctionId(432);
+    pub const urCommandBufferAppendMemBufferWriteExp: FunctionId = FunctionId(433);
+    pub const urCommandBufferAppendMemBufferReadExp: FunctionId = FunctionId(434);
+    pub const urCommandBufferAppendMemBufferCopyRectExp: FunctionId = FunctionId(435);
+    pub const urCommandBufferAppendMemBufferWriteRectExp: FunctionId = FunctionId(436);
+    pub const urCommandBufferAppendMemBufferReadRectExp: FunctionId = FunctionId(437);
+    pub const urCommandBufferAppendMemBufferFillExp: FunctionId = FunctionId(438);
+    pub const urCommandBufferAppendUSMPrefetchExp: FunctionId = FunctionId(439);
+    pub const urCommandBufferAppendUSMAdviseExp: FunctionId = FunctionId(440);
+    pub const urCommandBufferAppendNativeCommandExp: FunctionId = FunctionId(441);
+    pub const urEnqueueCommandBufferExp: FunctionId = FunctionId(442);
+    pub const urCommandBufferUpdateKernelLaunchExp: FunctionId = FunctionId(443);
+    pub const urCommandBufferUpdateSignalEventExp: FunctionId = FunctionId(444);
+    pub const urCommandBufferUpdateWaitEventsExp: FunctionId = FunctionId(445);
+    pub const urCommandBufferGetInfoExp: FunctionId = FunctionId(446);
+    pub const urCommandBufferGetNativeHandleExp: FunctionId = FunctionId(447);
+    pub const urEnqueueHostTaskExp: FunctionId = FunctionId(448);
+    pub const urEnqueueEventsWaitWithBarrierExt: FunctionId = FunctionId(449);
+    pub const urEnqueueNativeCommandExp: FunctionId = FunctionId(450);
+    pub const urEventCreateExp: FunctionId = FunctionId(451);
+    pub const urGraphCreateExp: FunctionId = FunctionId(452);
+    pub const urQueueBeginGraphCaptureExp: FunctionId = FunctionId(453);
+    pub const urQueueBeginCaptureIntoGraphExp: FunctionId = FunctionId(454);
+    pub const urQueueEndGraphCaptureExp: FunctionId = FunctionId(455);
+    pub const urGraphInstantiateGraphExp: FunctionId = FunctionId(456);
+    pub const urEnqueueGraphExp: FunctionId = FunctionId(457);
+    pub const urGraphDestroyExp: FunctionId = FunctionId(458);
+    pub const urGraphExecutableGraphDestroyExp: FunctionId = FunctionId(459);
+    pub const urQueueIsGraphCaptureEnabledExp: FunctionId = FunctionId(460);
+    pub const urQueueGetGraphExp: FunctionId = FunctionId(461);
+    pub const urGraphIsEmptyExp: FunctionId = FunctionId(462);
+    pub const urGraphGetIdExp: FunctionId = FunctionId(463);
+    pub const urGraphSetDestructionCallbackExp: FunctionId = FunctionId(464);
+    pub const urGraphDumpContentsExp: FunctionId = FunctionId(465);
+    pub const urGraphGetNativeHandleExp: FunctionId = FunctionId(466);
+    pub const urGraphExecutableGraphGetNativeHandleExp: FunctionId = FunctionId(467);
+    pub const urKernelSetArgValue: FunctionId = FunctionId(468);
+    pub const urKernelSetArgLocal: FunctionId = FunctionId(469);
+    pub const urKernelSetArgPointer: FunctionId = FunctionId(470);
+    pub const urKernelSetArgSampler: FunctionId = FunctionId(471);
+    pub const urKernelSetArgMemObj: FunctionId = FunctionId(472);
+    pub const urEnqueueKernelLaunch: FunctionId = FunctionId(473);
+    pub const v2025_urBindlessImagesImageCopyExp: FunctionId = FunctionId(474);
+    pub const v2025_urProgramBuildExp: FunctionId = FunctionId(475);
+    pub const v2025_urProgramCompileExp: FunctionId = FunctionId(476);
+    pub const v2025_urProgramLinkExp: FunctionId = FunctionId(477);
 }
 pub fn entries<D: Door>() -> [usize; COUNT] { [
-    urLoaderConfigCreate::entry::<D, 215>(),
-    urLoaderConfigRetain::entry::<D, 216>(),
-    urLoaderConfigRelease::entry::<D, 217>(),
-    urLoaderConfigGetInfo::entry::<D, 218>(),
-    urLoaderConfigEnableLayer::entry::<D, 219>(),
-    urLoaderConfigSetCodeLocationCallback::entry::<D, 220>(),
-    urLoaderConfigSetMockingEnabled::entry::<D, 221>(),
-    urLoaderInit::entry::<D, 222>(),
-    urLoaderTearDown::entry::<D, 223>(),
-    urAdapterGet::entry::<D, 224>(),
-    urAdapterRelease::entry::<D, 225>(),
-    urAdapterRetain::entry::<D, 226>(),
-    urAdapterGetLastError::entry::<D, 227>(),
-    urAdapterGetInfo::entry::<D, 228>(),
-    urAdapterSetLoggerCallback::entry::<D, 229>(),
-    urAdapterSetLoggerCallbackLevel::entry::<D, 230>(),
-    urPlatformGet::entry::<D, 231>(),
-    urPlatformGetInfo::entry::<D, 232>(),
-    urPlatformGetApiVersion::entry::<D, 233>(),
-    urPlatformGetNativeHandle::entry::<D, 234>(),
-    urPlatformCreateWithNativeHandle::entry::<D, 235>(),
-    urPlatformGetBackendOption::entry::<D, 236>(),
-    urDeviceGet::entry::<D, 237>(),
-    urDeviceGetSelected::entry::<D, 238>(),
-    urDeviceGetInfo::entry::<D, 239>(),
-    urDeviceRetain::entry::<D, 240>(),
-    urDeviceRelease::entry::<D, 241>(),
-    urDevicePartition::entry::<D, 242>(),
-    urDeviceSelectBinary::entry::<D, 243>(),
-    urDeviceGetNativeHandle::entry::<D, 244>(),
-    urDeviceCreateWithNativeHandle::entry::<D, 245>(),
-    urDeviceGetGlobalTimestamps::entry::<D, 246>(),
-    urContextCreate::entry::<D, 247>(),
-    urContextRetain::entry::<D, 248>(),
-    urContextRelease::entry::<D, 249>(),
-    urContextGetInfo::entry::<D, 250>(),
-    urContextGetNativeHandle::entry::<D, 251>(),
-    urContextCreateWithNativeHandle::entry::<D, 252>(),
-    urContextSetExtendedDeleter::entry::<D, 253>(),
-    urMemImageCreate::entry::<D, 254>(),
-    urMemBufferCreate::entry::<D, 255>(),
-    urMemRetain::entry::<D, 256>(),
-    urMemRelease::entry::<D, 257>(),
-    urMemBufferPartition::entry::<D, 258>(),
-    urMemGetNativeHandle::entry::<D, 259>(),
-    urMemBufferCreateWithNativeHandle::entry::<D, 260>(),
-    urMemImageCreateWithNativeHandle::entry::<D, 261>(),
-    urMemGetInfo::entry::<D, 262>(),
-    urMemImageGetInfo::entry::<D, 263>(),
-    urSamplerCreate::entry::<D, 264>(),
-    urSamplerRetain::entry::<D, 265>(),
-    urSamplerRelease::entry::<D, 266>(),
-    urSamplerGetInfo::entry::<D, 267>(),
-    urSamplerGetNativeHandle::entry::<D, 268>(),
-    urSamplerCreateWithNativeHandle::entry::<D, 269>(),
-    urUSMHostAlloc::entry::<D, 270>(),
-    urUSMDeviceAlloc::entry::<D, 271>(),
-    urUSMSharedAlloc::entry::<D, 272>(),
-    urUSMFree::entry::<D, 273>(),
-    urUSMGetMemAllocInfo::entry::<D, 274>(),
-    urUSMPoolCreate::entry::<D, 275>(),
-    urUSMPoolRetain::entry::<D, 276>(),
-    urUSMPoolRelease::entry::<D, 277>(),
-    urUSMPoolGetInfo::entry::<D, 278>(),
-    urVirtualMemGranularityGetInfo::entry::<D, 279>(),
-    urVirtualMemReserve::entry::<D, 280>(),
-    urVirtualMemFree::entry::<D, 281>(),
-    urVirtualMemMap::entry::<D, 282>(),
-    urVirtualMemUnmap::entry::<D, 283>(),
-    urVirtualMemSetAccess::entry::<D, 284>(),
-    urVirtualMemGetInfo::entry::<D, 285>(),
-    urPhysicalMemCreate::entry::<D, 286>(),
-    urPhysicalMemRetain::entry::<D, 287>(),
-    urPhysicalMemRelease::entry::<D, 288>(),
-    urPhysicalMemGetInfo::entry::<D, 289>(),
-    urProgramCreateWithIL::entry::<D, 290>(),
-    urProgramCreateWithBinary::entry::<D, 291>(),
-    urProgramBuild::entry::<D, 292>(),
-    urProgramCompile::entry::<D, 293>(),
-    urProgramLink::entry::<D, 294>(),
-    urProgramRetain::entry::<D, 295>(),
-    urProgramRelease::entry::<D, 296>(),
-    urProgramGetFunctionPointer::entry::<D, 297>(),
-    urProgramGetGlobalVariablePointer::entry::<D, 298>(),
-    urProgramGetInfo::entry::<D, 299>(),
-    urProgramGetBuildInfo::entry::<D, 300>(),
-    urProgramSetSpecializationConstants::entry::<D, 301>(),
-    urProgramGetNativeHandle::entry::<D, 302>(),
-    urProgramCreateWithNativeHandle::entry::<D, 303>(),
-    urQueueGetInfo::entry::<D, 304>(),
-    urQueueCreate::entry::<D, 305>(),
-    urQueueRetain::entry::<D, 306>(),
-    urQueueRelease::entry::<D, 307>(),
-    urQueueGetNativeHandle::entry::<D, 308>(),
-    urQueueCreateWithNativeHandle::entry::<D, 309>(),
-    urQueueFinish::entry::<D, 310>(),
-    urQueueFlush::entry::<D, 311>(),
-    urEventGetInfo::entry::<D, 312>(),
-    urEventGetProfilingInfo::entry::<D, 313>(),
-    urEventWait::entry::<D, 314>(),
-    urEventRetain::entry::<D, 315>(),
-    urEventRelease::entry::<D, 316>(),
-    urEventGetNativeHandle::entry::<D, 317>(),
-    urEventCreateWithNativeHandle::entry::<D, 318>(),
-    urEventSetCallback::entry::<D, 319>(),
-    urEnqueueEventsWait::entry::<D, 320>(),
-    urEnqueueEventsWaitWithBarrier::entry::<D, 321>(),
-    urEnqueueMemBufferRead::entry::<D, 322>(),
-    urEnqueueMemBufferWrite::entry::<D, 323>(),
-    urEnqueueMemBufferReadRect::entry::<D, 324>(),
-    urEnqueueMemBufferWriteRect::entry::<D, 325>(),
-    urEnqueueMemBufferCopy::entry::<D, 326>(),
-    urEnqueueMemBufferCopyRect::entry::<D, 327>(),
-    urEnqueueMemBufferFill::entry::<D, 328>(),
-    urEnqueueMemImageRead::entry::<D, 329>(),
-    urEnqueueMemImageWrite::entry::<D, 330>(),
-    urEnqueueMemImageCopy::entry::<D, 331>(),
-    urEnqueueMemBufferMap::entry::<D, 332>(),
-    urEnqueueMemUnmap::entry::<D, 333>(),
-    urEnqueueUSMFill::entry::<D, 334>(),
-    urEnqueueUSMMemcpy::entry::<D, 335>(),
-    urEnqueueUSMPrefetch::entry::<D, 336>(),
-    urEnqueueUSMAdvise::entry::<D, 337>(),
-    urEnqueueUSMFill2D::entry::<D, 338>(),
-    urEnqueueUSMMemcpy2D::entry::<D, 339>(),
-    urEnqueueDeviceGlobalVariableWrite::entry::<D, 340>(),
-    urEnqueueDeviceGlobalVariableRead::entry::<D, 341>(),
-    urEnqueueReadHostPipe::entry::<D, 342>(),
-    urEnqueueWriteHostPipe::entry::<D, 343>(),
-    urEnqueueKernelLaunchWithArgsExp::entry::<D, 344>(),
-    urKernelCreate::entry::<D, 345>(),
-    urKernelGetInfo::entry::<D, 346>(),
-    urKernelGetGroupInfo::entry::<D, 347>(),
-    urKernelGetSubGroupInfo::entry::<D, 348>(),
-    urKernelRetain::entry::<D, 349>(),
-    urKernelRelease::entry::<D, 350>(),
-    urKernelSetExecInfo::entry::<D, 351>(),
-    urKernelSetSpecializationConstants::entry::<D, 352>(),
-    urKernelGetNativeHandle::entry::<D, 353>(),
-    urKernelCreateWithNativeHandle::entry::<D, 354>(),
-    urKernelGetSuggestedLocalWorkSize::entry::<D, 355>(),
-    urKernelGetSuggestedLocalWorkSizeWithArgs::entry::<D, 356>(),
-    urKernelSuggestMaxCooperativeGroupCount::entry::<D, 357>(),
-    urEnqueueUSMDeviceAllocExp::entry::<D, 358>(),
-    urEnqueueUSMSharedAllocExp::entry::<D, 359>(),
-    urEnqueueUSMHostAllocExp::entry::<D, 360>(),
-    urEnqueueUSMFreeExp::entry::<D, 361>(),
-    urUSMPoolCreateExp::entry::<D, 362>(),
-    urUSMPoolDestroyExp::entry::<D, 363>(),
-    urUSMPoolGetDefaultDevicePoolExp::entry::<D, 364>(),
-    urUSMPoolGetInfoExp::entry::<D, 365>(),
-    urUSMPoolSetInfoExp::entry::<D, 366>(),
-    urUSMPoolSetDevicePoolExp::entry::<D, 367>(),
-    urUSMPoolGetDevicePoolExp::entry::<D, 368>(),
-    urUSMPoolTrimToExp::entry::<D, 369>(),
-    urUSMPitchedAllocExp::entry::<D, 370>(),
-    urBindlessImagesUnsampledImageHandleDestroyExp::entry::<D, 371>(),
-    urBindlessImagesSampledImageHandleDestroyExp::entry::<D, 372>(),
-    urBindlessImagesImageAllocateExp::entry::<D, 373>(),
-    urBindlessImagesImageFreeExp::entry::<D, 374>(),
-    urBindlessImagesUnsampledImageCreateExp::entry::<D, 375>(),
-    urBindlessImagesSampledImageCreateExp::entry::<D, 376>(),
-    urBindlessImagesImageCopyExp::entry::<D, 377>(),
-    urBindlessImagesImageGetInfoExp::entry::<D, 378>(),
-    urBindlessImagesGetImageMemoryHandleTypeSupportExp::entry::<D, 379>(),
-    urBindlessImagesGetImageUnsampledHandleSupportExp::entry::<D, 380>(),
-    urBindlessImagesGetImageSampledHandleSupportExp::entry::<D, 381>(),
-    urBindlessImagesMipmapGetLevelExp::entry::<D, 382>(),
-    urBindlessImagesMipmapFreeExp::entry::<D, 383>(),
-    urBindlessImagesImportExternalMemoryExp::entry::<D, 384>(),
-    urBindlessImagesMapExternalArrayExp::entry::<D, 385>(),
-    urBindlessImagesMapExternalLinearMemoryExp::entry::<D, 386>(),
-    urBindlessImagesReleaseExternalMemoryExp::entry::<D, 387>(),
-    urBindlessImagesFreeMappedLinearMemoryExp::entry::<D, 388>(),
-    urBindlessImagesSupportsImportingHandleTypeExp::entry::<D, 389>(),
-    urBindlessImagesImportExternalSemaphoreExp::entry::<D, 390>(),
-    urBindlessImagesReleaseExternalSemaphoreExp::entry::<D, 391>(),
-    urBindlessImagesWaitExternalSemaphoreExp::entry::<D, 392>(),
-    urBindlessImagesSignalExternalSemaphoreExp::entry::<D, 393>(),
-    urDeviceWaitExp::entry::<D, 394>(),
-    urProgramDynamicLinkExp::entry::<D, 395>(),
-    urEnqueueTimestampRecordingExp::entry::<D, 396>(),
-    urIPCGetMemHandleExp::entry::<D, 397>(),
-    urIPCPutMemHandleExp::entry::<D, 398>(),
-    urIPCOpenMemHandleExp::entry::<D, 399>(),
-    urIPCCloseMemHandleExp::entry::<D, 400>(),
-    urIPCGetPhysMemHandleExp::entry::<D, 401>(),
-    urIPCPutPhysMemHandleExp::entry::<D, 402>(),
-    urIPCOpenPhysMemHandleExp::entry::<D, 403>(),
-    urIPCClosePhysMemHandleExp::entry::<D, 404>(),
-    urIPCGetEventHandleExp::entry::<D, 405>(),
-    urIPCPutEventHandleExp::entry::<D, 406>(),
-    urIPCOpenEventHandleExp::entry::<D, 407>(),
-    urMemoryExportAllocExportableMemoryExp::entry::<D, 408>(),
-    urMemoryExportFreeExportableMemoryExp::entry::<D, 409>(),
-    urMemoryExportExportMemoryHandleExp::entry::<D, 410>(),
-    urProgramBuildExp::entry::<D, 411>(),
-    urProgramCompileExp::entry::<D, 412>(),
-    urProgramLinkExp::entry::<D, 413>(),
-    urUSMContextMemcpyExp::entry::<D, 414>(),
-    urUSMHostAllocRegisterExp::entry::<D, 415>(),
-    urUSMHostAllocUnregisterExp::entry::<D, 416>(),
-    urUSMImportExp::entry::<D, 417>(),
-    urUSMReleaseExp::entry::<D, 418>(),
-    urUsmP2PEnablePeerAccessExp::entry::<D, 419>(),
-    urUsmP2PDisablePeerAccessExp::entry::<D, 420>(),
-    urUsmP2PPeerAccessGetInfoExp::entry::<D, 421>(),
-    urCommandBufferCreateExp::entry::<D, 422>(),
-    urCommandBufferRetainExp::entry::<D, 423>(),
-    urCommandBufferReleaseExp::entry::<D, 424>(),
-    urCommandBufferFinalizeExp::entry::<D, 425>(),
-    urCommandBufferAppendKernelLaunchExp::entry::<D, 426>(),
-    urCommandBufferAppendKernelLaunchWithArgsExp::entry::<D, 427>(),
-    urCommandBufferAppendUSMMemcpyExp::entry::<D, 428>(),
-    urCommandBufferAppendUSMFillExp::entry::<D, 429>(),
-    urCommandBufferAppendMemBufferCopyExp::entry::<D, 430>(),
-    urCommandBufferAppendMemBufferWriteExp::entry::<D, 431>(),
-    urCommandBufferAppendMemBufferReadExp::entry::<D, 432>(),
-    urCommandBufferAppendMemBufferCopyRectExp::entry::<D, 433>(),
-    urCommandBufferAppendMemBufferWriteRectExp::entry::<D, 434>(),
-    urCommandBufferAppendMemBufferReadRectExp::entry::<D, 435>(),
-    urCommandBufferAppendMemBufferFillExp::entry::<D, 436>(),
-    urCommandBufferAppendUSMPrefetchExp::entry::<D, 437>(),
-    urCommandBufferAppendUSMAdviseExp::entry::<D, 438>(),
-    urCommandBufferAppendNativeCommandExp::entry::<D, 439>(),
-    urEnqueueCommandBufferExp::entry::<D, 440>(),
-    urCommandBufferUpdateKernelLaunchExp::entry::<D, 441>(),
-    urCommandBufferUpdateSignalEventExp::entry::<D, 442>(),
-    urCommandBufferUpdateWaitEventsExp::entry::<D, 443>(),
-    urCommandBufferGetInfoExp::entry::<D, 444>(),
-    urCommandBufferGetNativeHandleExp::entry::<D, 445>(),
-    urEnqueueHostTaskExp::entry::<D, 446>(),
-    urEnqueueEventsWaitWithBarrierExt::entry::<D, 447>(),
-    urEnqueueNativeCommandExp::entry::<D, 448>(),
-    urEventCreateExp::entry::<D, 449>(),
-    urGraphCreateExp::entry::<D, 450>(),
-    urQueueBeginGraphCaptureExp::entry::<D, 451>(),
-    urQueueBeginCaptureIntoGraphExp::entry::<D, 452>(),
-    urQueueEndGraphCaptureExp::entry::<D, 453>(),
-    urGraphInstantiateGraphExp::entry::<D, 454>(),
-    urEnqueueGraphExp::entry::<D, 455>(),
-    urGraphDestroyExp::entry::<D, 456>(),
-    urGraphExecutableGraphDestroyExp::entry::<D, 457>(),
-    urQueueIsGraphCaptureEnabledExp::entry::<D, 458>(),
-    urQueueGetGraphExp::entry::<D, 459>(),
-    urGraphIsEmptyExp::entry::<D, 460>(),
-    urGraphGetIdExp::entry::<D, 461>(),
-    urGraphSetDestructionCallbackExp::entry::<D, 462>(),
-    urGraphDumpContentsExp::entry::<D, 463>(),
-    urGraphGetNativeHandleExp::entry::<D, 464>(),
-    urGraphExecutableGraphGetNativeHandleExp::entry::<D, 465>(),
-    urKernelSetArgValue::entry::<D, 466>(),
-    urKernelSetArgLocal::entry::<D, 467>(),
-    urKernelSetArgPointer::entry::<D, 468>(),
-    urKernelSetArgSampler::entry::<D, 469>(),
-    urKernelSetArgMemObj::entry::<D, 470>(),
-    urEnqueueKernelLaunch::entry::<D, 471>(),
-    v2025::urBindlessImagesImageCopyExp::entry::<D, 472>(),
-    v2025::urProgramBuildExp::entry::<D, 473>(),
-    v2025::urProgramCompileExp::entry::<D, 474>(),
-    v2025::urProgramLinkExp::entry::<D, 475>(),
+    urLoaderConfigCreate::entry::<D, 217>(),
+    urLoaderConfigRetain::entry::<D, 218>(),
+    urLoaderConfigRelease::entry::<D, 219>(),
+    urLoaderConfigGetInfo::entry::<D, 220>(),
+    urLoaderConfigEnableLayer::entry::<D, 221>(),
+    urLoaderConfigSetCodeLocationCallback::entry::<D, 222>(),
+    urLoaderConfigSetMockingEnabled::entry::<D, 223>(),
+    urLoaderInit::entry::<D, 224>(),
+    urLoaderTearDown::entry::<D, 225>(),
+    urAdapterGet::entry::<D, 226>(),
+    urAdapterRelease::entry::<D, 227>(),
+    urAdapterRetain::entry::<D, 228>(),
+    urAdapterGetLastError::entry::<D, 229>(),
+    urAdapterGetInfo::entry::<D, 230>(),
+    urAdapterSetLoggerCallback::entry::<D, 231>(),
+    urAdapterSetLoggerCallbackLevel::entry::<D, 232>(),
+    urPlatformGet::entry::<D, 233>(),
+    urPlatformGetInfo::entry::<D, 234>(),
+    urPlatformGetApiVersion::entry::<D, 235>(),
+    urPlatformGetNativeHandle::entry::<D, 236>(),
+    urPlatformCreateWithNativeHandle::entry::<D, 237>(),
+    urPlatformGetBackendOption::entry::<D, 238>(),
+    urDeviceGet::entry::<D, 239>(),
+    urDeviceGetSelected::entry::<D, 240>(),
+    urDeviceGetInfo::entry::<D, 241>(),
+    urDeviceRetain::entry::<D, 242>(),
+    urDeviceRelease::entry::<D, 243>(),
+    urDevicePartition::entry::<D, 244>(),
+    urDeviceSelectBinary::entry::<D, 245>(),
+    urDeviceGetNativeHandle::entry::<D, 246>(),
+    urDeviceCreateWithNativeHandle::entry::<D, 247>(),
+    urDeviceGetGlobalTimestamps::entry::<D, 248>(),
+    urContextCreate::entry::<D, 249>(),
+    urContextRetain::entry::<D, 250>(),
+    urContextRelease::entry::<D, 251>(),
+    urContextGetInfo::entry::<D, 252>(),
+    urContextGetNativeHandle::entry::<D, 253>(),
+    urContextCreateWithNativeHandle::entry::<D, 254>(),
+    urContextSetExtendedDeleter::entry::<D, 255>(),
+    urMemImageCreate::entry::<D, 256>(),
+    urMemBufferCreate::entry::<D, 257>(),
+    urMemRetain::entry::<D, 258>(),
+    urMemRelease::entry::<D, 259>(),
+    urMemBufferPartition::entry::<D, 260>(),
+    urMemGetNativeHandle::entry::<D, 261>(),
+    urMemBufferCreateWithNativeHandle::entry::<D, 262>(),
+    urMemImageCreateWithNativeHandle::entry::<D, 263>(),
+    urMemGetInfo::entry::<D, 264>(),
+    urMemImageGetInfo::entry::<D, 265>(),
+    urSamplerCreate::entry::<D, 266>(),
+    urSamplerRetain::entry::<D, 267>(),
+    urSamplerRelease::entry::<D, 268>(),
+    urSamplerGetInfo::entry::<D, 269>(),
+    urSamplerGetNativeHandle::entry::<D, 270>(),
+    urSamplerCreateWithNativeHandle::entry::<D, 271>(),
+    urUSMHostAlloc::entry::<D, 272>(),
+    urUSMDeviceAlloc::entry::<D, 273>(),
+    urUSMSharedAlloc::entry::<D, 274>(),
+    urUSMFree::entry::<D, 275>(),
+    urUSMGetMemAllocInfo::entry::<D, 276>(),
+    urUSMPoolCreate::entry::<D, 277>(),
+    urUSMPoolRetain::entry::<D, 278>(),
+    urUSMPoolRelease::entry::<D, 279>(),
+    urUSMPoolGetInfo::entry::<D, 280>(),
+    urVirtualMemGranularityGetInfo::entry::<D, 281>(),
+    urVirtualMemReserve::entry::<D, 282>(),
+    urVirtualMemFree::entry::<D, 283>(),
+    urVirtualMemMap::entry::<D, 284>(),
+    urVirtualMemUnmap::entry::<D, 285>(),
+    urVirtualMemSetAccess::entry::<D, 286>(),
+    urVirtualMemGetInfo::entry::<D, 287>(),
+    urPhysicalMemCreate::entry::<D, 288>(),
+    urPhysicalMemRetain::entry::<D, 289>(),
+    urPhysicalMemRelease::entry::<D, 290>(),
+    urPhysicalMemGetInfo::entry::<D, 291>(),
+    urProgramCreateWithIL::entry::<D, 292>(),
+    urProgramCreateWithBinary::entry::<D, 293>(),
+    urProgramBuild::entry::<D, 294>(),
+    urProgramCompile::entry::<D, 295>(),
+    urProgramLink::entry::<D, 296>(),
+    urProgramRetain::entry::<D, 297>(),
+    urProgramRelease::entry::<D, 298>(),
+    urProgramGetFunctionPointer::entry::<D, 299>(),
+    urProgramGetGlobalVariablePointer::entry::<D, 300>(),
+    urProgramGetInfo::entry::<D, 301>(),
+    urProgramGetBuildInfo::entry::<D, 302>(),
+    urProgramSetSpecializationConstants::entry::<D, 303>(),
+    urProgramGetNativeHandle::entry::<D, 304>(),
+    urProgramCreateWithNativeHandle::entry::<D, 305>(),
+    urQueueGetInfo::entry::<D, 306>(),
+    urQueueCreate::entry::<D, 307>(),
+    urQueueRetain::entry::<D, 308>(),
+    urQueueRelease::entry::<D, 309>(),
+    urQueueGetNativeHandle::entry::<D, 310>(),
+    urQueueCreateWithNativeHandle::entry::<D, 311>(),
+    urQueueFinish::entry::<D, 312>(),
+    urQueueFlush::entry::<D, 313>(),
+    urEventGetInfo::entry::<D, 314>(),
+    urEventGetProfilingInfo::entry::<D, 315>(),
+    urEventWait::entry::<D, 316>(),
+    urEventRetain::entry::<D, 317>(),
+    urEventRelease::entry::<D, 318>(),
+    urEventGetNativeHandle::entry::<D, 319>(),
+    urEventCreateWithNativeHandle::entry::<D, 320>(),
+    urEventSetCallback::entry::<D, 321>(),
+    urEnqueueEventsWait::entry::<D, 322>(),
+    urEnqueueEventsWaitWithBarrier::entry::<D, 323>(),
+    urEnqueueMemBufferRead::entry::<D, 324>(),
+    urEnqueueMemBufferWrite::entry::<D, 325>(),
+    urEnqueueMemBufferReadRect::entry::<D, 326>(),
+    urEnqueueMemBufferWriteRect::entry::<D, 327>(),
+    urEnqueueMemBufferCopy::entry::<D, 328>(),
+    urEnqueueMemBufferCopyRect::entry::<D, 329>(),
+    urEnqueueMemBufferFill::entry::<D, 330>(),
+    urEnqueueMemImageRead::entry::<D, 331>(),
+    urEnqueueMemImageWrite::entry::<D, 332>(),
+    urEnqueueMemImageCopy::entry::<D, 333>(),
+    urEnqueueMemBufferMap::entry::<D, 334>(),
+    urEnqueueMemUnmap::entry::<D, 335>(),
+    urEnqueueUSMFill::entry::<D, 336>(),
+    urEnqueueUSMMemcpy::entry::<D, 337>(),
+    urEnqueueUSMPrefetch::entry::<D, 338>(),
+    urEnqueueUSMAdvise::entry::<D, 339>(),
+    urEnqueueUSMFill2D::entry::<D, 340>(),
+    urEnqueueUSMMemcpy2D::entry::<D, 341>(),
+    urEnqueueDeviceGlobalVariableWrite::entry::<D, 342>(),
+    urEnqueueDeviceGlobalVariableRead::entry::<D, 343>(),
+    urEnqueueReadHostPipe::entry::<D, 344>(),
+    urEnqueueWriteHostPipe::entry::<D, 345>(),
+    urEnqueueKernelLaunchWithArgsExp::entry::<D, 346>(),
+    urKernelCreate::entry::<D, 347>(),
+    urKernelGetInfo::entry::<D, 348>(),
+    urKernelGetGroupInfo::entry::<D, 349>(),
+    urKernelGetSubGroupInfo::entry::<D, 350>(),
+    urKernelRetain::entry::<D, 351>(),
+    urKernelRelease::entry::<D, 352>(),
+    urKernelSetExecInfo::entry::<D, 353>(),
+    urKernelSetSpecializationConstants::entry::<D, 354>(),
+    urKernelGetNativeHandle::entry::<D, 355>(),
+    urKernelCreateWithNativeHandle::entry::<D, 356>(),
+    urKernelGetSuggestedLocalWorkSize::entry::<D, 357>(),
+    urKernelGetSuggestedLocalWorkSizeWithArgs::entry::<D, 358>(),
+    urKernelSuggestMaxCooperativeGroupCount::entry::<D, 359>(),
+    urEnqueueUSMDeviceAllocExp::entry::<D, 360>(),
+    urEnqueueUSMSharedAllocExp::entry::<D, 361>(),
+    urEnqueueUSMHostAllocExp::entry::<D, 362>(),
+    urEnqueueUSMFreeExp::entry::<D, 363>(),
+    urUSMPoolCreateExp::entry::<D, 364>(),
+    urUSMPoolDestroyExp::entry::<D, 365>(),
+    urUSMPoolGetDefaultDevicePoolExp::entry::<D, 366>(),
+    urUSMPoolGetInfoExp::entry::<D, 367>(),
+    urUSMPoolSetInfoExp::entry::<D, 368>(),
+    urUSMPoolSetDevicePoolExp::entry::<D, 369>(),
+    urUSMPoolGetDevicePoolExp::entry::<D, 370>(),
+    urUSMPoolTrimToExp::entry::<D, 371>(),
+    urUSMPitchedAllocExp::entry::<D, 372>(),
+    urBindlessImagesUnsampledImageHandleDestroyExp::entry::<D, 373>(),
+    urBindlessImagesSampledImageHandleDestroyExp::entry::<D, 374>(),
+    urBindlessImagesImageAllocateExp::entry::<D, 375>(),
+    urBindlessImagesImageFreeExp::entry::<D, 376>(),
+    urBindlessImagesUnsampledImageCreateExp::entry::<D, 377>(),
+    urBindlessImagesSampledImageCreateExp::entry::<D, 378>(),
+    urBindlessImagesImageCopyExp::entry::<D, 379>(),
+    urBindlessImagesImageGetInfoExp::entry::<D, 380>(),
+    urBindlessImagesGetImageMemoryHandleTypeSupportExp::entry::<D, 381>(),
+    urBindlessImagesGetImageUnsampledHandleSupportExp::entry::<D, 382>(),
+    urBindlessImagesGetImageSampledHandleSupportExp::entry::<D, 383>(),
+    urBindlessImagesMipmapGetLevelExp::entry::<D, 384>(),
+    urBindlessImagesMipmapFreeExp::entry::<D, 385>(),
+    urBindlessImagesImportExternalMemoryExp::entry::<D, 386>(),
+    urBindlessImagesMapExternalArrayExp::entry::<D, 387>(),
+    urBindlessImagesMapExternalLinearMemoryExp::entry::<D, 388>(),
+    urBindlessImagesReleaseExternalMemoryExp::entry::<D, 389>(),
+    urBindlessImagesFreeMappedLinearMemoryExp::entry::<D, 390>(),
+    urBindlessImagesSupportsImportingHandleTypeExp::entry::<D, 391>(),
+    urBindlessImagesImportExternalSemaphoreExp::entry::<D, 392>(),
+    urBindlessImagesReleaseExternalSemaphoreExp::entry::<D, 393>(),
+    urBindlessImagesWaitExternalSemaphoreExp::entry::<D, 394>(),
+    urBindlessImagesSignalExternalSemaphoreExp::entry::<D, 395>(),
+    urDeviceWaitExp::entry::<D, 396>(),
+    urProgramDynamicLinkExp::entry::<D, 397>(),
+    urEnqueueTimestampRecordingExp::entry::<D, 398>(),
+    urIPCGetMemHandleExp::entry::<D, 399>(),
+    urIPCPutMemHandleExp::entry::<D, 400>(),
+    urIPCOpenMemHandleExp::entry::<D, 401>(),
+    urIPCCloseMemHandleExp::entry::<D, 402>(),
+    urIPCGetPhysMemHandleExp::entry::<D, 403>(),
+    urIPCPutPhysMemHandleExp::entry::<D, 404>(),
+    urIPCOpenPhysMemHandleExp::entry::<D, 405>(),
+    urIPCClosePhysMemHandleExp::entry::<D, 406>(),
+    urIPCGetEventHandleExp::entry::<D, 407>(),
+    urIPCPutEventHandleExp::entry::<D, 408>(),
+    urIPCOpenEventHandleExp::entry::<D, 409>(),
+    urMemoryExportAllocExportableMemoryExp::entry::<D, 410>(),
+    urMemoryExportFreeExportableMemoryExp::entry::<D, 411>(),
+    urMemoryExportExportMemoryHandleExp::entry::<D, 412>(),
+    urProgramBuildExp::entry::<D, 413>(),
+    urProgramCompileExp::entry::<D, 414>(),
+    urProgramLinkExp::entry::<D, 415>(),
+    urUSMContextMemcpyExp::entry::<D, 416>(),
+    urUSMHostAllocRegisterExp::entry::<D, 417>(),
+    urUSMHostAllocUnregisterExp::entry::<D, 418>(),
+    urUSMImportExp::entry::<D, 419>(),
+    urUSMReleaseExp::entry::<D, 420>(),
+    urUsmP2PEnablePeerAccessExp::entry::<D, 421>(),
+    urUsmP2PDisablePeerAccessExp::entry::<D, 422>(),
+    urUsmP2PPeerAccessGetInfoExp::entry::<D, 423>(),
+    urCommandBufferCreateExp::entry::<D, 424>(),
+    urCommandBufferRetainExp::entry::<D, 425>(),
+    urCommandBufferReleaseExp::entry::<D, 426>(),
+    urCommandBufferFinalizeExp::entry::<D, 427>(),
+    urCommandBufferAppendKernelLaunchExp::entry::<D, 428>(),
+    urCommandBufferAppendKernelLaunchWithArgsExp::entry::<D, 429>(),
+    urCommandBufferAppendUSMMemcpyExp::entry::<D, 430>(),
+    urCommandBufferAppendUSMFillExp::entry::<D, 431>(),
+    urCommandBufferAppendMemBufferCopyExp::entry::<D, 432>(),
+    urCommandBufferAppendMemBufferWriteExp::entry::<D, 433>(),
+    urCommandBufferAppendMemBufferReadExp::entry::<D, 434>(),
+    urCommandBufferAppendMemBufferCopyRectExp::entry::<D, 435>(),
+    urCommandBufferAppendMemBufferWriteRectExp::entry::<D, 436>(),
+    urCommandBufferAppendMemBufferReadRectExp::entry::<D, 437>(),
+    urCommandBufferAppendMemBufferFillExp::entry::<D, 438>(),
+    urCommandBufferAppendUSMPrefetchExp::entry::<D, 439>(),
+    urCommandBufferAppendUSMAdviseExp::entry::<D, 440>(),
+    urCommandBufferAppendNativeCommandExp::entry::<D, 441>(),
+    urEnqueueCommandBufferExp::entry::<D, 442>(),
+    urCommandBufferUpdateKernelLaunchExp::entry::<D, 443>(),
+    urCommandBufferUpdateSignalEventExp::entry::<D, 444>(),
+    urCommandBufferUpdateWaitEventsExp::entry::<D, 445>(),
+    urCommandBufferGetInfoExp::entry::<D, 446>(),
+    urCommandBufferGetNativeHandleExp::entry::<D, 447>(),
+    urEnqueueHostTaskExp::entry::<D, 448>(),
+    urEnqueueEventsWaitWithBarrierExt::entry::<D, 449>(),
+    urEnqueueNativeCommandExp::entry::<D, 450>(),
+    urEventCreateExp::entry::<D, 451>(),
+    urGraphCreateExp::entry::<D, 452>(),
+    urQueueBeginGraphCaptureExp::entry::<D, 453>(),
+    urQueueBeginCaptureIntoGraphExp::entry::<D, 454>(),
+    urQueueEndGraphCaptureExp::entry::<D, 455>(),
+    urGraphInstantiateGraphExp::entry::<D, 456>(),
+    urEnqueueGraphExp::entry::<D, 457>(),
+    urGraphDestroyExp::entry::<D, 458>(),
+    urGraphExecutableGraphDestroyExp::entry::<D, 459>(),
+    urQueueIsGraphCaptureEnabledExp::entry::<D, 460>(),
+    urQueueGetGraphExp::entry::<D, 461>(),
+    urGraphIsEmptyExp::entry::<D, 462>(),
+    urGraphGetIdExp::entry::<D, 463>(),
+    urGraphSetDestructionCallbackExp::entry::<D, 464>(),
+    urGraphDumpContentsExp::entry::<D, 465>(),
+    urGraphGetNativeHandleExp::entry::<D, 466>(),
+    urGraphExecutableGraphGetNativeHandleExp::entry::<D, 467>(),
+    urKernelSetArgValue::entry::<D, 468>(),
+    urKernelSetArgLocal::entry::<D, 469>(),
+    urKernelSetArgPointer::entry::<D, 470>(),
+    urKernelSetArgSampler::entry::<D, 471>(),
+    urKernelSetArgMemObj::entry::<D, 472>(),
+    urEnqueueKernelLaunch::entry::<D, 473>(),
+    v2025::urBindlessImagesImageCopyExp::entry::<D, 474>(),
+    v2025::urProgramBuildExp::entry::<D, 475>(),
+    v2025::urProgramCompileExp::entry::<D, 476>(),
+    v2025::urProgramLinkExp::entry::<D, 477>(),
 ] }
 pub static TABLES_2026: &[(&str, &[FunctionId])] = &[
     ("urGetAdapterProcAddrTable", &[id::urAdapterGet, id::urAdapterRelease, id::urAdapterRetain, id::urAdapterGetLastError, id::urAdapterGetInfo, id::urAdapterSetLoggerCallback, id::urAdapterSetLoggerCallbackLevel]),

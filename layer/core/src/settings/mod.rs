@@ -23,6 +23,8 @@ pub const OPENCL_LOADER: &str = "OFFTRACE_INTERNAL_OPENCL_LOADER";
 /// Longer values are refused.
 pub const MAX_VALUE_BYTES: usize = 64 * 1024;
 
+static PRESET: OnceLock<Vec<(OsString, OsString)>> = OnceLock::new();
+
 /// One setting, as the command line and the manual need it.
 pub struct Row {
     field: &'static str,
@@ -115,11 +117,17 @@ impl Settings {
         (settings, problems)
     }
 
+    /// Gives variables a value where the environment has none, if the settings are still unread.
+    pub fn preset(variables: Vec<(OsString, OsString)>) {
+        PRESET.get_or_init(|| variables);
+    }
+
     /// The calling process's settings. The first use prints what is wrong with them.
     pub fn of_process() -> &'static Settings {
         static SETTINGS: OnceLock<Settings> = OnceLock::new();
         SETTINGS.get_or_init(|| {
-            let (settings, problems) = Settings::parse(std::env::vars_os());
+            let preset = PRESET.get().into_iter().flatten().cloned();
+            let (settings, problems) = Settings::parse(preset.chain(std::env::vars_os()));
             if !is_under_run() {
                 problems.iter().for_each(message::say);
             }
