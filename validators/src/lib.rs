@@ -1,8 +1,47 @@
 //! The rules: one model of objects, memory and order, and the per-API checks that feed it.
+//!
+//! An API's module fills a [`layer::Table`] with plain functions. Each gets a [`model::Cx`] and the
+//! call's arguments, checks what is particular to its API, and describes the call's effects. The
+//! [`model`] derives the lifetime, context, bounds, mapping, race and hang findings from those.
+//!
+//! ```text
+//! fn write_buffer(cx: &Cx, args: cl::clEnqueueWriteBuffer) -> Checked {
+//!     let queue = cx.get(args.command_queue, &QUEUE)?;
+//!     let buffer = cx.get(args.buffer, &BUFFER)?;
+//!     let bytes = Region::linear(args.offset as u64, args.size as u64);
+//!     let mut command = Command::new(queue.as_ref(), "write");
+//!     command.after(cx, args.event_wait_list.iter(args.num_events_in_wait_list as usize));
+//!     command.writes(cx.span(buffer.as_ref(), bytes, cl::CL_INVALID_VALUE)?);
+//!     command.reads(Span::host(args.ptr.address() as u64, bytes.at(0)));
+//!     command.blocking = args.blocking_write != 0;
+//!     if let (Some(point), Some(event)) = (cx.submit(command), args.event.read()) {
+//!         cx.create(New::new(&EVENT, event).holds(queue.as_ref()).event(point));
+//!     }
+//!     Ok(())
+//! }
+//! ```
 
+#![forbid(unsafe_code)]
+
+mod cuda;
+pub mod layer;
+pub mod model;
+mod opencl;
+mod ur;
+
+use offtrace_api::Api;
 use offtrace_core::{Layer, Process};
 
 /// The layers that check whichever of `params`, `lifetime`, `order`, `errors` and `memory` are on.
-pub fn layers(_process: &'static Process) -> Vec<Box<dyn Layer>> {
-    Vec::new()
+pub fn layers(process: &'static Process) -> Vec<Box<dyn Layer>> {
+    let groups = model::Groups::of(&process.settings.layers);
+    if groups.is_empty() {
+        return Vec::new();
+    }
+    let validator = layer::Validator::new(process, groups, |api, table| match api {
+        Api::OpenCl => opencl::register(table),
+        Api::Ur => ur::register(table),
+        Api::Cuda => cuda::register(table),
+    });
+    vec![Box::new(validator)]
 }

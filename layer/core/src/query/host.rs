@@ -1,0 +1,208 @@
+//! Looks at the program's host memory and threads, in ways that cannot fault.
+//!
+//! Memory is read by the kernel, so an address that is no longer mapped is an answer, not a signal.
+
+use crate::Call;
+use offtrace_api::{Handle, Kind, Passed, Ptr};
+use std::hash::Hasher;
+use std::io;
+use std::ops::Range;
+
+/// The most bytes, and the most pieces, that one [`digest`] reads.
+pub const DIGEST_BYTES: usize = 16 * 1024;
+/// See [`DIGEST_BYTES`].
+pub const DIGEST_PIECES: usize = 32;
+
+/// Why memory could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unreadable {
+    /// Some of it is not mapped.
+    Unmapped,
+    /// The system forbids the look, so nothing is known.
+    Forbidden,
+}
+
+/// Fills `into` from `pieces`, whose lengths add up to its own.
+fn gather(pieces: &[libc::iovec], into: *mut u8, length: usize) -> Result<(), Unreadable> {
+    let local = libc::iovec { iov_base: into.cast(), iov_len: length };
+    let thread = crate::thread_id() as libc::pid_t;
+    // SAFETY: the callers' buffers have `length` bytes; the kernel checks the other addresses.
+    match unsafe { libc::process_vm_readv(thread, &local, 1, pieces.as_ptr(), pieces.len() as _, 0) } {
+        -1 if io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT) => Err(Unreadable::Forbidden),
+        read if read as usize == length => Ok(()),
+        _ => Err(Unreadable::Unmapped),
+    }
+}
+
+fn piece(address: u64, length: usize) -> libc::iovec {
+    libc::iovec { iov_base: std::ptr::without_provenance_mut(address as usize), iov_len: length }
+}
+
+fn words<const N: usize>(address: u64) -> Result<[u64; N], Unreadable> {
+    let mut words = [0; N];
+    gather(&[piece(address, 8 * N)], words.as_mut_ptr().cast(), 8 * N).map(|()| words)
+}
+
+/// False only if `address` is known not to be mapped.
+pub fn is_readable(address: u64) -> bool {
+    words::<1>(address & !7) != Err(Unreadable::Unmapped)
+}
+
+/// A hash of the bytes at these addresses, as far as [`DIGEST_BYTES`] and [`DIGEST_PIECES`] go.
+pub fn digest(ranges: impl Iterator<Item = Range<u64>>) -> Result<u64, Unreadable> {
+    let (mut pieces, mut count, mut length) = ([piece(0, 0); DIGEST_PIECES], 0, 0);
+    for range in ranges.take(DIGEST_PIECES) {
+        pieces[count] = piece(range.start, ((range.end - range.start) as usize).min(DIGEST_BYTES - length));
+        length += pieces[count].iov_len;
+        count += 1;
+    }
+    // Not from the heap, where it could take the place of the very block that the program has freed.
+    let mut bytes = [0; DIGEST_BYTES];
+    gather(&pieces[..count], bytes.as_mut_ptr(), length)?;
+    let mut hasher = rustc_hash::FxHasher::default();
+    hasher.write(&bytes[..length]);
+    Ok(hasher.finish())
+}
+
+/// A block that glibc's `malloc` has handed out, known by the size word before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HeapBlock {
+    address: u64,
+    /// With its header.
+    size: u64,
+}
+
+impl HeapBlock {
+    const PREVIOUS_IN_USE: u64 = 1;
+    const OWN_MAPPING: u64 = 2;
+    const FLAGS: u64 = 7;
+    /// Smaller blocks are told from other data too rarely.
+    const MIN_LENGTH: u64 = 16;
+
+    /// The block that `malloc(length)` would be at `address`, if that is what lies there.
+    pub fn of(address: u64, length: u64) -> Option<HeapBlock> {
+        if length < Self::MIN_LENGTH {
+            return None;
+        }
+        HeapBlock::at(address).filter(|block| (8..48).contains(&block.size.wrapping_sub(length)))
+    }
+
+    fn at(address: u64) -> Option<HeapBlock> {
+        if !address.is_multiple_of(16) {
+            return None;
+        }
+        let [header, _, second] = words(address.checked_sub(8)?).ok()?;
+        let size = header & !Self::FLAGS;
+        if size < 32 || !size.is_multiple_of(16) || Some(second) == cache_mark() {
+            return None;
+        }
+        let is_used = match header & Self::OWN_MAPPING {
+            0 => words::<1>(address.checked_add(size - 8)?).ok()?[0] & Self::PREVIOUS_IN_USE != 0,
+            _ => address % 4096 == 16,
+        };
+        is_used.then_some(HeapBlock { address, size })
+    }
+
+    /// Whether it has been freed since.
+    pub fn is_freed(&self) -> bool {
+        HeapBlock::at(self.address) != Some(*self)
+    }
+
+    /// Takes a freed block off the heap for good, if the allocator hands it out next, so that a device's
+    /// late write to it damages nothing.
+    pub fn quarantine(&self) {
+        // SAFETY: the block is never used, and freed only if it is another one.
+        unsafe {
+            let block = std::hint::black_box(libc::malloc(self.size as usize - 8));
+            if block.addr() as u64 != self.address {
+                libc::free(block);
+            }
+        }
+    }
+}
+
+/// The word by which the allocator marks the small blocks in its per-thread caches.
+fn cache_mark() -> Option<u64> {
+    static MARK: std::sync::OnceLock<Option<u64>> = std::sync::OnceLock::new();
+    *MARK.get_or_init(|| {
+        let probe = || {
+            let block = std::hint::black_box(Box::new([0u64; 100]));
+            let address = (&raw const *block).addr() as u64;
+            drop(block);
+            words::<2>(address).ok().map(|[_, mark]| mark)
+        };
+        probe().filter(|&mark| mark != 0)
+    })
+}
+
+/// Whether `address` looks like the start of a block that `malloc` has handed out.
+pub fn is_heap_block(address: u64) -> bool {
+    HeapBlock::at(address).is_some()
+}
+
+/// The argument at `position` if it points to handles, and otherwise null.
+#[inline]
+pub fn handles(call: &Call, position: usize) -> Ptr<Handle> {
+    match call.function().info().params[position].kind {
+        // SAFETY: the word is such a pointer, of a call in progress.
+        Kind::Handles | Kind::HandleOut => unsafe { Ptr::from_word(call.words()[position]) },
+        _ => Ptr::NULL,
+    }
+}
+
+/// The ids of this process's threads, without offtrace's own.
+pub fn threads() -> io::Result<Vec<u32>> {
+    let mut threads = Vec::new();
+    for entry in std::fs::read_dir("/proc/self/task")? {
+        let entry = entry?;
+        let id = entry.file_name().to_str().and_then(|name| name.parse::<u32>().ok());
+        let is_ours =
+            std::fs::read(entry.path().join("comm")).is_ok_and(|name| name.starts_with(b"offtrace-"));
+        threads.extend(id.filter(|&id| !is_ours || id == std::process::id()));
+    }
+    Ok(threads)
+}
+
+/// Starts the thread `offtrace-NAME`, which never takes one of the program's signals.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // SAFETY: the sets are initialised before use, and this thread's mask is put back.
+    unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let thread = std::thread::Builder::new().name(format!("offtrace-{name}")).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        thread.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::iter::once;
+
+    #[test]
+    fn a_digest_follows_the_bytes_and_survives_a_wild_address() {
+        let mut bytes = vec![1u8; 100];
+        let start = bytes.as_ptr().addr() as u64;
+        let before = digest(once(start..start + 100)).unwrap();
+        assert_eq!(digest(once(start..start + 100)), Ok(before));
+        bytes[99] = 2;
+        std::hint::black_box(&bytes);
+        assert_ne!(digest(once(start..start + 100)), Ok(before));
+        assert_eq!(digest(once(8..16)), Err(Unreadable::Unmapped));
+    }
+
+    #[test]
+    fn a_heap_block_is_known_until_it_is_freed() {
+        for length in [200, 4096, 50_000] {
+            let bytes = std::hint::black_box(vec![1u8; length]);
+            let start = bytes.as_ptr().addr() as u64;
+            let block = HeapBlock::of(start, length as u64).unwrap();
+            assert_eq!(HeapBlock::of(start + 16, length as u64 - 16), None);
+            assert!(!block.is_freed());
+            drop(bytes);
+            assert!(block.is_freed(), "{length}");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The layer that runs every API's rules, and the rules that are the same for all: `call-failed`,
+//! `use-after-fork` and `use-after-teardown`.
+
+mod handles;
+mod table;
+
+pub use table::{Judge, Table};
+
+use crate::model::{Cx, Fault, Group, Groups, Handler, Model, Obj, Shared};
+use handles::Handles;
+use offtrace_api::{Api, FunctionId, Status};
+use offtrace_core::{Call, Layer, Native, Next, Outcome, Process, Rule, Severity};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// One API's model, and how its module judges what the generic rules see.
+struct Rules {
+    model: Model,
+    /// Whether this is a forked child that has yet to be told so.
+    is_forked: AtomicBool,
+    failures: fn(&Cx, Status) -> Option<Severity>,
+    after_fork: Judge,
+    after_teardown: Judge,
+}
+
+/// What runs for one function.
+struct Entry {
+    rules: &'static Rules,
+    handles: Handles,
+    handlers: Vec<Handler>,
+    is_ignored: bool,
+}
+
+/// The `params`, `lifetime`, `order`, `errors` and `memory` layers, as one.
+pub struct Validator {
+    entries: Box<[Entry]>,
+    apis: Vec<&'static Rules>,
+}
+
+impl Validator {
+    /// A layer that raises the findings of `groups`, with the rules that `register` gives each API.
+    pub fn new(process: &'static Process, groups: Groups, register: impl Fn(Api, &mut Table)) -> Validator {
+        let shared: &'static Shared = Box::leak(Box::new(Shared::new()));
+        let (mut entries, mut apis) = (Vec::with_capacity(FunctionId::COUNT), Vec::new());
+        for api in Api::ALL {
+            let mut table = Table::new(api, groups);
+            register(api, &mut table);
+            let rules: &'static Rules = Box::leak(Box::new(Rules {
+                model: Model::new(api, process, groups, shared, table.state),
+                is_forked: AtomicBool::new(process.inherited(api)),
+                failures: table.failures,
+                after_fork: table.after_fork,
+                after_teardown: table.after_teardown,
+            }));
+            table.handlers.sort_by_key(|(function, _)| *function);
+            for function in api.functions() {
+                let first = table.handlers.partition_point(|(other, _)| *other < function.base());
+                let own = table.handlers[first..].iter().take_while(|(other, _)| *other == function.base());
+                let handlers = own.map(|(_, handler)| *handler).collect();
+                let (handles, is_ignored) =
+                    (Handles::of(function, &table.classes), table.ignored.contains(&function.base()));
+                entries.push((function, Entry { rules, handles, handlers, is_ignored }));
+            }
+            apis.push(rules);
+        }
+        entries.sort_by_key(|(function, _)| *function);
+        Validator { entries: entries.into_iter().map(|(_, entry)| entry).collect(), apis }
+    }
+}
+
+impl Layer for Validator {
+    fn name(&self) -> &str {
+        "validate"
+    }
+
+    fn wants(&self, function: FunctionId) -> bool {
+        let entry = &self.entries[function.index()];
+        let groups = entry.rules.model.groups;
+        let has_rules = !entry.handlers.is_empty() || !entry.handles.is_empty();
+        !entry.is_ignored && (has_rules || groups.has(Group::Errors) || groups.has(Group::Order))
+    }
+
+    #[inline]
+    fn around(&self, call: &Call, next: Next) -> Outcome {
+        let entry = &self.entries[call.function().index()];
+        let rules = entry.rules;
+        let dead = entry.handles.find_dead(&rules.model, call);
+        let outcome = if dead.is_none() && entry.handlers.is_empty() && !rules.is_out_of_time() {
+            next.run()
+        } else {
+            entry.run(call, next, dead)
+        };
+        if !outcome.is_success() {
+            rules.failed(call, outcome);
+        } else if entry.handles.has_outputs() {
+            entry.handles.revive(&rules.model, call, outcome);
+        }
+        outcome
+    }
+
+    fn finished(&self) {
+        self.apis.iter().for_each(|rules| rules.model.report_leaks());
+    }
+}
+
+impl Entry {
+    #[inline(never)]
+    fn run(&self, call: &Call, next: Next, dead: Option<Obj>) -> Outcome {
+        let cx = Cx::new(&self.rules.model, call, &self.handlers, next);
+        if self.rules.is_out_of_time() {
+            self.rules.check_time(&cx);
+        }
+        if let Some(dead) = dead {
+            cx.settle(Err(cx.refuse_dead(&dead, self.handles.rule)));
+        }
+        cx.forward()
+    }
+}
+
+impl Rules {
+    #[inline]
+    fn is_out_of_time(&self) -> bool {
+        self.is_forked.load(Ordering::Relaxed) | self.model.torn_down.load(Ordering::Relaxed)
+    }
+
+    #[cold]
+    fn check_time(&self, cx: &Cx) {
+        let (function, title) = (cx.call.function().base(), self.model.api.title());
+        if !cx.is_beneath()
+            && let Some(severity) = (self.after_fork)(function)
+            && self.is_forked.swap(false, Ordering::Relaxed)
+        {
+            let message = format!("is called in a forked child of a process that had already used {title}");
+            let help = format!(
+                "fork before the first {title} call, or exec in the child: the driver's threads are gone"
+            );
+            cx.report(Fault::new(Rule::UseAfterFork, severity, message).help(help));
+        }
+        let teardown = *self.model.teardown.lock();
+        if let (true, Some(teardown)) = (self.model.torn_down.load(Ordering::Relaxed), teardown)
+            && let Some(severity) = (self.after_teardown)(function)
+        {
+            cx.report(
+                Fault::new(
+                    Rule::UseAfterTeardown,
+                    severity,
+                    format!("is called after {title} was shut down"),
+                )
+                .help("release everything before the shutdown; static destructors and exit handlers run late")
+                .related("shut down", teardown),
+            );
+        }
+    }
+
+    #[cold]
+    fn failed(&'static self, call: &Call, outcome: Outcome) {
+        if call.is_explained() {
+            return;
+        }
+        let cx = Cx::ended(&self.model, call, outcome);
+        let Some(severity) = (self.failures)(&cx, outcome.status) else { return };
+        let native = Native::of(call, outcome.status);
+        if cx.is_beneath() {
+            return cx.keep_failure(native);
+        }
+        let beneath = cx.native_failure();
+        let cause =
+            cx.native_fault().filter(|fault| severity > Severity::Note && cx.checks(Group::of(fault.rule)));
+        if let Some(fault) = cause {
+            return cx.report(fault.native(beneath.unwrap_or(native)));
+        }
+        let mut message = format!("failed with {}", native.name);
+        if let Some(beneath) = beneath {
+            message += &format!(", after {} failed with {}", beneath.call, beneath.name);
+        }
+        let help = format!("see when {} returns {}, and check its status", native.call, native.name);
+        cx.report(Fault::new(Rule::CallFailed, severity, message).help(help).native(native));
+    }
+}

@@ -1,0 +1,133 @@
+//! The table in which an API's module says what runs for each function.
+
+use crate::model::{Checked, Class, Cx, Group, Groups, Handler};
+use offtrace_api::{Api, Args, FunctionId, Handle, Status};
+use offtrace_core::Severity;
+use std::any::Any;
+
+/// Says how bad it is to call a function in some state; `None` if it is harmless.
+pub type Judge = fn(FunctionId) -> Option<Severity>;
+
+/// One API's rules.
+///
+/// A function may have several handlers. They nest in the order of registration: [`Cx::forward`]
+/// runs the later ones and then the driver, and a handler that returns without forwarding has the
+/// call go on by itself. A per-thread-stream variant has the handlers of its plain twin.
+pub struct Table {
+    api: Api,
+    groups: Groups,
+    pub(super) handlers: Vec<(FunctionId, Handler)>,
+    pub(super) classes: Vec<&'static Class>,
+    pub(super) ignored: Vec<FunctionId>,
+    pub(super) state: Box<dyn Any + Send + Sync>,
+    pub(super) failures: fn(&Cx, Status) -> Option<Severity>,
+    pub(super) after_fork: Judge,
+    pub(super) after_teardown: Judge,
+}
+
+impl Table {
+    pub(super) fn new(api: Api, groups: Groups) -> Table {
+        Table {
+            api,
+            groups,
+            handlers: Vec::new(),
+            classes: Vec::new(),
+            ignored: Vec::new(),
+            state: Box::new(()),
+            failures: |_, _| Some(Severity::Error),
+            after_fork: |_| None,
+            after_teardown: |_| Some(Severity::Error),
+        }
+    }
+
+    /// Whether `group` is on.
+    pub fn checks(&self, group: Group) -> bool {
+        self.groups.has(group)
+    }
+
+    /// Runs `handler` for the calls of `A`'s function.
+    pub fn on<A: Args>(&mut self, handler: impl Fn(&Cx, A) -> Checked + Send + Sync + 'static) {
+        self.on_function(A::FUNCTION, move |cx| cx.call.args().map_or(Ok(()), |args| handler(cx, args)));
+    }
+
+    /// Runs `handler`, which reads `cx.call.words()`, for the calls of `function`.
+    pub fn on_function(
+        &mut self,
+        function: FunctionId,
+        handler: impl Fn(&Cx) -> Checked + Send + Sync + 'static,
+    ) {
+        self.handlers.push((function.base(), Box::leak(Box::new(handler))));
+    }
+
+    /// Asks `choose` once for each function of the API, which it knows by its parameters' metadata,
+    /// and runs the handler that it returns, if any.
+    pub fn on_each<H>(&mut self, choose: impl Fn(FunctionId) -> Option<H>)
+    where
+        H: Fn(&Cx) -> Checked + Send + Sync + 'static,
+    {
+        for function in self.api.functions().filter(|&function| function.base() == function) {
+            if let Some(handler) = choose(function) {
+                self.on_function(function, handler);
+            }
+        }
+    }
+
+    /// Has every parameter of `class`'s C type, in every function, checked for a dead handle before
+    /// any handler runs. That covers lists whose count is the parameter before them. It takes no lock,
+    /// so a cheap query needs no handler. A dead handle that a function hands out again is forgotten.
+    pub fn class(&mut self, class: &'static Class) {
+        self.classes.push(class);
+    }
+
+    /// `function` retains its first argument.
+    pub fn retains(&mut self, function: FunctionId, class: &'static Class) {
+        self.on_function(function, move |cx| cx.retain(first_handle(cx), class));
+    }
+
+    /// `function` releases or destroys its first argument.
+    pub fn releases(&mut self, function: FunctionId, class: &'static Class) {
+        self.on_function(function, move |cx| cx.release(first_handle(cx), class).map(drop));
+    }
+
+    /// The driver may start its worker threads in these functions. Such threads set no user event,
+    /// which is how a wait is known to be endless.
+    pub fn starts_threads(&mut self, functions: &[FunctionId]) {
+        for &function in functions {
+            self.on_function(function, |cx| {
+                cx.forward_noting_threads();
+                Ok(())
+            });
+        }
+    }
+
+    /// The layer never sees these functions, not even their failures, and so costs them nothing.
+    pub fn ignores(&mut self, functions: impl IntoIterator<Item = FunctionId>) {
+        self.ignored.extend(functions);
+    }
+
+    /// Keeps the module's own state, for [`Cx::state`].
+    pub fn state(&mut self, state: impl Any + Send + Sync) {
+        self.state = Box::new(state);
+    }
+
+    /// Sets the severity of `call-failed` for a status that no finding explains: a note for a probe,
+    /// `None` for what is no failure. `judge` may also give the call the driver's message.
+    pub fn failures(&mut self, judge: fn(&Cx, Status) -> Option<Severity>) {
+        self.failures = judge;
+    }
+
+    /// Says which functions are a `use-after-fork` in the child of a process that had used the API.
+    /// By default none is. The first such call is reported, before it is forwarded.
+    pub fn after_fork(&mut self, judge: Judge) {
+        self.after_fork = judge;
+    }
+
+    /// Says which functions are a `use-after-teardown` after [`Cx::tear_down`]. By default all are.
+    pub fn after_teardown(&mut self, judge: Judge) {
+        self.after_teardown = judge;
+    }
+}
+
+fn first_handle(cx: &Cx) -> Handle {
+    Handle(cx.call.words().first().map_or(0, |&word| word as usize))
+}

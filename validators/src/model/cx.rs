@@ -1,0 +1,223 @@
+//! A call as a rule sees it: the way on to the driver, and the way to report.
+
+use super::{Fault, Group, Model};
+use offtrace_api::{Api, Args, Status};
+use offtrace_core::finding::Origin;
+use offtrace_core::{Call, CallId, Native, Next, Outcome, Process, Rule, Severity};
+use std::any::Any;
+use std::cell::Cell;
+use std::sync::atomic::Ordering;
+
+/// What a check returns. `?` on it ends the handler, and the call never reaches the driver.
+pub type Checked<T = ()> = Result<T, Refusal>;
+
+pub(crate) type Handler = &'static (dyn Fn(&Cx) -> Checked + Send + Sync);
+
+/// A call that would crash. It comes from [`Cx::refuse`]; where the finding is not raised, the
+/// handler still ends but the call is forwarded.
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal(Option<Status>);
+
+/// What the native calls beneath one UR call found, kept in case that call fails.
+pub(super) struct Beneath {
+    call: CallId,
+    fault: Option<Fault>,
+    failure: Option<Native>,
+}
+
+const MAX_BENEATH: usize = 128;
+
+/// One call in progress, and its API's model.
+pub struct Cx<'a> {
+    /// The call.
+    pub call: &'a Call<'a>,
+    pub(crate) model: &'static Model,
+    handlers: Cell<&'a [Handler]>,
+    next: Cell<Option<Next<'a>>>,
+    outcome: Cell<Option<Outcome>>,
+    has_error: Cell<bool>,
+}
+
+impl<'a> Cx<'a> {
+    #[inline]
+    pub(crate) fn new(
+        model: &'static Model,
+        call: &'a Call<'a>,
+        handlers: &'a [Handler],
+        next: Next<'a>,
+    ) -> Self {
+        let (handlers, next) = (Cell::new(handlers), Cell::new(Some(next)));
+        Cx { call, model, handlers, next, outcome: Cell::new(None), has_error: Cell::new(false) }
+    }
+
+    /// A call that has already ended with `outcome`.
+    pub(crate) fn ended(model: &'static Model, call: &'a Call<'a>, outcome: Outcome) -> Self {
+        let (handlers, next) = (Cell::new(&[][..]), Cell::new(None));
+        Cx { call, model, handlers, next, outcome: Cell::new(Some(outcome)), has_error: Cell::new(false) }
+    }
+
+    /// Goes on with the call: the function's later handlers, then the driver. Hold no lock meanwhile.
+    /// It happens once; asking again gives the same outcome.
+    pub fn forward(&self) -> Outcome {
+        loop {
+            if let Some(outcome) = self.outcome.get() {
+                return outcome;
+            }
+            let Some((handler, later)) = self.handlers.get().split_first() else {
+                return self.finish(Next::run);
+            };
+            self.handlers.set(later);
+            self.settle(handler(self));
+        }
+    }
+
+    /// Gives the driver other arguments, which start from [`Cx::forwarded_args`]. The function's
+    /// later handlers don't run.
+    pub fn forward_with<A: Args>(&self, args: &A) -> Outcome {
+        self.outcome.get().unwrap_or_else(|| self.finish(|next| next.run_with(args)))
+    }
+
+    /// The arguments that the driver is to get, with outer layers' changes, until it has got them.
+    pub fn forwarded_args<A: Args>(&self) -> Option<A> {
+        let next = self.next.take()?;
+        let args = next.args();
+        self.next.set(Some(next));
+        args
+    }
+
+    /// Forwards the call, and says whether it succeeded.
+    pub fn succeeds(&self) -> bool {
+        self.forward().is_success()
+    }
+
+    fn finish(&self, run: impl FnOnce(Next<'a>) -> Outcome) -> Outcome {
+        let outcome = run(self.next.take().expect("a call with no outcome has not been forwarded"));
+        self.outcome.set(Some(outcome));
+        outcome
+    }
+
+    /// Ends the call with a refusal's status, unless it has been forwarded.
+    pub(crate) fn settle(&self, checked: Checked) {
+        if let (Err(Refusal(Some(status))), None) = (checked, self.outcome.get()) {
+            self.outcome.set(Some(Outcome::of(status)));
+        }
+    }
+
+    /// Whether an adapter makes this call, beneath a UR call. Describe its effects as always; checks
+    /// that cost much may be skipped.
+    #[inline]
+    pub fn is_beneath(&self) -> bool {
+        self.call.ancestry().skip(1).any(|call| call.api() == Api::Ur)
+    }
+
+    /// Whether `group` is on. Only needed to skip work: a finding of a group that is off is dropped.
+    #[inline]
+    pub fn checks(&self, group: Group) -> bool {
+        self.model.groups.has(group)
+    }
+
+    /// The process, for its settings.
+    pub fn process(&self) -> &'static Process {
+        self.model.process
+    }
+
+    /// What the module gave to [`crate::layer::Table::state`].
+    ///
+    /// # Panics
+    /// If that was no `T`.
+    pub fn state<T: Any>(&self) -> &'static T {
+        self.model.state.downcast_ref().expect("the type given to `Table::state`")
+    }
+
+    /// The program's call, to remember. The first use unwinds the stack.
+    pub fn origin(&self) -> Origin {
+        Origin::of(self.call)
+    }
+
+    /// Raises a finding; the call goes on. A call's first error is its last finding. Beneath a UR
+    /// call the first error is kept, and raised only if that call fails with no finding of its own.
+    pub fn report(&self, mut fault: Fault) {
+        if !self.checks(Group::of(fault.rule)) || (self.has_error.get() && fault.origin.is_none()) {
+            return;
+        }
+        if self.is_beneath() {
+            if fault.severity == Severity::Error && fault.origin.is_none() {
+                self.with_beneath(|beneath| beneath.fault = beneath.fault.take().or(Some(fault)));
+            }
+            return;
+        }
+        if matches!(fault.rule, Rule::CallFailed | Rule::BuildFailed)
+            && let Some(mut failure) = self.native_failure()
+        {
+            if let (true, Some(own)) = (failure.message.is_empty(), fault.native.take()) {
+                failure.message = own.message;
+            }
+            fault = fault.native(failure);
+        }
+        if fault.severity == Severity::Error && fault.origin.is_none() {
+            self.has_error.set(true);
+        }
+        self.model.raise(fault, Some(self.call));
+    }
+
+    /// Raises a finding about a call that would crash or corrupt memory: `return Err(cx.refuse(..))`.
+    /// The program gets `status`.
+    pub fn refuse(&self, fault: Fault, status: Status) -> Refusal {
+        let is_raised = self.checks(Group::of(fault.rule)) && !self.is_beneath();
+        self.report(fault);
+        Refusal(is_raised.then_some(status))
+    }
+
+    /// The runtime is shut down: later calls are a `use-after-teardown`, until [`Cx::start_up`].
+    pub fn tear_down(&self) {
+        *self.model.teardown.lock() = Some(self.origin());
+        self.model.torn_down.store(true, Ordering::Relaxed);
+    }
+
+    /// The runtime is initialised again.
+    pub fn start_up(&self) {
+        self.model.torn_down.store(false, Ordering::Relaxed);
+    }
+
+    /// The last native call that failed beneath this UR call.
+    pub fn native_failure(&self) -> Option<Native> {
+        self.found_beneath(|beneath| beneath.failure.clone())
+    }
+
+    /// The first error that a native rule found beneath this UR call.
+    pub(crate) fn native_fault(&self) -> Option<Fault> {
+        self.found_beneath(|beneath| beneath.fault.take())
+    }
+
+    /// Keeps the failure of this native call for the UR call above it.
+    pub(crate) fn keep_failure(&self, failure: Native) {
+        self.with_beneath(|beneath| beneath.failure = Some(failure));
+    }
+
+    fn found_beneath<T>(&self, get: impl FnOnce(&mut Beneath) -> Option<T>) -> Option<T> {
+        if self.call.api() != Api::Ur {
+            return None;
+        }
+        self.model
+            .shared
+            .beneath
+            .lock()
+            .iter_mut()
+            .rfind(|beneath| beneath.call == self.call.id())
+            .and_then(get)
+    }
+
+    fn with_beneath(&self, change: impl FnOnce(&mut Beneath)) {
+        let call = self.call.outermost().id();
+        let mut all = self.model.shared.beneath.lock();
+        if let Some(beneath) = all.iter_mut().rfind(|beneath| beneath.call == call) {
+            return change(beneath);
+        }
+        let mut beneath = Beneath { call, fault: None, failure: None };
+        change(&mut beneath);
+        if all.len() == MAX_BENEATH {
+            all.pop_front();
+        }
+        all.push_back(beneath);
+    }
+}

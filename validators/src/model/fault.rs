@@ -1,0 +1,146 @@
+//! A fault as a rule describes it, and the groups that switch rules on and off.
+
+use super::Model;
+use offtrace_core::finding::Origin;
+use offtrace_core::settings::{LayerName, Layers};
+use offtrace_core::{Call, Native, Report, Rule, Severity};
+
+/// A set of rules that the user can switch on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    /// Arguments, launches, bounds and flags.
+    Params,
+    /// Handles, allocations, contexts and mappings.
+    Lifetime,
+    /// Races and hangs.
+    Order,
+    /// Failures of the driver.
+    Errors,
+    /// Guard bytes and written bytes.
+    Memory,
+}
+
+impl Group {
+    /// The group that raises `rule`.
+    pub fn of(rule: Rule) -> Group {
+        use Rule::*;
+        match rule {
+            InvalidArgument | InvalidLaunch | OutOfBounds | AccessFlags | AliasedArguments
+            | IllegalInCapture => Group::Params,
+            UseAfterRelease | DoubleRelease | Leak | WrongContext | StillMapped | StaleGraphPointer => {
+                Group::Lifetime
+            }
+            UnorderedAccess | HostBufferChanged | FreedWhileInUse | UseBeforeAlloc | MissingFlush | Hang
+            | SharedKernel | UseAfterFork | UseAfterTeardown => Group::Order,
+            BuildFailed | CallFailed | DeviceFault | LostNativeError => Group::Errors,
+            KernelOverrun | UninitialisedRead => Group::Memory,
+        }
+    }
+}
+
+/// The groups that are on.
+#[derive(Clone, Copy, Debug)]
+pub struct Groups([bool; 5]);
+
+impl Groups {
+    /// Those that `layers` names.
+    pub fn of(layers: &Layers) -> Groups {
+        use LayerName::*;
+        Groups([Params, Lifetime, Order, Errors, Memory].map(|name| layers.has(&name)))
+    }
+
+    /// Whether `group` is on.
+    #[inline]
+    pub fn has(self, group: Group) -> bool {
+        self.0[group as usize]
+    }
+
+    /// Whether all are off.
+    pub fn is_empty(self) -> bool {
+        !self.0.contains(&true)
+    }
+}
+
+/// What is wrong, for [`super::Cx::report`] or [`super::Cx::refuse`]. The message follows the
+/// function's name, as in "reads bytes 0..16 of buffer #3".
+#[derive(Clone, Debug)]
+#[must_use = "a fault does nothing until it is reported"]
+pub struct Fault {
+    pub(crate) rule: Rule,
+    pub(crate) severity: Severity,
+    pub(crate) origin: Option<Origin>,
+    pub(crate) native: Option<Box<Native>>,
+    message: String,
+    help: String,
+    related: Vec<(String, Origin)>,
+    count: u64,
+}
+
+impl Fault {
+    /// A fault of the call in progress.
+    pub fn new(rule: Rule, severity: Severity, message: impl Into<String>) -> Fault {
+        let (message, help, related) = (message.into(), String::new(), Vec::new());
+        Fault { rule, severity, origin: None, native: None, message, help, related, count: 1 }
+    }
+
+    /// Something that is certainly wrong.
+    pub fn error(rule: Rule, message: impl Into<String>) -> Fault {
+        Fault::new(rule, Severity::Error, message)
+    }
+
+    /// Something that is likely wrong.
+    pub fn warning(rule: Rule, message: impl Into<String>) -> Fault {
+        Fault::new(rule, Severity::Warning, message)
+    }
+
+    /// Adds the one line that says what to do.
+    pub fn help(mut self, help: impl Into<String>) -> Fault {
+        self.help = help.into();
+        self
+    }
+
+    /// Adds another call that has a part in the fault.
+    pub fn related(mut self, role: impl Into<String>, origin: Origin) -> Fault {
+        self.related.push((role.into(), origin));
+        self
+    }
+
+    /// Adds the driver's failure. On a UR call, a native failure beneath it takes its place.
+    pub fn native(mut self, native: Native) -> Fault {
+        self.native = Some(Box::new(native));
+        self
+    }
+
+    /// Places the finding at an earlier call instead.
+    pub fn at(mut self, origin: Origin) -> Fault {
+        self.origin = Some(origin);
+        self
+    }
+
+    /// Makes it stand for `count` occurrences.
+    pub fn times(mut self, count: u64) -> Fault {
+        self.count = count;
+        self
+    }
+}
+
+impl Model {
+    /// Raises `fault` at its own origin or else at `call`, if its group is on.
+    pub fn raise(&self, fault: Fault, call: Option<&Call>) {
+        if !self.groups.has(Group::of(fault.rule)) {
+            return;
+        }
+        let mut report = match (fault.origin, call) {
+            (Some(origin), _) => Report::at(fault.rule, fault.severity, origin, fault.message),
+            (None, Some(call)) => Report::new(fault.rule, fault.severity, call, fault.message),
+            (None, None) => return,
+        };
+        for (role, origin) in fault.related {
+            report = report.related(role, origin);
+        }
+        if let Some(native) = fault.native {
+            report = report.native(*native);
+        }
+        self.process.report(report.help(fault.help).times(fault.count));
+    }
+}

@@ -1,0 +1,200 @@
+//! Making, finding, retaining and releasing objects: `use-after-release`, `double-release` and
+//! `wrong-context`.
+
+use super::{Checked, Class, Cx, Fault, New, Obj, Object, Refusal};
+use offtrace_api::Handle;
+use offtrace_core::Rule;
+use smallvec::{SmallVec, smallvec};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+/// How many unmatched retains of one object are remembered.
+const MAX_RETAINS: usize = 4;
+
+impl Cx<'_> {
+    /// Notes an object that the driver has made. It replaces whatever had its handle.
+    pub fn create(&self, new: New) -> Obj {
+        let object = new.build(self.origin(), self.is_beneath());
+        if !object.handle.is_null()
+            && let Some(stale) = self.model.objects.insert(object.clone())
+        {
+            self.destroy(&stale);
+        }
+        object
+    }
+
+    /// The live object with this handle, of any class. It reports nothing.
+    pub fn find(&self, handle: Handle) -> Option<Obj> {
+        self.model.objects.get(handle).filter(|object| !object.is_dead())
+    }
+
+    /// The object that the call uses; `None` if null or unknown. Refuses one that is dead, or that
+    /// is of another C type than `class`.
+    pub fn get(&self, handle: Handle, class: &Class) -> Checked<Option<Obj>> {
+        match self.model.objects.get(handle) {
+            Some(object) if object.class.ty == class.ty => self.check_alive(&object).map(|()| Some(object)),
+            Some(object) if !object.is_dead() => {
+                let fault =
+                    Fault::error(Rule::InvalidArgument, format!("is given {object} as a {}", class.ty))
+                        .help(format!("pass a {} here", class.ty))
+                        .related("made", object.origin);
+                Err(self.refuse(fault, class.invalid))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Refuses the call if `object`, which was remembered earlier (a kernel's argument, say), is dead.
+    pub fn check_alive(&self, object: &Object) -> Checked {
+        if object.is_dead() { Err(self.refuse_dead(object, Rule::UseAfterRelease)) } else { Ok(()) }
+    }
+
+    /// Refuses the call with `use-after-release` or `double-release`.
+    #[cold]
+    pub(crate) fn refuse_dead(&self, object: &Object, rule: Rule) -> Refusal {
+        self.refuse(dead_fault(object, rule), object.class.invalid)
+    }
+
+    /// Forwards a call that retains `handle`.
+    pub fn retain(&self, handle: Handle, class: &Class) -> Checked {
+        if let (Some(object), true) = (self.get(handle, class)?, self.succeeds()) {
+            self.add_reference(&object);
+        }
+        Ok(())
+    }
+
+    /// Notes a reference that the call has given the program.
+    pub fn add_reference(&self, object: &Object) {
+        let origin = (!self.is_beneath()).then(|| self.origin());
+        let mut life = object.life.lock();
+        life.references += 1;
+        life.released = None;
+        match origin {
+            None => life.by_adapters += 1,
+            Some(origin) if life.retains.len() < MAX_RETAINS => life.retains.push(origin),
+            Some(_) => {}
+        }
+        life.last_retain = origin.or(life.last_retain);
+    }
+
+    /// Forwards a call that releases or destroys `handle`. Returns the object if that was its last
+    /// reference. The release is noted first, since the driver may reuse the address at once.
+    pub fn release(&self, handle: Handle, class: &Class) -> Checked<Option<Obj>> {
+        let known = self.model.objects.get(handle);
+        if let Some(dead) = known.as_ref().filter(|object| object.is_dead() && object.class.ty == class.ty) {
+            return Err(self.refuse_dead(dead, Rule::DoubleRelease));
+        }
+        let object = match known {
+            Some(object) if object.class.ty == class.ty => object,
+            _ => return self.get(handle, class).map(|_| None),
+        };
+        let was_last = self.drop_reference(&object)?;
+        if self.succeeds() {
+            return Ok(was_last.then_some(object));
+        }
+        if object.is_dead() {
+            self.forget(handle);
+        } else {
+            object.life.lock().references += 1;
+        }
+        Ok(None)
+    }
+
+    /// Takes one reference from `object`, and says whether it was the last.
+    fn drop_reference(&self, object: &Obj) -> Checked<bool> {
+        let mut life = object.life.lock();
+        if life.references == 0 {
+            drop(life);
+            return Err(self.refuse_dead(object, Rule::DoubleRelease));
+        }
+        life.references -= 1;
+        life.by_adapters -= i64::from(self.is_beneath());
+        life.was_released |= !self.is_beneath();
+        let unmatched = life.references.saturating_sub(1);
+        life.retains.truncate(unmatched as usize);
+        if life.references > 0 {
+            return Ok(false);
+        }
+        life.released = Some(self.origin());
+        let is_held = life.holders > 0;
+        drop(life);
+        self.check_unmapped(object);
+        self.let_go(object);
+        if !is_held {
+            self.destroy(object);
+        }
+        Ok(true)
+    }
+
+    /// Ends `object`'s life whatever its references, and lets go of what it holds.
+    pub fn destroy(&self, object: &Obj) {
+        let mut dying: SmallVec<[Obj; 4]> = smallvec![object.clone()];
+        while let Some(object) = dying.pop() {
+            if object.dead.swap(true, Ordering::Relaxed) {
+                continue;
+            }
+            object.life.lock().released.get_or_insert_with(|| self.origin());
+            self.model.objects.bury(&object);
+            self.bury_memory(&object);
+            self.bury_in_order(&object);
+            for parent in &object.holds {
+                let mut life = parent.life.lock();
+                life.holders -= 1;
+                if life.holders == 0 && life.references == 0 {
+                    dying.push(parent.clone());
+                }
+            }
+        }
+    }
+
+    /// Ends the life of every object and allocation of `context`, as destroying a CUDA context does.
+    /// They are reported as at exit, but none as lost.
+    pub fn destroy_owned(&self, context: &Obj) {
+        let owned = |object: &&Obj| object.context.as_ref().is_some_and(|own| Arc::ptr_eq(own, context));
+        let objects: Vec<Obj> = self.model.live().iter().filter(owned).cloned().collect();
+        self.model.report_left(objects.clone(), false);
+        objects.iter().for_each(|object| self.destroy(object));
+    }
+
+    /// The driver has handed out `handle` in a way that makes no object, such as a query. If it was
+    /// dead, it is unknown from now on.
+    pub fn forget(&self, handle: Handle) {
+        self.model.objects.forget_dead(handle);
+    }
+
+    /// Reports `wrong-context` if `object` is known to belong to another context than `user`, which
+    /// is a queue, a kernel or the like, or a context itself. Returns false if so.
+    pub fn same_context(&self, user: Option<&Obj>, object: Option<&Obj>) -> bool {
+        let (Some(user), Some(object)) = (user, object) else { return true };
+        let (wanted, Some(own)) = (user.context.as_ref().unwrap_or(user), &object.context) else {
+            return true;
+        };
+        if Arc::ptr_eq(wanted, own) || !wanted.is(own.class) {
+            return true;
+        }
+        let place = if user.context.is_some() { format!("{user} of {wanted}") } else { wanted.to_string() };
+        self.report(
+            Fault::error(Rule::WrongContext, format!("uses {object} of {own} with {place}"))
+                .help("make both in one context, or copy the data through the host")
+                .related(format!("{object} was made"), object.origin)
+                .related(format!("{user} was made"), user.origin),
+        );
+        false
+    }
+}
+
+/// The fault of using, or releasing again, an object that has no reference left.
+pub(super) fn dead_fault(object: &Object, rule: Rule) -> Fault {
+    let (message, help) = match rule {
+        Rule::DoubleRelease => {
+            (format!("releases {object}, which is already released"), "release it once for each reference")
+        }
+        _ => (format!("uses {object} after its release"), "release it only after its last use"),
+    };
+    let fault = Fault::error(rule, message).help(help);
+    object
+        .released()
+        .into_iter()
+        .fold(fault, |fault, release| fault.related("released", release))
+        .related("made", object.origin)
+}

@@ -1,0 +1,113 @@
+//! Memory that is mapped for the host: `still-mapped`.
+
+use super::{Memory, Region, Span};
+use crate::model::object::Name;
+use crate::model::{Access, Cx, Fault, Mode, Obj};
+use offtrace_core::Rule;
+use offtrace_core::finding::Origin;
+use std::sync::atomic::Ordering;
+
+/// Past this many mappings of one object, the oldest are forgotten.
+const MAX_MAPPINGS: usize = 4096;
+
+/// Bytes that the host has mapped.
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    /// The bytes, counted from the start of the object that was mapped.
+    pub region: Region,
+    /// Where the host sees them.
+    pub address: u64,
+    /// Whether the host may write them.
+    pub writes: bool,
+    /// The call that mapped them.
+    pub origin: Origin,
+    object: Name,
+    /// `region` in the object that has the bytes.
+    located: Region,
+}
+
+fn memory_of(object: &Obj) -> Option<&Memory> {
+    Memory::locate(object, 0).0.memory.as_deref()
+}
+
+impl Cx<'_> {
+    /// The call has mapped `span` at `address`. Submit its command too, with `is_mapping` set.
+    pub fn map(&self, span: &Span, address: u64, writes: bool) {
+        let Some((object, memory)) = span.object.as_ref().and_then(|own| Some((own, memory_of(own)?))) else {
+            return;
+        };
+        let (region, located, origin) = (span.region, span.located().1, self.origin());
+        if writes {
+            memory.note_written(located);
+        }
+        self.remap(address..address.saturating_add(region.end() - region.start()));
+        let mut mappings = memory.mappings.lock();
+        if mappings.len() == MAX_MAPPINGS {
+            mappings.remove(0);
+        }
+        mappings.push(Mapping { region, address, writes, origin, object: object.name, located });
+        memory.mapped.store(mappings.len(), Ordering::Relaxed);
+    }
+
+    /// The mappings of `object`, oldest first.
+    pub fn mappings(&self, object: &Obj) -> Vec<Mapping> {
+        let Some(memory) = memory_of(object) else { return Vec::new() };
+        memory.mappings.lock().iter().filter(|mapping| mapping.object == object.name).cloned().collect()
+    }
+
+    /// Ends the latest mapping of `object` at `address`, and returns it if there is one.
+    pub fn unmap(&self, object: &Obj, address: u64) -> Option<Mapping> {
+        let memory = memory_of(object)?;
+        let mut mappings = memory.mappings.lock();
+        let index = mappings.iter().rposition(|own| (own.object, own.address) == (object.name, address))?;
+        memory.mapped.store(mappings.len() - 1, Ordering::Relaxed);
+        let mapping = mappings.remove(index);
+        drop(mappings);
+        self.remap(address..address.saturating_add(mapping.region.end() - mapping.region.start()));
+        Some(mapping)
+    }
+
+    /// A device may read what the host has mapped for reading, and nothing else that is mapped.
+    pub(in crate::model) fn check_not_mapped(&self, access: &Access) {
+        let (Some(whole), region) = access.span.located() else { return };
+        let Some(memory) = whole.memory.as_ref().filter(|memory| memory.mapped.load(Ordering::Relaxed) > 0)
+        else {
+            return;
+        };
+        let writes = matches!(access.mode, Mode::Write | Mode::ReadWrite);
+        let clashes = |mapping: &&Mapping| (writes || mapping.writes) && mapping.located.overlaps(&region);
+        let Some(mapping) = memory.mappings.lock().iter().find(clashes).cloned() else { return };
+        let purpose = if mapping.writes { "writing" } else { "reading" };
+        let message = format!(
+            "{} {} while the host has {} of {} mapped for {purpose}",
+            access.verb(),
+            access.span,
+            mapping.region,
+            mapping.object
+        );
+        self.report(
+            Fault::new(Rule::StillMapped, access.severity(), message)
+                .help("unmap it before the device uses it")
+                .related("mapped", mapping.origin),
+        );
+    }
+
+    /// The call releases `object` for the last time.
+    pub(in crate::model) fn check_unmapped(&self, object: &Obj) {
+        let Some(memory) = memory_of(object) else { return };
+        let mut mappings = memory.mappings.lock();
+        let left = mappings.extract_if(.., |mapping| mapping.object == object.name).last();
+        memory.mapped.store(mappings.len(), Ordering::Relaxed);
+        drop(mappings);
+        if let Some(mapping) = left {
+            self.report(
+                Fault::warning(
+                    Rule::StillMapped,
+                    format!("releases {object} with {} mapped", mapping.region),
+                )
+                .help("unmap it first")
+                .related("mapped", mapping.origin),
+            );
+        }
+    }
+}

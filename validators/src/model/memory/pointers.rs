@@ -1,0 +1,200 @@
+//! Allocations that the program knows by address: SVM, USM and CUDA memory.
+
+use super::{Region, Span};
+use crate::model::lifetime::dead_fault;
+use crate::model::{Checked, Cx, Fault, Model, New, Obj, Object};
+use offtrace_api::Status;
+use offtrace_core::query::host;
+use offtrace_core::{Rule, Severity};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+/// How many freed allocations are remembered.
+const MAX_FREED: usize = 1024;
+
+/// What an address points into.
+#[derive(Clone, Debug)]
+pub enum Pointer {
+    /// An allocation, at this offset.
+    Live(Obj, u64),
+    /// An allocation that was freed, at this offset. The host may have the address by now.
+    Freed(Obj, u64),
+    /// Nothing that the model saw made.
+    Unknown,
+}
+
+/// What a pointer argument may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expect {
+    /// Only an allocation of the API.
+    Allocation,
+    /// That, or the host's ordinary memory.
+    AllocationOrHost,
+}
+
+/// What freeing does about the commands that use the memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Free {
+    /// Nothing: one that is pending is a `freed-while-in-use`.
+    Immediate,
+    /// It waits for them, or may.
+    Waits,
+}
+
+/// Live and lately freed allocations, which never overlap, by their first address.
+#[derive(Default)]
+pub(in crate::model) struct Addresses {
+    all: BTreeMap<u64, Obj>,
+    freed: VecDeque<Obj>,
+    /// Whether one may have bytes that nothing wrote.
+    has_unwritten: bool,
+}
+
+fn extent(allocation: &Object) -> std::ops::Range<u64> {
+    let start = allocation.handle.0 as u64;
+    start..start.saturating_add(allocation.size().unwrap_or(0).max(1))
+}
+
+impl Addresses {
+    /// Every allocation counts as written from now on.
+    pub(super) fn forget_unwritten(&mut self) {
+        if std::mem::take(&mut self.has_unwritten) {
+            self.all
+                .values()
+                .filter_map(|own| own.memory.as_ref())
+                .for_each(|memory| memory.forget_unwritten());
+        }
+    }
+
+    fn remove(&mut self, allocation: &Obj) {
+        let start = extent(allocation).start;
+        if self.all.get(&start).is_some_and(|known| Arc::ptr_eq(known, allocation)) {
+            self.all.remove(&start);
+        }
+    }
+
+    fn remove_overlapping(&mut self, range: std::ops::Range<u64>) -> Vec<Obj> {
+        let before = self.all.range(..range.end).rev().map(|(_, allocation)| allocation);
+        let found: Vec<Obj> = before.take_while(|old| extent(old).end > range.start).cloned().collect();
+        found.iter().for_each(|old| self.remove(old));
+        found
+    }
+}
+
+impl Model {
+    /// Every live object and allocation.
+    pub(in crate::model) fn live(&self) -> Vec<Obj> {
+        let mut all = self.objects.all();
+        all.extend(self.addresses.read().all.values().cloned());
+        all.retain(|object| !object.is_dead());
+        all
+    }
+}
+
+impl Cx<'_> {
+    /// Notes a [`New::allocation`] that the driver has made. It replaces whatever had its addresses.
+    pub fn allocate(&self, new: New) -> Obj {
+        let allocation = new.build(self.origin(), self.is_beneath());
+        let range = extent(&allocation);
+        self.forget_addresses(range.start, range.end - range.start);
+        let mut addresses = self.model.addresses.write();
+        addresses.all.insert(range.start, allocation.clone());
+        addresses.has_unwritten = true;
+        allocation
+    }
+
+    /// These addresses are something that the model doesn't follow, from now on.
+    pub fn forget_addresses(&self, address: u64, size: u64) {
+        let stale = self.model.addresses.write().remove_overlapping(address..address.saturating_add(size));
+        stale.iter().for_each(|old| self.destroy(old));
+    }
+
+    /// What `address` points into. It reports nothing.
+    pub fn pointer(&self, address: u64) -> Pointer {
+        match self.model.addresses.read().all.range(..=address).next_back() {
+            Some((_, found)) if !extent(found).contains(&address) => Pointer::Unknown,
+            Some((start, found)) if found.is_dead() => Pointer::Freed(found.clone(), address - start),
+            Some((start, found)) => Pointer::Live(found.clone(), address - start),
+            None => Pointer::Unknown,
+        }
+    }
+
+    /// `region`, counted from `address`. Freed memory is `use-after-release` and a region that
+    /// doesn't fit `out-of-bounds`; both are refused with `status`. An unknown address is `None`, or
+    /// a [`Span::host`] where that is expected.
+    pub fn span_at(
+        &self,
+        address: u64,
+        region: Region,
+        expect: Expect,
+        status: Status,
+    ) -> Checked<Option<Span>> {
+        let on_host =
+            (expect == Expect::AllocationOrHost && address != 0).then(|| Span::host(address, region));
+        match self.pointer(address) {
+            Pointer::Live(allocation, offset) => self.span(Some(&allocation), region.shifted(offset), status),
+            Pointer::Freed(..) if region.is_empty() => Ok(None),
+            Pointer::Freed(allocation, _) if on_host.is_none() || !host::is_readable(address) => {
+                Err(self.refuse(dead_fault(&allocation, Rule::UseAfterRelease), status))
+            }
+            // Drivers for CPUs allocate from the heap, so the address may be the program's by now.
+            Pointer::Freed(allocation, 0) if !host::is_heap_block(address) => {
+                let mut fault = dead_fault(&allocation, Rule::UseAfterRelease);
+                fault.severity = Severity::Warning;
+                self.report(fault);
+                Ok(None)
+            }
+            Pointer::Freed(..) | Pointer::Unknown => Ok(on_host),
+        }
+    }
+
+    /// The allocation that a call is to free at `address`; `None` if unknown. Refuses, with `status`,
+    /// a `double-release` and an address inside an allocation.
+    pub fn to_free(&self, address: u64, status: Status) -> Checked<Option<Obj>> {
+        match self.pointer(address) {
+            Pointer::Live(allocation, 0) => Ok(Some(allocation)),
+            Pointer::Live(allocation, offset) => {
+                let message = format!("frees an address {offset} bytes into {allocation}");
+                let fault = Fault::error(Rule::InvalidArgument, message)
+                    .help("pass the address that the allocation returned")
+                    .related("made", allocation.origin);
+                Err(self.refuse(fault, status))
+            }
+            Pointer::Freed(allocation, 0) => {
+                Err(self.refuse(dead_fault(&allocation, Rule::DoubleRelease), status))
+            }
+            Pointer::Freed(..) | Pointer::Unknown => Ok(None),
+        }
+    }
+
+    /// Forwards a call that frees `address`, checked as by [`Cx::to_free`], and returns what it freed.
+    /// For a free that is a command, see [`crate::model::Command::frees`].
+    pub fn free(&self, address: u64, free: Free, status: Status) -> Checked<Option<Obj>> {
+        let Some(allocation) = self.to_free(address, status)? else { return Ok(None) };
+        self.check_unmapped(&allocation);
+        self.check_unused(&allocation, free);
+        self.destroy(&allocation);
+        if self.succeeds() {
+            return Ok(Some(allocation));
+        }
+        self.model.addresses.write().remove(&allocation);
+        Ok(None)
+    }
+
+    /// Keeps a dead allocation's addresses for a while.
+    pub(in crate::model) fn bury_memory(&self, object: &Obj) {
+        if !object.is_allocation() {
+            return;
+        }
+        let mut addresses = self.model.addresses.write();
+        if object.lingers.load(std::sync::atomic::Ordering::Relaxed) {
+            return addresses.remove(object);
+        }
+        addresses.freed.push_back(object.clone());
+        if addresses.freed.len() > MAX_FREED
+            && let Some(oldest) = addresses.freed.pop_front()
+        {
+            addresses.remove(&oldest);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The API-neutral model: objects, memory and order. Rules reach all of it through [`Cx`].
+//!
+//! | To describe | See |
+//! | --- | --- |
+//! | forwarding, findings, refusal | `cx`, `fault` |
+//! | making, finding, retaining and releasing objects | `object`, `lifetime` |
+//! | ranges, pointers, mappings, guards | `memory` |
+//! | commands, events, waits | `order` |
+//! | kernel arguments shared by threads | `kernel` |
+//!
+//! Each API has a model of its own. The native calls that an adapter makes beneath a UR call keep the
+//! native model true, but raise nothing. What the model has not seen is unknown, and never a fault.
+
+mod cx;
+mod fault;
+mod kernel;
+mod leaks;
+mod lifetime;
+mod memory;
+mod object;
+mod order;
+mod registry;
+
+pub(crate) use cx::Handler;
+pub use cx::{Checked, Cx, Refusal};
+pub use fault::{Fault, Group, Groups};
+pub use memory::{Expect, Free, GUARD_BYTE, Mapping, Pointer, Region, Span};
+pub use object::{Class, Leak, New, Obj, Object};
+pub use order::{Access, Command, Completion, Fence, Mode, Point, QueueOrder, Submitted, Wait};
+
+use offtrace_api::Api;
+use offtrace_core::Process;
+use parking_lot::{Mutex, RwLock};
+use std::any::Any;
+use std::sync::atomic::AtomicBool;
+
+/// What the models of all APIs share.
+pub(crate) struct Shared {
+    watchdog: order::Watchdog,
+    /// Not a thread-local, which is dead in exit handlers. Only faults and failures come here.
+    beneath: Mutex<std::collections::VecDeque<cx::Beneath>>,
+}
+
+impl Shared {
+    pub fn new() -> Shared {
+        Shared { watchdog: order::Watchdog::new(), beneath: Mutex::default() }
+    }
+}
+
+/// All that is known about one API's objects and commands.
+pub(crate) struct Model {
+    pub api: Api,
+    pub process: &'static Process,
+    pub groups: Groups,
+    pub objects: registry::Registry,
+    /// Whether `teardown` is set, for the calls that must take no lock.
+    pub torn_down: AtomicBool,
+    pub teardown: Mutex<Option<offtrace_core::finding::Origin>>,
+    shared: &'static Shared,
+    state: Box<dyn Any + Send + Sync>,
+    addresses: RwLock<memory::Addresses>,
+    suspects: Mutex<memory::Suspects>,
+    order: Mutex<order::Order>,
+}
+
+impl Model {
+    pub fn new(
+        api: Api,
+        process: &'static Process,
+        groups: Groups,
+        shared: &'static Shared,
+        state: Box<dyn Any + Send + Sync>,
+    ) -> Model {
+        Model {
+            api,
+            process,
+            groups,
+            shared,
+            state,
+            objects: registry::Registry::new(),
+            torn_down: AtomicBool::new(false),
+            teardown: Mutex::default(),
+            addresses: RwLock::default(),
+            suspects: Mutex::default(),
+            order: Mutex::default(),
+        }
+    }
+}

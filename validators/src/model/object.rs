@@ -1,0 +1,317 @@
+//! An object of any API: a handle or an allocation, its owner, and what it is to the model.
+
+use super::kernel::Arguments;
+use super::memory::Memory;
+use super::order::{Point, QueueOrder, Role};
+use offtrace_api::{Handle, Status};
+use offtrace_core::finding::Origin;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+/// A shared [`Object`]. Keeping one does not keep the object alive: see [`New::holds`].
+pub type Obj = Arc<Object>;
+
+/// When an object that is still alive at exit is worth a warning. Otherwise it is a note.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leak {
+    /// Not even a note: the program doesn't own such objects.
+    Ignore,
+    /// Never: programs keep them on purpose.
+    Note,
+    /// If the program released its context, or released it less often than it retained it.
+    Lost,
+    /// If it is lost, or one of many from one call site.
+    Repeated,
+}
+
+/// A kind of object. Declare each as a `static`.
+#[derive(Debug)]
+pub struct Class {
+    noun: &'static str,
+    pub(crate) ty: &'static str,
+    pub(crate) invalid: Status,
+    pub(super) release: &'static str,
+    leak: Leak,
+    made: AtomicU64,
+}
+
+impl Class {
+    /// Objects that messages call `noun`, whose handles have the C type `ty` (classes that share one,
+    /// like buffers and images, stand for each other), whose dead handles are refused with `invalid`,
+    /// and which the function `release` lets go.
+    pub const fn new(
+        noun: &'static str,
+        ty: &'static str,
+        invalid: Status,
+        release: &'static str,
+        leak: Leak,
+    ) -> Class {
+        Class { noun, ty, invalid, release, leak, made: AtomicU64::new(0) }
+    }
+
+    /// What messages call its objects.
+    pub fn noun(&self) -> &'static str {
+        self.noun
+    }
+}
+
+/// An object's name in messages, such as `buffer #3`. No two objects have the same class and number.
+#[derive(Clone, Copy, Debug)]
+pub struct Name {
+    class: &'static Class,
+    number: u64,
+}
+
+impl PartialEq for Name {
+    fn eq(&self, other: &Name) -> bool {
+        self.number == other.number && std::ptr::eq(self.class, other.class)
+    }
+}
+
+impl Eq for Name {}
+
+impl std::hash::Hash for Name {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (std::ptr::from_ref(self.class), self.number).hash(state);
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} #{}", self.class.noun, self.number)
+    }
+}
+
+/// Who keeps an object alive.
+#[derive(Default)]
+pub(super) struct Life {
+    /// References that somebody must release.
+    pub references: u64,
+    /// How many of them adapters took, less those that they gave up.
+    pub by_adapters: i64,
+    /// Live objects that hold it.
+    pub holders: u64,
+    /// The oldest retains that no later release matches.
+    pub retains: SmallVec<[Origin; 1]>,
+    pub last_retain: Option<Origin>,
+    /// Whether the program has released it at all.
+    pub was_released: bool,
+    /// The release that took the last reference.
+    pub released: Option<Origin>,
+}
+
+/// A handle or an allocation. It prints as its name, such as `buffer #3`.
+pub struct Object {
+    /// Its handle, or an allocation's address.
+    pub handle: Handle,
+    /// Its kind.
+    pub class: &'static Class,
+    /// The call that made it.
+    pub origin: Origin,
+    /// The context that owns it, where known.
+    pub context: Option<Obj>,
+    pub(super) name: Name,
+    pub(super) is_internal: bool,
+    pub(super) leak: Leak,
+    pub(super) holds: SmallVec<[Obj; 2]>,
+    pub(super) life: Mutex<Life>,
+    pub(super) dead: AtomicBool,
+    pub(super) lingers: AtomicBool,
+    pub(super) exposed: AtomicBool,
+    /// Whether it is a user event that is not set yet.
+    pub(super) is_gate: AtomicBool,
+    /// Whether it is the context of some object, live or dead.
+    pub(super) is_context: AtomicBool,
+    pub(super) memory: Option<Box<Memory>>,
+    pub(super) role: Role,
+    pub(super) arguments: Mutex<Option<Box<Arguments>>>,
+    data: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl Object {
+    /// What [`New::data`] gave it, if that is a `T`.
+    pub fn data<T: Any>(&self) -> Option<&T> {
+        self.data.as_ref()?.downcast_ref()
+    }
+
+    /// Whether it is of exactly this class.
+    pub fn is(&self, class: &Class) -> bool {
+        std::ptr::eq(self.class, class)
+    }
+
+    /// Whether its last reference and its last holder are gone.
+    pub fn is_dead(&self) -> bool {
+        self.dead.load(Ordering::Relaxed)
+    }
+
+    /// How many references are still to be released.
+    pub fn references(&self) -> u64 {
+        self.life.lock().references
+    }
+
+    /// The call that released its last reference.
+    pub fn released(&self) -> Option<Origin> {
+        self.life.lock().released
+    }
+
+    /// Its size in bytes, if it is memory.
+    pub fn size(&self) -> Option<u64> {
+        self.memory.as_ref().map(|memory| memory.size)
+    }
+
+    /// Whether the program knows it by address.
+    pub(super) fn is_allocation(&self) -> bool {
+        self.memory.as_ref().is_some_and(|memory| memory.address.is_some())
+    }
+
+    /// The driver may hand it to the program after its last release, as to a callback. It will then
+    /// be unknown instead of dead.
+    pub fn linger(&self) {
+        self.lingers.store(true, Ordering::Relaxed);
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
+}
+
+/// An object to give to [`super::Cx::create`] or [`super::Cx::allocate`].
+#[must_use]
+pub struct New {
+    class: &'static Class,
+    handle: Handle,
+    leak: Leak,
+    context: Option<Obj>,
+    holds: SmallVec<[Obj; 2]>,
+    memory: Option<Box<Memory>>,
+    role: Role,
+    data: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl New {
+    /// An object with one reference. With a null handle, as for an implicit stream, it can't be
+    /// looked up and never leaks.
+    pub fn new(class: &'static Class, handle: Handle) -> New {
+        let (holds, leak) = (SmallVec::new(), class.leak);
+        New { class, handle, leak, context: None, holds, memory: None, role: Role::None, data: None }
+    }
+
+    /// The `size` bytes at `address`, for [`super::Cx::allocate`].
+    pub fn allocation(class: &'static Class, address: u64, size: u64) -> New {
+        New::new(class, Handle(address as usize)).memory(size).with_memory(|m| m.address = Some(address))
+    }
+
+    /// It belongs to `context`. That alone does not keep the context alive.
+    pub fn context(mut self, context: Option<&Obj>) -> New {
+        self.context = context.cloned();
+        self
+    }
+
+    /// It keeps `parent` alive, as a kernel does its program, and has its context unless given one.
+    pub fn holds(mut self, parent: Option<&Obj>) -> New {
+        self.context = self.context.or_else(|| parent?.context.clone());
+        self.holds.extend(parent.cloned());
+        self
+    }
+
+    /// It leaks by this policy, not by its class's.
+    pub fn leak(mut self, leak: Leak) -> New {
+        self.leak = leak;
+        self
+    }
+
+    /// It carries the API module's own `data`. What changes in there needs its own lock.
+    pub fn data(mut self, data: impl Any + Send + Sync) -> New {
+        self.data = Some(Box::new(data));
+        self
+    }
+
+    /// It is `size` bytes of memory. An image is best described as its pixels, tightly packed.
+    pub fn memory(mut self, size: u64) -> New {
+        self.memory = Some(Box::new(Memory::new(size)));
+        self
+    }
+
+    /// It is `size` bytes of `parent` from `offset` on, like a sub-buffer, and holds it.
+    pub fn view(self, parent: Option<&Obj>, offset: u64, size: u64) -> New {
+        let whole = parent.map(|parent| Memory::locate(parent, offset));
+        let whole = whole.map(|(root, offset)| (root.clone(), offset));
+        self.holds(parent).memory(size).with_memory(|memory| memory.whole = whole)
+    }
+
+    /// Its memory is the host's at `address`, as with `CL_MEM_USE_HOST_PTR` or pinned memory. The
+    /// host may write it unseen, and commands that write it explain changes there.
+    pub fn on_host(self, address: u64) -> New {
+        self.with_memory(|memory| memory.host = Some(address))
+    }
+
+    /// Nothing has written its memory yet, and only commands and mappings can.
+    pub fn uninitialised(self) -> New {
+        self.with_memory(Memory::start_unwritten)
+    }
+
+    /// Guard bytes follow its memory: see [`super::Cx::guard_size`].
+    pub fn guarded(self) -> New {
+        self.with_memory(|memory| memory.is_guarded = true)
+    }
+
+    /// It is a queue or stream.
+    pub fn queue(mut self, order: QueueOrder) -> New {
+        self.role = Role::Queue(order);
+        self
+    }
+
+    /// It is the event of a command. [`Point::default`] is an event that is not recorded yet.
+    pub fn event(mut self, point: Point) -> New {
+        self.role = Role::Event(Mutex::new(point));
+        self
+    }
+
+    fn with_memory(mut self, change: impl FnOnce(&mut Memory)) -> New {
+        self.memory.as_deref_mut().map(change);
+        self
+    }
+
+    pub(super) fn build(self, origin: Origin, is_internal: bool) -> Obj {
+        let New { class, handle, leak, context, holds, memory, role, data } = self;
+        if let Some(context) = context.as_ref().filter(|context| !context.is_context.load(Ordering::Relaxed))
+        {
+            context.is_context.store(true, Ordering::Relaxed);
+        }
+        for parent in &holds {
+            parent.life.lock().holders += 1;
+        }
+        Arc::new(Object {
+            name: Name { class, number: class.made.fetch_add(1, Ordering::Relaxed) + 1 },
+            life: Mutex::new(Life { references: 1, ..Life::default() }),
+            dead: AtomicBool::new(false),
+            lingers: AtomicBool::new(false),
+            exposed: AtomicBool::new(false),
+            is_gate: AtomicBool::new(false),
+            is_context: AtomicBool::new(false),
+            arguments: Mutex::new(None),
+            handle,
+            class,
+            origin,
+            context,
+            is_internal,
+            leak,
+            holds,
+            memory,
+            role,
+            data,
+        })
+    }
+}

@@ -1,0 +1,218 @@
+//! How an API's module describes a command: its queue, what it waits for, and the bytes it touches.
+
+use super::Point;
+use crate::model::object::Name;
+use crate::model::{Cx, Obj, Span};
+use offtrace_api::Handle;
+use offtrace_core::Severity;
+use offtrace_core::finding::Origin;
+use smallvec::SmallVec;
+use std::fmt;
+use std::sync::Arc;
+
+/// How a queue orders its commands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueOrder {
+    /// Each after the one before; also a non-blocking CUDA stream.
+    InOrder,
+    /// Only by events and barriers.
+    OutOfOrder,
+    /// In order, and both ways with the [`QueueOrder::Blocking`] queues of its context.
+    Legacy,
+    /// In order, and both ways with the [`QueueOrder::Legacy`] queue of its context.
+    Blocking,
+}
+
+/// What a command does to an out-of-order queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fence {
+    /// Nothing.
+    #[default]
+    None,
+    /// With an empty wait list, it follows every earlier command of its queue.
+    Marker,
+    /// As a marker, and every later command of its queue follows it.
+    Barrier,
+}
+
+/// What a command does with some bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It only reads them.
+    Read,
+    /// It only writes them.
+    Write,
+    /// It reads and writes them.
+    ReadWrite,
+    /// A kernel has their address, and nothing tells what for. That clashes with any write and with a
+    /// copy's read, but not with another kernel's read or unknown use.
+    Unknown,
+}
+
+/// One use of memory by a command.
+#[derive(Clone, Debug)]
+pub struct Access {
+    /// The bytes.
+    pub span: Span,
+    /// What happens to them.
+    pub mode: Mode,
+    /// True for a copy or fill. A kernel's access is inferred, and only ever gives a warning.
+    pub is_certain: bool,
+}
+
+impl Mode {
+    /// As in "reads bytes 0..4" or "may read bytes 0..4".
+    pub(super) fn verb(self, is_certain: bool) -> &'static str {
+        match (self, is_certain) {
+            (Mode::Read, true) => "reads",
+            (Mode::Read, false) => "may read",
+            (Mode::Write | Mode::ReadWrite, true) => "writes",
+            (Mode::Write | Mode::ReadWrite, false) => "may write",
+            (Mode::Unknown, _) => "may use",
+        }
+    }
+}
+
+impl Access {
+    pub(in crate::model) fn verb(&self) -> &'static str {
+        self.mode.verb(self.is_certain)
+    }
+
+    pub(in crate::model) fn severity(&self) -> Severity {
+        if self.is_certain { Severity::Error } else { Severity::Warning }
+    }
+}
+
+/// Work for a queue, to give to [`Cx::submit`].
+#[must_use]
+pub struct Command<'a> {
+    /// Whether the call returns only when the command has finished.
+    pub blocking: bool,
+    /// Whether it is a marker or a barrier.
+    pub fence: Fence,
+    /// A kernel's name, for messages.
+    pub name: Option<Arc<str>>,
+    /// Whether it maps or unmaps, and so may touch what is mapped.
+    pub is_mapping: bool,
+    /// Whether it runs the program's own code on the host, which may change any host memory and set
+    /// user events.
+    pub runs_host_code: bool,
+    /// Whether it is a kernel that may write allocations besides those in `accesses`, through pointers
+    /// that it finds in memory.
+    pub has_hidden_pointers: bool,
+    /// Its accesses.
+    pub accesses: SmallVec<[Access; 4]>,
+    pub(super) queue: Option<&'a Obj>,
+    pub(super) what: &'static str,
+    pub(super) waits: SmallVec<[Point; 2]>,
+    pub(super) has_wait_list: bool,
+    pub(super) waits_for_unknown: bool,
+    pub(super) frees: Vec<Obj>,
+}
+
+impl<'a> Command<'a> {
+    /// A command for `queue`, which may be unknown. `what` is a noun: `kernel`, `write`, `copy`.
+    pub fn new(queue: Option<&'a Obj>, what: &'static str) -> Command<'a> {
+        Command {
+            blocking: false,
+            fence: Fence::None,
+            name: None,
+            is_mapping: false,
+            runs_host_code: false,
+            has_hidden_pointers: false,
+            accesses: SmallVec::new(),
+            queue,
+            what,
+            waits: SmallVec::new(),
+            has_wait_list: false,
+            waits_for_unknown: false,
+            frees: Vec::new(),
+        }
+    }
+
+    /// It waits for these events, as each stands now.
+    pub fn after(&mut self, cx: &Cx, events: impl IntoIterator<Item = Handle>) {
+        events.into_iter().for_each(|event| self.after_event(cx.find(event).as_ref()));
+    }
+
+    /// It waits for `event`. An unknown one may stand for any earlier command.
+    pub fn after_event(&mut self, event: Option<&Obj>) {
+        self.has_wait_list = true;
+        match event.and_then(|event| event.point()) {
+            Some(point) => self.waits.push(point),
+            None => self.waits_for_unknown = true,
+        }
+    }
+
+    /// It follows `point`, as a graph's launch does its previous one.
+    pub fn after_point(&mut self, point: Point) {
+        self.waits.push(point);
+    }
+
+    /// It is certain to read `span`.
+    pub fn reads(&mut self, span: impl Into<Option<Span>>) {
+        self.push(span.into(), Mode::Read, true);
+    }
+
+    /// It is certain to write `span`.
+    pub fn writes(&mut self, span: impl Into<Option<Span>>) {
+        self.push(span.into(), Mode::Write, true);
+    }
+
+    /// It is a kernel that is given `span`. Where allocations are pools, give only the first byte.
+    pub fn may(&mut self, mode: Mode, span: impl Into<Option<Span>>) {
+        self.push(span.into(), mode, false);
+    }
+
+    /// It frees `allocation`, which comes from [`Cx::to_free`], when its turn comes.
+    pub fn frees(&mut self, allocation: Option<Obj>) {
+        self.frees.extend(allocation);
+    }
+
+    fn push(&mut self, span: Option<Span>, mode: Mode, is_certain: bool) {
+        if let Some(span) = span.filter(|span| !span.region.is_empty()) {
+            self.accesses.push(Access { span, mode, is_certain });
+        }
+    }
+}
+
+/// A command, remembered. It prints as `the write on queue #1` or ``kernel `scale` on queue #1``.
+#[derive(Clone, Debug)]
+pub struct Submitted {
+    /// The call that submitted it.
+    pub origin: Origin,
+    /// Its noun.
+    pub what: &'static str,
+    /// A kernel's name.
+    pub name: Option<Arc<str>>,
+    pub(super) queue: Name,
+}
+
+impl Submitted {
+    /// It, without its queue.
+    pub fn title(&self) -> String {
+        match &self.name {
+            Some(name) => format!("{} `{}`", self.what, offtrace_core::site::demangle(name)),
+            None => format!("the {}", self.what),
+        }
+    }
+}
+
+impl fmt::Display for Submitted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.title(), self.queue)
+    }
+}
+
+/// What the host waits for, or asks about.
+#[derive(Clone, Copy)]
+pub enum Wait<'a> {
+    /// Every command of a queue, which may be unknown.
+    Queue(Option<&'a Obj>),
+    /// These events, as each stands now.
+    Events(&'a [Handle]),
+    /// Every command of a context; of all contexts if it is unknown.
+    Context(Option<&'a Obj>),
+    /// One command.
+    Point(&'a Point),
+}

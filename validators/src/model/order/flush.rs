@@ -1,0 +1,86 @@
+//! Waits across queues whose first queue was never flushed: `missing-flush`. Only OpenCL has the rule.
+
+use super::graph::Stamp;
+use super::{Order, Point, Submitted};
+use crate::model::object::Name;
+use crate::model::{Cx, Fault, Object};
+use offtrace_core::{Rule, thread_id};
+
+const MAX_EDGES: usize = 64;
+
+/// A command that waits for one on another queue, which has not been flushed since.
+struct Edge {
+    waiter: (Stamp, Submitted),
+    source: (Stamp, Submitted),
+}
+
+#[derive(Default)]
+pub(super) struct Unflushed(Vec<Edge>);
+
+impl Order {
+    /// Notes that `waiter`, which is the command `stamp`, waits for `sources`.
+    pub(super) fn note_unflushed(&mut self, stamp: Stamp, waiter: &Submitted, sources: &[Point]) {
+        for source in sources.iter().map(|point| point.stamp) {
+            let Some(owner) = self.graph.owner(source).filter(|owner| owner.queue != waiter.queue) else {
+                continue;
+            };
+            if self.queues.get(&owner.queue).is_none_or(|queue| queue.flushed >= source.serial) {
+                continue;
+            }
+            let edges = &mut self.unflushed.0;
+            edges.retain(|edge| self.graph.is_live(edge.source.0));
+            let is_known =
+                |edge: &Edge| (edge.waiter.1.queue, edge.source.1.queue) == (waiter.queue, owner.queue);
+            if edges.len() < MAX_EDGES
+                && !edges.iter().any(is_known)
+                && let Some((_, command)) = self.graph.commands(source).next_back()
+            {
+                edges.push(Edge { waiter: (stamp, waiter.clone()), source: (source, command.clone()) });
+            }
+        }
+    }
+
+    fn flush(&mut self, queue: Name) {
+        if let Some(state) = self.queues.get_mut(&queue) {
+            state.flushed = self.graph.latest().serial;
+        }
+        self.unflushed.0.retain(|edge| edge.source.1.queue != queue);
+    }
+
+    /// The host is about to block on `points`. That flushes their own queues, and no other.
+    pub(super) fn check_flushed(&mut self, points: &[Point], faults: &mut Vec<Fault>) {
+        for point in points {
+            if let Some(owner) = self.graph.owner(point.stamp) {
+                self.flush(owner.queue);
+            }
+        }
+        // Another thread's queue may yet be flushed by that thread.
+        let blocks = |edge: &mut Edge| {
+            self.graph.is_live(edge.source.0)
+                && edge.source.1.origin.thread == thread_id()
+                && points.iter().any(|point| point.follows(edge.waiter.0))
+        };
+        for Edge { waiter: (_, waiter), source: (_, source) } in self.unflushed.0.extract_if(.., blocks) {
+            let message = format!(
+                "makes {} wait for {source}, and the host blocks on it with {} never flushed",
+                waiter.queue, source.queue
+            );
+            faults.push(
+                Fault::warning(Rule::MissingFlush, message)
+                    .help(format!(
+                        "flush {} first: a driver need not start its commands until then",
+                        source.queue
+                    ))
+                    .related(source.title(), source.origin)
+                    .at(waiter.origin),
+            );
+        }
+    }
+}
+
+impl Cx<'_> {
+    /// The call flushes `queue`.
+    pub fn flush(&self, queue: &Object) {
+        self.model.order.lock().flush(queue.name);
+    }
+}

@@ -1,0 +1,290 @@
+//! Which command precedes which, as vector clocks over the pending commands only.
+//!
+//! Commands are cut into *lanes*, each a chain in which every command follows the one before: an
+//! in-order queue needs one, an out-of-order queue as many as it has commands side by side. A
+//! command's clock holds its latest predecessor in each other lane. What the host has seen finish
+//! precedes everything submitted later, so it leaves the clocks and its lane is used again.
+
+use super::{QueueOrder, Submitted};
+use crate::model::object::Name;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+/// With more commands side by side than this, the oldest are taken to have finished.
+const MAX_LANES: usize = 2048;
+/// A lane remembers this many of its oldest pending commands, and as many of its newest.
+const REMEMBERED: usize = 8;
+
+/// A command: its lane, and its number among all commands, from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Stamp {
+    lane: u32,
+    pub serial: u64,
+}
+
+impl Stamp {
+    pub fn is_in_lane_of(self, other: Stamp) -> bool {
+        self.lane == other.lane
+    }
+}
+
+/// The end of one command, which later ones can wait for. The default is the start of time.
+#[derive(Clone, Debug, Default)]
+pub struct Point {
+    pub(super) stamp: Stamp,
+    /// Its predecessors, sorted by lane. Commands share it until one waits for something new.
+    clock: Option<Arc<[Stamp]>>,
+}
+
+impl Point {
+    pub(super) fn is_command(&self) -> bool {
+        self.stamp.serial != 0
+    }
+
+    /// Whether `earlier` is this command or one of its predecessors.
+    pub(super) fn follows(&self, earlier: Stamp) -> bool {
+        if earlier.lane == self.stamp.lane {
+            return earlier.serial <= self.stamp.serial;
+        }
+        let clock = self.clock.as_deref().unwrap_or_default();
+        clock
+            .binary_search_by_key(&earlier.lane, |stamp| stamp.lane)
+            .is_ok_and(|at| earlier.serial <= clock[at].serial)
+    }
+
+    /// This command, and its latest predecessor in each other lane.
+    pub(super) fn stamps(&self) -> impl Iterator<Item = Stamp> {
+        let own = Some(self.stamp).filter(|_| self.is_command());
+        own.into_iter().chain(self.clock.as_deref().unwrap_or_default().iter().copied())
+    }
+}
+
+/// The queue whose commands a lane holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Owner {
+    pub queue: Name,
+    pub context: Option<Name>,
+    pub order: QueueOrder,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Holds {
+    #[default]
+    Nothing,
+    Commands(Owner),
+    /// One user event that is not set yet.
+    Gate,
+}
+
+#[derive(Default)]
+struct Lane {
+    holds: Holds,
+    tip: Point,
+    /// Commands up to this number have been seen to finish.
+    done: u64,
+    /// Commands up to this number may have been; never less than `done`.
+    quiet: u64,
+    pending: VecDeque<(u64, Submitted)>,
+}
+
+#[derive(Default)]
+pub(super) struct Graph {
+    lanes: Vec<Lane>,
+    free: Vec<u32>,
+    serial: u64,
+    open_gates: usize,
+    /// The lane to give up next, when there are too many.
+    victim: usize,
+    /// The clock of the last command that began a lane after a single other, such as a barrier.
+    fanned: Option<(Stamp, Option<Arc<[Stamp]>>)>,
+    latest: Stamp,
+    /// The latest predecessor by lane, while clocks are merged; otherwise zeros.
+    scratch: Vec<u64>,
+}
+
+impl Graph {
+    fn lane(&self, stamp: Stamp) -> Option<&Lane> {
+        self.lanes.get(stamp.lane as usize)
+    }
+
+    /// Whether the host has not yet seen it finish.
+    pub fn is_pending(&self, stamp: Stamp) -> bool {
+        self.lane(stamp).is_some_and(|lane| stamp.serial > lane.done)
+    }
+
+    /// Whether the host is sure not to know that it has finished. Only such commands are at fault.
+    pub fn is_live(&self, stamp: Stamp) -> bool {
+        self.lane(stamp).is_some_and(|lane| stamp.serial > lane.quiet)
+    }
+
+    /// The last command added.
+    pub fn latest(&self) -> Stamp {
+        self.latest
+    }
+
+    /// The queue of a pending command.
+    pub fn owner(&self, stamp: Stamp) -> Option<Owner> {
+        match self.lane(stamp)?.holds {
+            Holds::Commands(owner) if self.is_pending(stamp) => Some(owner),
+            _ => None,
+        }
+    }
+
+    /// The last pending command of each lane that `wanted` accepts.
+    pub fn tips(&self, wanted: impl Fn(&Owner) -> bool) -> impl Iterator<Item = Point> {
+        let is_wanted = move |lane: &&Lane| matches!(&lane.holds, Holds::Commands(owner) if wanted(owner));
+        self.lanes.iter().filter(is_wanted).map(|lane| lane.tip.clone())
+    }
+
+    /// The remembered pending commands of `stamp`'s lane up to it, oldest first, with their numbers.
+    pub fn commands(&self, stamp: Stamp) -> impl DoubleEndedIterator<Item = &(u64, Submitted)> {
+        let pending = self.lane(stamp).into_iter().flat_map(|lane| &lane.pending);
+        pending.filter(move |(serial, _)| *serial <= stamp.serial)
+    }
+
+    /// Adds a command that follows `after`.
+    pub fn add(&mut self, owner: Owner, after: &[Point], command: Submitted) -> Point {
+        let mut after: smallvec::SmallVec<[&Point; 4]> =
+            after.iter().filter(|point| self.is_pending(point.stamp) || self.is_gated(point)).collect();
+        if let Some(&last) = after.iter().max_by_key(|point| point.stamp.serial) {
+            after.retain(|point| !last.follows(point.stamp));
+            after.push(last);
+        }
+        let is_tip = |point: &&&Point| {
+            self.lane(point.stamp)
+                .is_some_and(|lane| lane.tip.stamp == point.stamp && lane.holds == Holds::Commands(owner))
+        };
+        let extended = after.iter().rfind(is_tip).map(|point| point.stamp.lane);
+        let clock = match (&after[..], &self.fanned) {
+            ([], _) => None,
+            ([only], _) if extended.is_some() => only.clock.clone(),
+            ([only], Some((stamp, clock))) if *stamp == only.stamp => clock.clone(),
+            ([only], _) => {
+                let clock = self.merge(&after);
+                self.fanned = Some((only.stamp, clock.clone()));
+                clock
+            }
+            _ => self.merge(&after),
+        };
+        let lane = extended.unwrap_or_else(|| self.new_lane());
+        let point = self.extend(lane, Holds::Commands(owner), clock);
+        let pending = &mut self.lanes[lane as usize].pending;
+        if pending.len() == 2 * REMEMBERED {
+            pending.remove(REMEMBERED);
+        }
+        pending.push_back((point.stamp.serial, command));
+        self.latest = point.stamp;
+        point
+    }
+
+    /// The host has seen `point` finish, and so all that precedes it.
+    pub fn finish(&mut self, point: &Point) {
+        point.stamps().for_each(|stamp| self.retire(stamp));
+    }
+
+    /// The host may learn that `point` has finished, in a way that we can't see.
+    pub fn quieten(&mut self, point: &Point) {
+        for stamp in point.stamps() {
+            let lane = &mut self.lanes[stamp.lane as usize];
+            lane.quiet = lane.quiet.max(stamp.serial);
+        }
+    }
+
+    /// [`Graph::quieten`] for every command so far.
+    pub fn quieten_all(&mut self) {
+        self.lanes.iter_mut().for_each(|lane| lane.quiet = lane.tip.stamp.serial);
+    }
+
+    /// Adds a user event.
+    pub fn add_gate(&mut self) -> Point {
+        self.open_gates += 1;
+        let lane = self.new_lane();
+        self.extend(lane, Holds::Gate, None)
+    }
+
+    /// Sets a user event.
+    pub fn set_gate(&mut self, gate: Stamp) {
+        if self.is_open_gate(gate) {
+            self.open_gates -= 1;
+            self.clear(gate.lane);
+        }
+    }
+
+    /// The user events, not yet set, that hold `point` back.
+    pub fn gates(&self, point: &Point) -> impl Iterator<Item = Stamp> {
+        let stamps = (self.open_gates > 0).then(|| point.stamps());
+        stamps.into_iter().flatten().filter(|&stamp| self.is_open_gate(stamp))
+    }
+
+    /// Whether a user event holds `point` back.
+    pub fn is_gated(&self, point: &Point) -> bool {
+        self.gates(point).next().is_some()
+    }
+
+    fn is_open_gate(&self, stamp: Stamp) -> bool {
+        self.lane(stamp).is_some_and(|lane| lane.holds == Holds::Gate && lane.tip.stamp == stamp)
+    }
+
+    fn extend(&mut self, lane: u32, holds: Holds, clock: Option<Arc<[Stamp]>>) -> Point {
+        self.serial += 1;
+        let point = Point { stamp: Stamp { lane, serial: self.serial }, clock };
+        let lane = &mut self.lanes[lane as usize];
+        (lane.holds, lane.tip) = (holds, point.clone());
+        point
+    }
+
+    fn merge(&mut self, points: &[&Point]) -> Option<Arc<[Stamp]>> {
+        self.scratch.resize(self.lanes.len(), 0);
+        let mut clock = smallvec::SmallVec::<[Stamp; 8]>::new();
+        let mut previous = None;
+        for point in points {
+            let shared = point.clock.as_ref().map(Arc::as_ptr);
+            let fresh = if std::mem::replace(&mut previous, shared) == shared { 1 } else { usize::MAX };
+            for stamp in point.stamps().take(fresh) {
+                let latest = &mut self.scratch[stamp.lane as usize];
+                if stamp.serial > self.lanes[stamp.lane as usize].done.max(*latest) {
+                    clock.extend((*latest == 0).then_some(stamp));
+                    *latest = stamp.serial;
+                }
+            }
+        }
+        for stamp in &mut clock {
+            stamp.serial = std::mem::take(&mut self.scratch[stamp.lane as usize]);
+        }
+        clock.sort_by_key(|stamp| stamp.lane);
+        (!clock.is_empty()).then(|| clock[..].into())
+    }
+
+    fn new_lane(&mut self) -> u32 {
+        while self.free.is_empty() && self.lanes.len() >= MAX_LANES + self.open_gates {
+            self.victim = (self.victim + 1) % self.lanes.len();
+            let tip = self.lanes[self.victim].tip.clone();
+            self.quieten(&tip);
+            self.retire(tip.stamp);
+        }
+        self.free.pop().unwrap_or_else(|| {
+            self.lanes.push(Lane::default());
+            self.lanes.len() as u32 - 1
+        })
+    }
+
+    fn retire(&mut self, stamp: Stamp) {
+        let lane = &mut self.lanes[stamp.lane as usize];
+        if stamp.serial <= lane.done || lane.holds == Holds::Gate {
+            return;
+        }
+        if stamp == lane.tip.stamp {
+            return self.clear(stamp.lane);
+        }
+        (lane.done, lane.quiet) = (stamp.serial, lane.quiet.max(stamp.serial));
+        while lane.pending.pop_front_if(|(serial, _)| *serial <= stamp.serial).is_some() {}
+    }
+
+    fn clear(&mut self, index: u32) {
+        let lane = &mut self.lanes[index as usize];
+        (lane.done, lane.quiet) = (lane.tip.stamp.serial, lane.tip.stamp.serial);
+        (lane.holds, lane.tip.clock) = (Holds::Nothing, None);
+        lane.pending.clear();
+        self.free.push(index);
+    }
+}

@@ -1,0 +1,97 @@
+//! Happens-before over queues, events and the host, and the rules that rest on it.
+//!
+//! `graph` knows what precedes what. `queues` turns each kind of queue into its edges. `races`,
+//! `transfers`, `flush` and `hang` each keep what one rule needs about the commands that are pending.
+//! `submit` and `wait` are the calls that an API's rules make.
+
+mod command;
+mod flush;
+mod gates;
+mod graph;
+mod hang;
+mod queues;
+mod races;
+mod submit;
+mod transfers;
+mod wait;
+
+pub use command::{Access, Command, Fence, Mode, QueueOrder, Submitted, Wait};
+pub use graph::Point;
+pub(crate) use hang::Watchdog;
+pub use wait::Completion;
+
+use super::object::Name;
+use super::{Cx, Group, Object};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::sync::atomic::Ordering;
+
+/// The commands that something waits for.
+type Points = SmallVec<[Point; 2]>;
+
+/// What an object is to the order of commands.
+pub(super) enum Role {
+    None,
+    /// A queue, and the order that it was made with.
+    Queue(QueueOrder),
+    Event(Mutex<Point>),
+}
+
+/// One API's pending commands.
+#[derive(Default)]
+pub(super) struct Order {
+    graph: graph::Graph,
+    queues: FxHashMap<Name, queues::Queue>,
+    races: races::Races,
+    transfers: transfers::Transfers,
+    unflushed: flush::Unflushed,
+    gates: gates::Gates,
+}
+
+impl Object {
+    /// The command that this event stands for. `None` if it is no event, or stands for work that the
+    /// model has not seen.
+    pub fn point(&self) -> Option<Point> {
+        let Role::Event(point) = &self.role else { return None };
+        Some(point.lock().clone()).filter(|point| point.is_command() || !self.is_exposed())
+    }
+
+    fn is_exposed(&self) -> bool {
+        self.exposed.load(Ordering::Relaxed)
+    }
+}
+
+impl Cx<'_> {
+    /// Whether commands are followed at all. The `memory` layer needs to know when kernels end, and
+    /// CUDA's `device-fault` which are pending.
+    fn follows_order(&self) -> bool {
+        self.checks(Group::Order)
+            || self.checks(Group::Memory)
+            || (self.checks(Group::Errors) && self.model.api == offtrace_api::Api::Cuda)
+    }
+
+    /// The program has released its last reference to `object`.
+    pub(super) fn let_go(&self, object: &Object) {
+        match &object.role {
+            Role::Queue(_) => self.flush(object),
+            Role::Event(_) if object.is_gate.load(Ordering::Relaxed) => {
+                self.model.order.lock().gates.abandon(object.name, self.origin());
+            }
+            _ => {}
+        }
+    }
+
+    /// Drops what is kept about a dead object.
+    pub(super) fn bury_in_order(&self, object: &Object) {
+        if matches!(object.role, Role::Queue(_)) {
+            self.model.order.lock().queues.remove(&object.name);
+        } else if let Some(memory) = object.memory.as_ref().filter(|memory| memory.whole.is_none()) {
+            let mut order = self.model.order.lock();
+            order.races.forget(object.name);
+            if let (Some(address), Some(_)) = (memory.host, memory.address) {
+                order.transfers.cancel(&(address..address.saturating_add(memory.size)));
+            }
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! The accesses of pending commands: `unordered-access`, `freed-while-in-use` and `use-before-alloc`.
+
+use super::graph::{Graph, Stamp};
+use super::{Access, Mode, Point, Submitted};
+use crate::model::object::Name;
+use crate::model::{Fault, Object, Region, Span};
+use offtrace_api::Api;
+use offtrace_core::{Rule, Severity};
+use rustc_hash::FxHashMap;
+
+/// An object remembers this many pending accesses, the newest.
+const MAX_RECORDS: usize = 128;
+/// This many suspected races can wait for user events to be set.
+const MAX_DEFERRED: usize = 256;
+
+/// An access by a pending command.
+struct Record {
+    point: Point,
+    command: Submitted,
+    region: Region,
+    mode: Mode,
+    is_certain: bool,
+}
+
+impl Record {
+    fn writes(&self) -> bool {
+        matches!(self.mode, Mode::Write | Mode::ReadWrite)
+    }
+
+    fn clashes(&self, other: &Record) -> bool {
+        let one_way = |a: &Record, b: &Record| a.writes() || (a.mode == Mode::Unknown && b.is_certain);
+        (one_way(self, other) || one_way(other, self)) && self.region.overlaps(&other.region)
+    }
+
+    /// Whether whatever races with `earlier`, which this follows, races with this too and as surely.
+    fn stands_for(&self, earlier: &Record) -> bool {
+        let is_as_sure = self.is_certain || !earlier.is_certain;
+        is_as_sure && (self.writes() || self.mode == earlier.mode) && self.region.covers(&earlier.region)
+    }
+}
+
+/// Two unordered commands, one of which waits for a user event. The host can still order them, by
+/// waiting for the other before it sets the event.
+struct Deferred {
+    pair: [Point; 2],
+    fault: Fault,
+}
+
+#[derive(Default)]
+pub(super) struct Races {
+    /// By the object that has the bytes; under `None`, the host's memory.
+    records: FxHashMap<Option<Name>, Vec<Record>>,
+    /// The commands that make stream-ordered allocations.
+    births: FxHashMap<Name, (Stamp, Submitted)>,
+    deferred: Vec<Deferred>,
+}
+
+/// A command that is being submitted.
+pub(super) struct Current<'a> {
+    pub api: Api,
+    pub point: &'a Point,
+    pub command: &'a Submitted,
+}
+
+impl Current<'_> {
+    fn remedy(&self, other: &Submitted) -> String {
+        let (what, queue) = (other.what, other.queue);
+        match self.api {
+            Api::OpenCl => {
+                format!("pass the {what}'s event in this call's wait list, or finish {queue} first")
+            }
+            Api::Ur => format!("make this command depend on the {what}'s event, or wait for {queue} first"),
+            Api::Cuda => {
+                format!(
+                    "record an event on {queue} after the {what}, and make {} wait for it",
+                    self.command.queue
+                )
+            }
+        }
+    }
+}
+
+impl Races {
+    /// Notes `access`, and returns the surest race that it has with a pending command.
+    pub fn access(&mut self, graph: &Graph, current: &Current, access: &Access) -> Option<Fault> {
+        let (whole, region) = access.span.located();
+        if whole.is_some_and(|whole| whole.is_exposed()) {
+            return None;
+        }
+        let (point, command) = (current.point.clone(), current.command.clone());
+        let new = Record { point, command, region, mode: access.mode, is_certain: access.is_certain };
+        let unborn =
+            whole.and_then(|whole| self.check_born(graph, current, whole, access.verb(), access.severity()));
+        let records = self.records.entry(whole.map(|whole| whole.name)).or_default();
+        // A command that waits for a user event can come after later ones, so it stands for no other.
+        let is_gated = graph.is_gated(&new.point);
+        let mut race: Option<Fault> = None;
+        records.retain(|old| {
+            if !graph.is_live(old.point.stamp) {
+                return false;
+            }
+            if new.point.follows(old.point.stamp) {
+                return is_gated || !new.stands_for(old);
+            }
+            let is_deferred = is_gated || graph.is_gated(&old.point);
+            let is_news = match is_deferred {
+                true => self.deferred.len() < MAX_DEFERRED,
+                false => race.as_ref().is_none_or(|race| race.severity < severity(&new, old)),
+            };
+            if is_news && new.clashes(old) {
+                let fault = describe(current, access, &new, old);
+                match is_deferred {
+                    true => {
+                        self.deferred.push(Deferred { pair: [old.point.clone(), new.point.clone()], fault })
+                    }
+                    false => race = Some(fault),
+                }
+            }
+            true
+        });
+        if records.len() == MAX_RECORDS {
+            records.drain(..MAX_RECORDS / 4);
+        }
+        records.push(new);
+        unborn.or(race)
+    }
+
+    /// Takes back the accesses of a command that the driver refused.
+    pub fn retract(&mut self, stamp: Stamp) {
+        self.records.values_mut().for_each(|records| records.retain(|record| record.point.stamp != stamp));
+        self.deferred.retain(|deferred| deferred.pair[1].stamp != stamp);
+    }
+
+    /// Sets `gate`, and returns the races that nothing can prevent any more.
+    pub fn set_gate(&mut self, graph: &mut Graph, gate: Stamp) -> Vec<Fault> {
+        let comes_after = |a: &Point, b: &Point| a.follows(gate) && !graph.is_live(b.stamp);
+        self.deferred.retain(|Deferred { pair: [a, b], .. }| !comes_after(a, b) && !comes_after(b, a));
+        graph.set_gate(gate);
+        let is_free = |deferred: &mut Deferred| !deferred.pair.iter().any(|point| graph.is_gated(point));
+        let mut races: Vec<_> = self.deferred.extract_if(.., is_free).collect();
+        // One finding for each command, the surest.
+        races.sort_by_key(|race| (race.pair[1].stamp.serial, std::cmp::Reverse(race.fault.severity)));
+        races.dedup_by_key(|race| race.pair[1].stamp);
+        races.into_iter().map(|race| race.fault).collect()
+    }
+
+    /// `allocation` exists only once the command `stamp` has run.
+    pub fn born(&mut self, allocation: Name, stamp: Stamp, command: Submitted) {
+        self.births.insert(allocation, (stamp, command));
+    }
+
+    /// The fault of freeing `allocation` now, or with `current`, if a pending command uses it.
+    pub fn free(&self, graph: &Graph, current: Option<&Current>, allocation: &Object) -> Option<Fault> {
+        let is_unordered = |record: &&Record| {
+            let stamp = record.point.stamp;
+            graph.is_live(stamp) && !current.is_some_and(|current| current.point.follows(stamp))
+        };
+        let records = self.records.get(&Some(allocation.name)).into_iter().flatten();
+        let Some(user) = records.filter(is_unordered).max_by_key(|record| record.is_certain) else {
+            return self.check_born(graph, current?, allocation, "frees", Severity::Error);
+        };
+        let place = current.map(|current| format!(" on {}", current.command.queue)).unwrap_or_default();
+        let (severity, verb) = match user.is_certain {
+            true => (Severity::Error, "uses it and is not known to have finished"),
+            false => (Severity::Warning, "may still use it"),
+        };
+        let help = match current {
+            Some(current) => current.remedy(&user.command),
+            None => format!("wait for {} first", user.command),
+        };
+        let message = format!("frees {allocation}{place} while {} {verb}", user.command);
+        let fault = Fault::new(Rule::FreedWhileInUse, severity, message).help(help);
+        Some(fault.related(user.command.to_string(), user.command.origin).related("made", allocation.origin))
+    }
+
+    /// The commands that use `object`.
+    pub fn users(&self, object: Name) -> impl Iterator<Item = &Point> {
+        self.records.get(&Some(object)).into_iter().flatten().map(|record| &record.point)
+    }
+
+    /// Drops what is kept about a dead object.
+    pub fn forget(&mut self, object: Name) {
+        self.records.remove(&Some(object));
+        self.births.remove(&object);
+    }
+
+    fn check_born(
+        &self,
+        graph: &Graph,
+        current: &Current,
+        allocation: &Object,
+        verb: &str,
+        severity: Severity,
+    ) -> Option<Fault> {
+        let (stamp, birth) = self.births.get(&allocation.name)?;
+        if !graph.is_live(*stamp) || current.point.follows(*stamp) {
+            return None;
+        }
+        let (own, other) = (current.command.queue, birth.queue);
+        let message =
+            format!("{verb} {allocation} on {own}, which is not ordered after its allocation on {other}");
+        let fault = Fault::new(Rule::UseBeforeAlloc, severity, message).help(current.remedy(birth));
+        Some(fault.related("the allocation", birth.origin))
+    }
+}
+
+fn severity(a: &Record, b: &Record) -> Severity {
+    if a.is_certain && b.is_certain { Severity::Error } else { Severity::Warning }
+}
+
+/// A kernel's single byte stands for a pointer, whose extent is unknown.
+fn describe_bytes(span: &Span, is_certain: bool) -> String {
+    match &span.object {
+        Some(object) if !is_certain && span.region.bytes() == 1 => {
+            format!("{object} from byte {} on", span.region.start())
+        }
+        _ => span.to_string(),
+    }
+}
+
+#[cold]
+fn describe(current: &Current, access: &Access, new: &Record, old: &Record) -> Fault {
+    let bytes = match (new.region == old.region, access.span.located().0) {
+        (true, _) => "them".into(),
+        (false, Some(whole)) => describe_bytes(&Span::of(whole, old.region), old.is_certain),
+        (false, None) => "some of them".into(),
+    };
+    let who = new.command.name.as_ref().map(|_| format!("{} ", new.command.title())).unwrap_or_default();
+    let message = format!(
+        "{who}{} {} on {} while {}, which {} {bytes}, may be running",
+        access.verb(),
+        describe_bytes(&access.span, access.is_certain),
+        new.command.queue,
+        old.command,
+        old.mode.verb(old.is_certain)
+    );
+    Fault::new(Rule::UnorderedAccess, severity(new, old), message)
+        .help(current.remedy(&old.command))
+        .related(old.command.title(), old.command.origin)
+        .at(new.command.origin)
+}

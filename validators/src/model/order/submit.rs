@@ -1,0 +1,161 @@
+//! Submitting a command, and the other calls that change what the graph knows.
+
+use super::graph::Stamp;
+use super::queues::Awaited;
+use super::races::Current;
+use super::{Command, Point, Points, Role, Submitted, Wait};
+use crate::model::memory::Memory;
+use crate::model::{Cx, Fault, Free, Group, Obj, Object};
+use offtrace_api::Api;
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+impl Cx<'_> {
+    /// Forwards a call that submits `command`, and returns its end; `None` if the call failed.
+    ///
+    /// It checks for races, mapped and unwritten memory and changed host memory; and where the call
+    /// blocks, for what [`Cx::wait`] does.
+    pub fn submit(&self, command: Command) -> Option<Point> {
+        let is_programs = !self.is_beneath();
+        if is_programs && !command.is_mapping {
+            command.accesses.iter().for_each(|access| self.check_not_mapped(access));
+        }
+        let mut faults = Vec::new();
+        let point = match command.queue.filter(|_| self.follows_order()) {
+            Some(queue) if command.blocking => self.submit_and_block(queue, &command, &mut faults)?,
+            Some(queue) => self.succeeds().then(|| self.add(queue, &command, &mut faults))?,
+            None => self.succeeds().then(|| self.skip(&command))?,
+        };
+        // The surest race speaks for the command.
+        if let Some(mut fault) = faults.into_iter().rev().max_by_key(|fault| fault.severity) {
+            fault.origin = None;
+            self.report(fault);
+        }
+        if self.checks(Group::Memory) {
+            self.follow_written(&command);
+        }
+        command.frees.iter().for_each(|allocation| self.destroy(allocation));
+        Some(point)
+    }
+
+    /// Other threads go on while this call blocks, so its command joins the graph first.
+    fn submit_and_block(&self, queue: &Object, command: &Command, faults: &mut Vec<Fault>) -> Option<Point> {
+        let point = self.add(queue, command, faults);
+        let points = Points::from_elem(point.clone(), 1);
+        if self.block(Awaited { points, has_unknown: false }, Wait::Point(&point)).is_success() {
+            return Some(point);
+        }
+        self.model.order.lock().races.retract(point.stamp);
+        None
+    }
+
+    /// A command on an unknown queue may carry order from any command to any other.
+    fn skip(&self, command: &Command) -> Point {
+        if self.follows_order() && (command.has_wait_list || command.blocking) {
+            self.assume_idle();
+        }
+        Point::default()
+    }
+
+    fn add(&self, queue: &Object, command: &Command, faults: &mut Vec<Fault>) -> Point {
+        let (origin, name) = (self.origin(), command.name.clone());
+        let submitted = Submitted { origin, what: command.what, name, queue: queue.name };
+        let is_checked = self.checks(Group::Order) && !self.is_beneath();
+        let mut guard = self.model.order.lock();
+        let order = &mut *guard;
+        if command.waits_for_unknown {
+            order.graph.quieten_all();
+        }
+        let point = order.enqueue(queue, command, submitted.clone());
+        if !command.waits.is_empty() {
+            order.gates.note_waiter(&command.waits, &submitted);
+            if is_checked && self.model.api == Api::OpenCl {
+                order.note_unflushed(point.stamp, &submitted, &command.waits);
+            }
+        }
+        if command.runs_host_code {
+            order.gates.add_callback(self.call.id(), command.waits.clone());
+        }
+        order.transfers.note_writes(&order.graph, command, &point);
+        if is_checked && !order.gates.is_blind() {
+            let current = Current { api: self.model.api, point: &point, command: &submitted };
+            for access in &command.accesses {
+                faults.extend(order.races.access(&order.graph, &current, access));
+            }
+            for allocation in &command.frees {
+                faults.extend(order.races.free(&order.graph, Some(&current), allocation));
+            }
+            if !command.blocking && !queue.is_exposed() {
+                order.transfers.watch(&order.graph, command, &submitted, &point);
+            }
+        }
+        // The program's own code, there or here, can tell the host how far the queue has come.
+        if queue.is_exposed() || command.runs_host_code {
+            order.graph.quieten(&point);
+        }
+        drop(guard);
+        if self.checks(Group::Memory) {
+            command.accesses.iter().for_each(|access| self.suspect(access, &submitted, &point));
+        }
+        point
+    }
+
+    /// `event` stands for `point` from now on. Earlier waits for it keep what they waited for.
+    pub fn record(&self, event: &Object, point: Point) {
+        if event.is_exposed() {
+            self.model.order.lock().graph.quieten(&point);
+        }
+        if let Role::Event(recorded) = &event.role {
+            *recorded.lock() = point;
+        }
+    }
+
+    /// `allocation` exists only once the command at `point` has run.
+    pub fn allocated_at(&self, allocation: &Object, point: &Point) {
+        let order = &mut *self.model.order.lock();
+        if let Some((_, command)) = order.graph.commands(point.stamp).next_back() {
+            order.races.born(allocation.name, point.stamp, command.clone());
+        }
+    }
+
+    /// Code that we can't see shares this queue, event or memory, and may wait for it or write it.
+    pub fn expose(&self, object: &Obj) {
+        let whole = Memory::locate(object, 0).0;
+        whole.exposed.store(true, Ordering::Relaxed);
+        whole.memory.as_deref().map(Memory::forget_unwritten);
+        let mut order = self.model.order.lock();
+        let ends = match object.role {
+            Role::Queue(_) => order.ends(object),
+            _ => object.point().into_iter().collect(),
+        };
+        ends.iter().for_each(|end| order.graph.quieten(end));
+        order.races.forget(whole.name);
+    }
+
+    /// Something that we can't see may have ordered every command so far before all that is to come.
+    pub fn assume_idle(&self) {
+        self.model.order.lock().graph.quieten_all();
+    }
+
+    /// The call frees `allocation` at once.
+    pub(in crate::model) fn check_unused(&self, allocation: &Object, free: Free) {
+        let mut guard = self.model.order.lock();
+        let order = &mut *guard;
+        let fault = order.races.free(&order.graph, None, allocation);
+        if free == Free::Waits {
+            // The program may count on the wait, for the users and whatever precedes them.
+            order.races.users(allocation.name).for_each(|user| order.graph.quieten(user));
+            return;
+        }
+        drop(guard);
+        fault.into_iter().for_each(|fault| self.report(fault));
+    }
+
+    /// The driver maps or unmaps `addresses` with the last command, and so may change them.
+    pub(in crate::model) fn remap(&self, addresses: Range<u64>) {
+        let order = &mut *self.model.order.lock();
+        let latest: Stamp = order.graph.latest();
+        order.transfers.cancel(&addresses);
+        order.transfers.add_write(&order.graph, latest, addresses);
+    }
+}

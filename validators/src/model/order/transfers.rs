@@ -1,0 +1,220 @@
+//! The host memory that pending copies use: `host-buffer-changed`.
+//!
+//! A copy's source is hashed when it is submitted, and again when the host first learns that it has
+//! finished. A target can be compared only while a user event holds the copy back. For both, the
+//! allocator's header tells whether the block was freed.
+
+use super::graph::{Graph, Stamp};
+use super::{Command, Mode, Point, Submitted};
+use crate::model::{Fault, Region, Span};
+use offtrace_core::Rule;
+use offtrace_core::query::host::{self, DIGEST_BYTES, DIGEST_PIECES, HeapBlock, Unreadable};
+use std::ops::Range;
+
+/// This many copies are watched at a time; later ones are not, until some finish.
+const MAX_WATCHED: usize = 64;
+/// Past this many pending writers, those of one lane are merged.
+const MAX_WRITERS: usize = 64;
+
+struct Watched {
+    point: Point,
+    command: Submitted,
+    /// The addresses.
+    region: Region,
+    is_source: bool,
+    /// Whether it is an allocation of the API, which kernels can reach.
+    is_allocation: bool,
+    /// `None` once a device may have written there.
+    digest: Option<u64>,
+    block: Option<HeapBlock>,
+}
+
+/// A pending command that may write host memory.
+struct Writer {
+    stamp: Stamp,
+    addresses: Range<u64>,
+    /// Whether it can reach only the API's allocations.
+    is_kernel: bool,
+}
+
+impl Writer {
+    fn reaches(&self, region: &Region, is_allocation: bool) -> bool {
+        (is_allocation || !self.is_kernel) && meets(&self.addresses, region)
+    }
+}
+
+fn meets(addresses: &Range<u64>, region: &Region) -> bool {
+    addresses.start < region.end() && region.start() < addresses.end
+}
+
+#[derive(Default)]
+pub(super) struct Transfers {
+    watched: Vec<Watched>,
+    writers: Vec<Writer>,
+}
+
+impl Transfers {
+    /// Notes the host memory that `command`, which ends at `point`, may write.
+    pub fn note_writes(&mut self, graph: &Graph, command: &Command, point: &Point) {
+        let stamp = point.stamp;
+        if command.runs_host_code || command.has_hidden_pointers {
+            self.add_writer(
+                graph,
+                Writer { stamp, addresses: 0..u64::MAX, is_kernel: !command.runs_host_code },
+            );
+        }
+        for access in command.accesses.iter().filter(|access| access.mode != Mode::Read) {
+            // A kernel can reach all of an object.
+            let whole = access
+                .span
+                .object
+                .as_ref()
+                .filter(|_| !access.is_certain)
+                .and_then(|own| Span::whole(own)?.on_host());
+            if let Some(region) = whole.or_else(|| access.span.on_host()) {
+                self.add_write(graph, stamp, region.start()..region.end());
+            }
+        }
+    }
+
+    /// The command `stamp` may write `addresses`.
+    pub fn add_write(&mut self, graph: &Graph, stamp: Stamp, addresses: Range<u64>) {
+        self.add_writer(graph, Writer { stamp, addresses, is_kernel: false });
+    }
+
+    fn add_writer(&mut self, graph: &Graph, mut new: Writer) {
+        for watched in self.watched.iter_mut().filter(|old| new.reaches(&old.region, old.is_allocation)) {
+            watched.digest = None;
+        }
+        let is_full = self.writers.len() >= MAX_WRITERS;
+        self.writers.retain(|old| {
+            let merges = old.stamp.is_in_lane_of(new.stamp)
+                && old.is_kernel == new.is_kernel
+                && (is_full || old.addresses == new.addresses);
+            if merges {
+                new.addresses =
+                    new.addresses.start.min(old.addresses.start)..new.addresses.end.max(old.addresses.end);
+            }
+            !merges && graph.is_pending(old.stamp)
+        });
+        self.writers.push(new);
+    }
+
+    /// Starts to watch the host memory that `command` copies from or to.
+    pub fn watch(&mut self, graph: &Graph, command: &Command, submitted: &Submitted, point: &Point) {
+        for access in command.accesses.iter().filter(|access| access.is_certain && !command.is_mapping) {
+            let object = access.span.object.as_ref();
+            // A buffer over host memory is the driver's to change.
+            if object.is_some_and(|object| !object.is_allocation()) {
+                continue;
+            }
+            let Some(region) = access.span.on_host() else { continue };
+            self.watched.retain(|old| graph.is_live(old.point.stamp));
+            if self.watched.len() == MAX_WATCHED {
+                return;
+            }
+            let (is_source, is_allocation) = (access.mode == Mode::Read, object.is_some());
+            let writes = |writer: &Writer| {
+                writer.stamp != point.stamp
+                    && graph.is_pending(writer.stamp)
+                    && writer.reaches(&region, is_allocation)
+            };
+            let is_still = (is_source || graph.is_gated(point)) && !self.writers.iter().any(writes);
+            let digest = is_still.then(|| digest(&region).ok()).flatten();
+            let block = (!is_allocation)
+                .then(|| HeapBlock::of(region.start(), region.end() - region.start()))
+                .flatten();
+            if digest.is_some() || block.is_some() {
+                let (point, command) = (point.clone(), submitted.clone());
+                self.watched.push(Watched {
+                    point,
+                    command,
+                    region,
+                    is_source,
+                    is_allocation,
+                    digest,
+                    block,
+                });
+            }
+        }
+    }
+
+    /// Stops watching what the driver itself is about to unmap or free.
+    pub fn cancel(&mut self, addresses: &Range<u64>) {
+        self.watched.retain(|watched| !meets(addresses, &watched.region));
+    }
+
+    /// Checks the copies that `points` cover, which the host is about to learn have finished.
+    pub fn check_finished(&mut self, graph: &Graph, points: &[Point], faults: &mut Vec<Fault>) {
+        self.watched.retain(|watched| {
+            let (stamp, is_live) = (watched.point.stamp, graph.is_live(watched.point.stamp));
+            let is_covered = is_live && points.iter().any(|point| point.follows(stamp));
+            faults.extend(is_covered.then(|| watched.check(watched.is_source)).flatten());
+            is_live && !is_covered
+        });
+    }
+
+    /// Looks for freed targets before the host blocks, while the heap may still be whole.
+    pub fn check_targets(&mut self, graph: &Graph, faults: &mut Vec<Fault>) {
+        self.watched.retain_mut(|watched| {
+            let is_due = !watched.is_source && graph.is_live(watched.point.stamp);
+            let fault = is_due.then(|| watched.check(false)).flatten();
+            fault.map(|fault| faults.push(fault)).is_none()
+        });
+    }
+
+    /// Checks the copies that `gate` holds back, just before it is set.
+    pub fn check_held(&mut self, graph: &Graph, gate: Stamp, faults: &mut Vec<Fault>) {
+        self.watched.retain_mut(|watched| {
+            if !watched.point.follows(gate) || !graph.is_live(watched.point.stamp) {
+                return true;
+            }
+            let fault = watched.check(true);
+            watched.digest.take_if(|_| !watched.is_source);
+            fault.map(|fault| faults.push(fault)).is_none()
+        });
+    }
+}
+
+impl Watched {
+    fn check(&self, compares: bool) -> Option<Fault> {
+        let freed = self.block.filter(HeapBlock::is_freed);
+        let happened = match (freed, self.digest.filter(|_| compares)) {
+            (Some(block), _) => {
+                block.quarantine();
+                "freed"
+            }
+            (None, Some(before)) => match digest(&self.region) {
+                Ok(now) if now != before => "changed",
+                Err(Unreadable::Unmapped) => "freed",
+                _ => return None,
+            },
+            (None, None) => return None,
+        };
+        let (verb, what) = (if self.is_source { "reads" } else { "writes" }, self.command.what);
+        let message = format!(
+            "{verb} {} bytes of host memory at {:#x}, which the program {happened} before it knew that {} had finished",
+            self.region.bytes(),
+            self.region.start(),
+            self.command
+        );
+        let help = format!("wait for the {what} before changing or freeing its memory, or make it blocking");
+        Some(Fault::error(Rule::HostBufferChanged, message).help(help).at(self.command.origin))
+    }
+}
+
+/// A hash of `region`: of all of it if it is small, else of pieces from its first to its last byte.
+fn digest(region: &Region) -> Result<u64, Unreadable> {
+    let (pieces, piece) = (DIGEST_PIECES as u64, (DIGEST_BYTES / DIGEST_PIECES) as u64);
+    if !region.is_linear() {
+        let share = DIGEST_BYTES as u64 / region.run_count().min(pieces);
+        let rows = region.runs().step_by(region.run_count().div_ceil(pieces).min(1 << 10) as usize);
+        return host::digest(rows.map(|row| row.start..row.end.min(row.start.saturating_add(share))));
+    }
+    if region.bytes() <= DIGEST_BYTES as u64 {
+        return host::digest(region.runs());
+    }
+    let (last, stride) = (region.end() - piece, (region.bytes() - piece).div_ceil(pieces - 1));
+    let starts = (0..pieces).map(|index| region.start().saturating_add(index * stride).min(last));
+    host::digest(starts.map(|start| start..start + piece))
+}

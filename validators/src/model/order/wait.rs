@@ -1,0 +1,135 @@
+//! How the host learns that commands have finished: waits, queries and callbacks.
+//!
+//! The program's mutexes are invisible, so what one thread has seen counts for all of them.
+
+use super::queues::Awaited;
+use super::{Point, Submitted, Wait};
+use crate::model::{Cx, Fault, Group, Model, Obj};
+use offtrace_core::Outcome;
+
+/// The commands that a callback runs after. Observe it as the callback begins, and drop it when the
+/// callback has returned: until then the callback may set a user event.
+pub struct Completion {
+    model: &'static Model,
+    id: u64,
+    awaited: Awaited,
+}
+
+impl Completion {
+    /// The commands have finished.
+    pub fn observe(&self) {
+        self.model.finish(&self.awaited).into_iter().for_each(|fault| self.model.raise(fault, None));
+    }
+}
+
+impl Drop for Completion {
+    fn drop(&mut self) {
+        self.model.order.lock().gates.remove_callback(self.id);
+    }
+}
+
+impl Model {
+    /// Notes that `awaited` has finished. Host memory is checked under the lock, since any thread that
+    /// learns the same is free to change it.
+    fn finish(&self, awaited: &Awaited) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        let order = &mut *self.order.lock();
+        order.transfers.check_finished(&order.graph, &awaited.points, &mut faults);
+        awaited.points.iter().for_each(|point| order.graph.finish(point));
+        if awaited.has_unknown {
+            order.graph.quieten_all();
+        }
+        faults
+    }
+}
+
+impl Cx<'_> {
+    /// Forwards a call that blocks until `wait` has finished. It flushes, and is watched for a `hang`.
+    pub fn wait(&self, wait: Wait) -> Outcome {
+        if self.follows_order() { self.block(self.awaited(wait), wait) } else { self.forward() }
+    }
+
+    /// Forwards a query; `saw_completion` says whether its answer is that `wait` has finished.
+    pub fn poll(&self, wait: Wait, saw_completion: impl FnOnce(Outcome) -> bool) -> Outcome {
+        let awaited = self.follows_order().then(|| self.awaited(wait));
+        let outcome = self.forward();
+        if let Some(awaited) = awaited.filter(|_| saw_completion(outcome)) {
+            self.raise_earlier(self.model.finish(&awaited), "the host learns that it has finished");
+        }
+        outcome
+    }
+
+    /// The call has shown the program that `wait` has finished.
+    pub fn observe(&self, wait: Wait) {
+        if self.follows_order() {
+            self.raise_earlier(
+                self.model.finish(&self.awaited(wait)),
+                "the host learns that it has finished",
+            );
+        }
+    }
+
+    /// Whether the host has seen `point` finish.
+    pub fn is_complete(&self, point: &Point) -> bool {
+        !self.model.order.lock().graph.is_pending(point.stamp)
+    }
+
+    /// The call registers a callback that runs after `wait`, and that the caller wraps.
+    pub fn completion(&self, wait: Wait) -> Completion {
+        let (awaited, id) = (self.awaited(wait), self.call.id());
+        self.model.order.lock().gates.add_callback(id, awaited.points.clone());
+        Completion { model: self.model, id, awaited }
+    }
+
+    /// The call registers a callback that runs after `wait`, and that we won't see run. The program
+    /// may know from now on that `wait` has finished.
+    pub fn unseen_callback(&self, wait: Wait) {
+        let awaited = self.awaited(wait);
+        let mut order = self.model.order.lock();
+        awaited.points.iter().for_each(|point| order.graph.quieten(point));
+        if awaited.has_unknown {
+            order.graph.quieten_all();
+        }
+        order.gates.add_callback(self.call.id(), awaited.points);
+    }
+
+    /// The commands of `context`, or of all, that have not been seen to finish, newest first. Of a long
+    /// queue only the oldest and the newest few are kept.
+    pub fn pending(&self, context: Option<&Obj>) -> Vec<Submitted> {
+        let ends = self.awaited(Wait::Context(context)).points;
+        let order = self.model.order.lock();
+        let mut commands: Vec<_> = ends.iter().flat_map(|end| order.graph.commands(end.stamp)).collect();
+        commands.sort_by_key(|(serial, _)| std::cmp::Reverse(*serial));
+        commands.into_iter().map(|(_, command)| command.clone()).collect()
+    }
+
+    pub(super) fn block(&self, awaited: Awaited, wait: Wait) -> Outcome {
+        let mut faults = Vec::new();
+        let mut guard = self.model.order.lock();
+        let order = &mut *guard;
+        order.transfers.check_targets(&order.graph, &mut faults);
+        order.check_flushed(&awaited.points, &mut faults);
+        let is_gated = awaited.points.iter().any(|point| order.graph.is_gated(point));
+        drop(guard);
+        self.raise_earlier(faults, "the wait");
+        let watch = self.checks(Group::Order).then(|| self.watch(&awaited.points, wait, is_gated));
+        let outcome = self.forward();
+        drop(watch);
+        if outcome.is_success() {
+            self.raise_earlier(self.model.finish(&awaited), "the wait");
+        } else if !self.call.is_explained() {
+            // A wait also fails after it has waited, for a command that failed.
+            let mut order = self.model.order.lock();
+            awaited.points.iter().for_each(|point| order.graph.quieten(point));
+        }
+        outcome
+    }
+
+    /// Raises faults of earlier commands, which the call in progress has brought to light as `role`.
+    pub(super) fn raise_earlier(&self, faults: Vec<Fault>, role: &str) {
+        for fault in faults {
+            let is_this_call = fault.origin.is_some_and(|origin| origin.call == self.call.outermost().id());
+            self.model.raise(if is_this_call { fault } else { fault.related(role, self.origin()) }, None);
+        }
+    }
+}
