@@ -44,7 +44,8 @@ pub struct Frame {
 impl Frame {
     /// Whether the frame has a line in source that isn't a system's or a library's.
     pub fn is_users(&self) -> bool {
-        let foreign = |file: &str| FOREIGN_FOLDERS.iter().any(|folder| file.contains(folder)) || file.starts_with('<');
+        let foreign =
+            |file: &str| FOREIGN_FOLDERS.iter().any(|folder| file.contains(folder)) || file.starts_with('<');
         self.line.is_some() && self.file.as_deref().is_some_and(|file| !foreign(file))
     }
 
@@ -72,7 +73,9 @@ impl Frame {
         const MAX_SOURCE_BYTES: u64 = 16 << 20;
         let (Some(path), Some(line)) = (&self.file, self.line) else { return Vec::new() };
         // Opening a pipe or a device could block.
-        let Some(file) = std::path::Path::new(path).is_file().then(|| std::fs::File::open(path).ok()).flatten() else {
+        let Some(file) =
+            std::path::Path::new(path).is_file().then(|| std::fs::File::open(path).ok()).flatten()
+        else {
             return Vec::new();
         };
         let lines = (1..).zip(BufReader::new(file.take(MAX_SOURCE_BYTES)).split(b'\n').map_while(Result::ok));

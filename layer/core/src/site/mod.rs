@@ -2,18 +2,25 @@
 
 mod frame;
 mod modules;
+mod python;
 mod symbols;
 mod unwind;
 
 pub use frame::Frame;
 pub use symbols::{Symbols, demangle};
 
-use std::hash::{BuildHasher, Hash};
+use python::{Interpreter, RawFrame};
+use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
 /// The most frames kept of one stack.
 const MAX_FRAMES: usize = 48;
+/// In a Python program the script's lines tell the story, and a framework's dispatch is deep.
+const MAX_FRAMES_UNDER_PYTHON: usize = 12;
+const MAX_PYTHON_FRAMES: usize = 32;
+/// The start of the `module` of a Python frame's [`Location`]. No file's path starts like this.
+const PYTHON_PREFIX: &str = "python:";
 /// Past this many distinct stacks, new ones keep only their innermost frames, so memory stays bounded.
 const MAX_SITES: u32 = 100_000;
 const FRAMES_WHEN_FULL: usize = 3;
@@ -27,44 +34,81 @@ static COUNT: AtomicU32 = AtomicU32::new(0);
 pub struct Site {
     id: u32,
     returns: Box<[usize]>,
+    python: Box<[RawFrame]>,
+    /// What `python` stood for. It is read at once, since code objects can be freed.
+    script: Box<[Location]>,
     next: Option<&'static Site>,
 }
 
 /// A place in code that another process can turn into a name, with [`Symbols`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
-    /// The executable or library; empty for code made at run time.
+    /// The executable or library; empty for code made at run time; `python:FUNCTION:FILE` in a script.
     pub module: PathBuf,
-    /// The address, in that file's own numbering, of a byte of the call instruction.
+    /// The address, in that file's own numbering, of a byte of the call instruction; in a script, the line.
     pub offset: u64,
 }
 
 impl Site {
     /// The stack above the frame that holds the address `boundary`.
     pub(crate) fn capture(boundary: usize) -> &'static Site {
+        let modules = modules::current();
         let mut returns = [0; MAX_FRAMES];
-        let count = unwind::return_addresses(boundary, &mut returns);
-        Site::intern(&returns[..count])
+        let Some(interpreter) = Interpreter::running(modules) else {
+            let count = modules.unwinder.return_addresses(boundary, &(0..0), &mut returns);
+            return Site::intern(&returns[..count], &[], Box::default);
+        };
+        let mut python = [RawFrame::default(); MAX_PYTHON_FRAMES];
+        let depth = interpreter.walk(&mut python);
+        // The interpreter's own frames say nothing, and differ as it specialises a line's bytecode.
+        let stop = if depth > 0 { &interpreter.text } else { &(0..0) };
+        let count =
+            modules.unwinder.return_addresses(boundary, stop, &mut returns[..MAX_FRAMES_UNDER_PYTHON]);
+        let kept = if is_full() { depth.min(FRAMES_WHEN_FULL) } else { depth };
+        let script = |frames: &[RawFrame]| {
+            // SAFETY: the frames were captured just now, on this thread.
+            frames.iter().map(|&frame| unsafe { interpreter.describe(frame) }).collect()
+        };
+        Site::find(&returns[..count], &python[..depth])
+            .unwrap_or_else(|| Site::intern(&returns[..count], &python[..kept], || script(&python[..kept])))
     }
 
-    fn intern(returns: &[usize]) -> &'static Site {
-        let bucket = &BUCKETS[hash(returns) % BUCKETS.len()];
+    #[inline]
+    fn find(returns: &[usize], python: &[RawFrame]) -> Option<&'static Site> {
+        Site::chain(bucket(returns, python).load(Ordering::Acquire)).find(|site| site.is(returns, python))
+    }
+
+    fn intern(returns: &[usize], python: &[RawFrame], script: impl Fn() -> Box<[Location]>) -> &'static Site {
+        let bucket = bucket(returns, python);
         loop {
             let head = bucket.load(Ordering::Acquire);
-            // SAFETY: a bucket holds null or a leaked site.
-            let next = unsafe { head.as_ref() };
-            if let Some(site) = std::iter::successors(next, |site| site.next).find(|site| *site.returns == *returns) {
+            if let Some(site) = Site::chain(head).find(|site| site.is(returns, python)) {
                 return site;
             }
-            if COUNT.load(Ordering::Relaxed) >= MAX_SITES && returns.len() > FRAMES_WHEN_FULL {
-                return Site::intern(&returns[..FRAMES_WHEN_FULL]);
+            if is_full() && returns.len() > FRAMES_WHEN_FULL {
+                return Site::intern(&returns[..FRAMES_WHEN_FULL], python, script);
             }
-            let id = COUNT.fetch_add(1, Ordering::Relaxed);
-            let site = Box::leak(Box::new(Site { id, returns: returns.into(), next }));
+            let site = Box::leak(Box::new(Site {
+                id: COUNT.fetch_add(1, Ordering::Relaxed),
+                returns: returns.into(),
+                python: python.into(),
+                script: script(),
+                next: Site::chain(head).next(),
+            }));
             if bucket.compare_exchange(head, site, Ordering::AcqRel, Ordering::Acquire).is_ok() {
                 return site;
             }
         }
+    }
+
+    /// The sites of the bucket that holds `head`.
+    fn chain(head: *const Site) -> impl Iterator<Item = &'static Site> {
+        // SAFETY: a bucket holds null or a leaked site.
+        std::iter::successors(unsafe { head.as_ref() }, |site| site.next)
+    }
+
+    fn is(&self, returns: &[usize], python: &[RawFrame]) -> bool {
+        *self.returns == *returns && *self.python == *python
     }
 
     /// A small number that no other site of this process has.
@@ -76,7 +120,7 @@ impl Site {
     /// The frames as places in files, innermost first, without those of the API's loader.
     pub fn locations(&self) -> Vec<Location> {
         let locations = self.returns.iter().map(|address| modules::locate(address - 1));
-        locations.skip_while(Location::is_in_loader).collect()
+        locations.skip_while(Location::is_in_loader).chain(self.script.iter().cloned()).collect()
     }
 
     /// The frames with their names and lines. Unless `thorough`, huge libraries' frames go unnamed.
@@ -86,14 +130,36 @@ impl Site {
 }
 
 impl Location {
+    fn in_python(function: &str, file: &str, line: u32) -> Location {
+        let module = format!("{PYTHON_PREFIX}{}:{file}", function.replace(':', "_"));
+        Location { module: module.into(), offset: line.into() }
+    }
+
+    /// The frame, if this is a place in a Python script.
+    fn python_frame(&self) -> Option<Frame> {
+        let (function, file) = self.module.to_str()?.strip_prefix(PYTHON_PREFIX)?.split_once(':')?;
+        Some(Frame {
+            function: Some(function.into()),
+            file: Some(file.into()),
+            line: self.offset.try_into().ok().filter(|&line| line > 0),
+            module: Some("python".into()),
+            offset: None,
+        })
+    }
+
     fn is_in_loader(&self) -> bool {
         let name = self.module.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with("libOpenCL") || name.starts_with("libur_loader")
     }
 }
 
-fn hash(value: impl Hash) -> usize {
-    rustc_hash::FxBuildHasher.hash_one(value) as usize
+fn is_full() -> bool {
+    COUNT.load(Ordering::Relaxed) >= MAX_SITES
+}
+
+#[inline]
+fn bucket(returns: &[usize], python: &[RawFrame]) -> &'static AtomicPtr<Site> {
+    &BUCKETS[rustc_hash::FxBuildHasher.hash_one((returns, python)) as usize % BUCKETS.len()]
 }
 
 #[cfg(test)]
@@ -114,6 +180,6 @@ mod tests {
         assert_eq!(frames[0].line, Some(line), "{frames:#?}");
         assert!(frames[0].file.as_ref().unwrap().ends_with("site/mod.rs"));
         assert_ne!(sites[0].id(), other.id());
-        assert_eq!(Site::intern(&other.returns).id(), other.id());
+        assert_eq!(Site::find(&other.returns, &[]).map(Site::id), Some(other.id()));
     }
 }

@@ -20,6 +20,8 @@ pub struct Module {
 pub struct Snapshot {
     pub modules: Vec<Module>,
     pub unwinder: super::unwind::Unwinder,
+    /// Whether a module is named like a Python interpreter or one of its extensions.
+    pub has_python: bool,
     changes: u64,
     older: Option<&'static Snapshot>,
 }
@@ -46,14 +48,17 @@ fn take_snapshot(changes: u64, older: Option<&'static Snapshot>) -> &'static Sna
         true
     });
     let unwinder = super::unwind::Unwinder::new(&modules);
-    let snapshot = Box::leak(Box::new(Snapshot { modules, unwinder, changes, older }));
+    let mut names = modules.iter().filter_map(|module| module.path.file_name());
+    let has_python = names.any(|name| name.to_string_lossy().contains("python"));
+    let snapshot = Box::leak(Box::new(Snapshot { modules, unwinder, has_python, changes, older }));
     LATEST.store(snapshot, Ordering::Release);
     snapshot
 }
 
 /// The file and offset of `address`, also if its library has been unloaded since.
 pub fn locate(address: usize) -> Location {
-    let mut modules = std::iter::successors(Some(current()), |snapshot| snapshot.older).flat_map(|s| &s.modules);
+    let mut modules =
+        std::iter::successors(Some(current()), |snapshot| snapshot.older).flat_map(|s| &s.modules);
     match modules.find(|module| module.segments.iter().any(|segment| segment.contains(&address))) {
         Some(module) => Location { module: module.path.clone(), offset: (address - module.bias) as u64 },
         None => Location { module: PathBuf::new(), offset: address as u64 },

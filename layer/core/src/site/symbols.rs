@@ -18,13 +18,17 @@ impl Symbols {
     /// The frames at `location`: more than one where functions were inlined, innermost first.
     /// Unless `thorough`, a huge file that hasn't been read yet stays unread.
     pub fn frames(&mut self, location: &Location, thorough: bool) -> Vec<Frame> {
+        if let Some(frame) = location.python_frame() {
+            return vec![frame];
+        }
         let Location { module, offset } = location;
         let bare = Frame {
             module: module.file_name().map(|name| name.to_string_lossy().into()),
             offset: Some(*offset),
             ..Frame::default()
         };
-        let worth_reading = || module.metadata().is_ok_and(|file| file.is_file() && (thorough || file.len() <= QUICK_BYTES));
+        let worth_reading =
+            || module.metadata().is_ok_and(|file| file.is_file() && (thorough || file.len() <= QUICK_BYTES));
         if !self.files.contains_key(module) && worth_reading() {
             self.files.insert(module.clone(), addr2line::Loader::new(module).ok());
         }
@@ -54,5 +58,9 @@ impl Symbols {
 /// A C++ or Rust symbol as its author wrote it; any other name unchanged.
 pub fn demangle(name: &str) -> Cow<'_, str> {
     // Without this test, a C name such as `f` would be read as the type `float`.
-    if name.starts_with("_Z") || name.starts_with("_R") { addr2line::demangle_auto(name.into(), None) } else { name.into() }
+    if name.starts_with("_Z") || name.starts_with("_R") {
+        addr2line::demangle_auto(name.into(), None)
+    } else {
+        name.into()
+    }
 }

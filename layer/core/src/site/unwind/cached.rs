@@ -1,5 +1,6 @@
-//! Unwinding on x86-64 with framehop, which caches each return address's rule.
+//! Unwinding on x86-64: framehop reads the tables, and each return address's step is remembered.
 
+use super::step::{Registers, Step};
 use crate::site::modules::Module;
 use crate::thread_id;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
@@ -9,7 +10,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 /// Threads use one of these each, by their id. A cache per thread would outlive its thread.
-static CACHES: [Mutex<Option<CacheX86_64>>; 61] = [const { Mutex::new(None) }; 61];
+static CACHES: [Mutex<Option<CacheX86_64>>; 7] = [const { Mutex::new(None) }; 7];
 
 /// The unwind tables of a set of modules.
 pub struct Unwinder(UnwinderX86_64<&'static [u8]>);
@@ -18,12 +19,13 @@ impl Unwinder {
     pub fn new(modules: &[Module]) -> Unwinder {
         let mut unwinder = UnwinderX86_64::new();
         modules.iter().filter_map(tables).for_each(|module| unwinder.add_module(module));
+        Step::forget_all();
         Unwinder(unwinder)
     }
 
     /// `None` where this way isn't safe: on a coroutine's or a signal handler's own stack.
     #[inline(always)]
-    pub fn walk(&self, boundary: usize, returns: &mut [usize]) -> Option<usize> {
+    pub fn walk(&self, boundary: usize, stop: &Range<usize>, returns: &mut [usize]) -> Option<usize> {
         let (ip, sp, bp): (u64, u64, u64);
         // SAFETY: this only copies registers.
         unsafe {
@@ -34,25 +36,67 @@ impl Unwinder {
         let readable = stack.contains(&sp).then(|| sp..stack.end - 7)?;
         let mut read = |address: u64| {
             // SAFETY: the word lies in the live part of this thread's stack.
-            let word = || unsafe { std::ptr::with_exposed_provenance::<u64>(address as usize).read_unaligned() };
+            let word =
+                || unsafe { std::ptr::with_exposed_provenance::<u64>(address as usize).read_unaligned() };
             readable.contains(&address).then(word).ok_or(())
         };
-        let first = thread_id() as usize;
-        let mut cache = (first..first + 3).find_map(|index| CACHES[index % CACHES.len()].try_lock())?;
-        let cache = cache.get_or_insert_with(CacheX86_64::new);
 
-        let mut registers = UnwindRegsX86_64::new(ip, sp, bp);
-        let mut frame = Some(FrameAddress::from_instruction_pointer(ip));
+        let mut frame = Registers { ip, sp, bp };
         let mut count = 0;
-        while let Some(address) = frame.filter(|_| count < returns.len()) {
-            let caller = self.0.unwind_frame(address, &mut registers, cache, &mut read).ok().flatten();
-            frame = caller.and_then(FrameAddress::from_return_address);
-            if let Some(frame) = frame.filter(|_| registers.sp() > boundary as u64) {
-                returns[count] = frame.address() as usize;
+        while count < returns.len() {
+            match self.caller(frame, &mut read) {
+                Ok(Some(caller)) if caller.sp > frame.sp && caller.ip != 0 => frame = caller,
+                _ => break,
+            }
+            if frame.sp > boundary as u64 {
+                if stop.contains(&(frame.ip as usize)) {
+                    break;
+                }
+                returns[count] = frame.ip as usize;
                 count += 1;
             }
         }
         Some(count)
+    }
+
+    #[inline(always)]
+    fn caller(
+        &self,
+        frame: Registers,
+        read: &mut impl FnMut(u64) -> Result<u64, ()>,
+    ) -> Result<Option<Registers>, ()> {
+        match Step::recall(frame.ip).unwrap_or_else(|| self.learn(frame.ip)) {
+            Step::Plain { from_bp, size, saved_bp } => {
+                let sp = if from_bp { frame.bp } else { frame.sp }.wrapping_add(u64::from(size) * 8);
+                let bp =
+                    if saved_bp == 0 { frame.bp } else { read(sp.wrapping_sub(u64::from(saved_bp) * 8))? };
+                Ok(Some(Registers { ip: read(sp.wrapping_sub(8))?, sp, bp }))
+            }
+            Step::Last => Ok(None),
+            Step::Other => self.caller_by_tables(frame, read),
+        }
+    }
+
+    #[cold]
+    fn learn(&self, ip: u64) -> Step {
+        let step = Step::learn(ip, |frame, read| self.caller_by_tables(frame, read));
+        step.remember(ip);
+        step
+    }
+
+    #[cold]
+    fn caller_by_tables(
+        &self,
+        frame: Registers,
+        mut read: &mut dyn FnMut(u64) -> Result<u64, ()>,
+    ) -> Result<Option<Registers>, ()> {
+        let mut shared = CACHES[thread_id() as usize % CACHES.len()].try_lock();
+        let mut own = None;
+        let cache = shared.as_deref_mut().unwrap_or(&mut own).get_or_insert_with(CacheX86_64::new);
+        let address = FrameAddress::from_return_address(frame.ip).ok_or(())?;
+        let mut registers = UnwindRegsX86_64::new(frame.ip, frame.sp, frame.bp);
+        let ip = self.0.unwind_frame(address, &mut registers, cache, &mut read).or(Err(()))?;
+        Ok(ip.map(|ip| Registers { ip, sp: registers.sp(), bp: registers.bp() }))
     }
 }
 

@@ -3,7 +3,11 @@
 #[cfg(target_arch = "x86_64")]
 mod cached;
 #[cfg(target_arch = "x86_64")]
+mod step;
+
+#[cfg(target_arch = "x86_64")]
 pub use cached::Unwinder;
+use std::ops::Range;
 
 /// Other processors have only the system's unwinder.
 #[cfg(not(target_arch = "x86_64"))]
@@ -15,15 +19,21 @@ impl Unwinder {
         Unwinder
     }
 
-    fn walk(&self, _: usize, _: &mut [usize]) -> Option<usize> {
+    fn walk(&self, _: usize, _: &Range<usize>, _: &mut [usize]) -> Option<usize> {
         None
     }
 }
 
-/// Fills `returns` with the return addresses of the frames above `boundary`, and says how many.
-#[inline]
-pub fn return_addresses(boundary: usize, returns: &mut [usize]) -> usize {
-    super::modules::current().unwinder.walk(boundary, returns).unwrap_or_else(|| walk_slowly(boundary, returns))
+impl Unwinder {
+    /// Fills `returns` with the return addresses of the frames above `boundary`, up to the first that
+    /// lies in `stop`, and says how many.
+    #[inline]
+    pub fn return_addresses(&self, boundary: usize, stop: &Range<usize>, returns: &mut [usize]) -> usize {
+        self.walk(boundary, stop, returns).unwrap_or_else(|| {
+            let count = walk_slowly(boundary, returns);
+            returns[..count].iter().take_while(|address| !stop.contains(address)).count()
+        })
+    }
 }
 
 #[cold]

@@ -1,0 +1,36 @@
+"""A launch-bound training step. For each line that it reads, it prints the best time of a few steps."""
+
+import contextlib
+import os
+import sys
+import time
+
+import torch
+from training import batches, model_and_optimiser, step
+
+STEPS = 8
+
+model, optimiser = model_and_optimiser(layers=6)
+batch = batches()[0].cuda()
+
+
+def timed():
+    start = time.perf_counter()
+    step(model, optimiser, batch)
+    torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def profiler():
+    return torch.profiler.profile() if "profiler" in sys.argv else contextlib.nullcontext()
+
+
+for _ in range(10):
+    timed()
+print("ready", flush=True)
+for line in sys.stdin:
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), map(int, line.split()))
+    with profiler():
+        best = min(timed() for _ in range(STEPS))
+    print(best, flush=True)
