@@ -1,0 +1,55 @@
+//! Allocations that only replace memory freed before them. At stake is the time of both calls.
+//! Memory that piles up, or that is all freed at the end, is left alone, and so are pools.
+
+use super::{Kind, Seen, Tally};
+use crate::analysis::Role;
+use crate::analysis::ledger::Step;
+use crate::analysis::units::duration;
+use offtrace_core::CallId;
+
+pub(super) static KIND: Kind = Kind {
+    id: "allocation-in-loop",
+    help: "allocate once before the loop and reuse the memory, or take it from a pool",
+    is_habit: |seen| seen.count >= 16,
+    message: |seen| {
+        let each = duration(seen.stake_ns / seen.count);
+        format!(
+            "{} allocations replace memory that was freed before them, at {each} for each pair",
+            seen.count
+        )
+    },
+};
+
+#[derive(Default)]
+pub(super) struct Watch {
+    /// References beyond the first: dropping one of these frees nothing.
+    retained: u64,
+    /// The frees that no allocation has followed yet, their time, and the latest of them.
+    freed: u64,
+    freeing_ns: u64,
+    latest_free: Option<CallId>,
+    pub tally: Tally,
+}
+
+impl Watch {
+    pub fn see(&mut self, step: &Step) {
+        match step.role {
+            Role::Retain => self.retained += 1,
+            Role::Free if self.retained > 0 => self.retained -= 1,
+            Role::Free => {
+                self.freed += 1;
+                self.freeing_ns = self.freeing_ns.saturating_add(step.ns());
+                self.latest_free = Some(step.id);
+            }
+            Role::Allocate if self.freed > 0 => {
+                let share_ns = self.freeing_ns / self.freed;
+                self.freed -= 1;
+                self.freeing_ns -= share_ns;
+                let (stake_ns, example) =
+                    (step.ns().saturating_add(share_ns), [self.latest_free, Some(step.id)]);
+                self.tally.add(step.at, &Seen { count: 1, stake_ns, example, ..Seen::default() });
+            }
+            _ => {}
+        }
+    }
+}

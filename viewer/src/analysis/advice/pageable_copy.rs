@@ -1,0 +1,38 @@
+//! An asynchronous copy to or from host memory that isn't pinned. The driver stages it, and the call
+//! returns only when that is done. At stake is the host's time in the call while the copy ran.
+
+use super::{Kind, Seen, Tally};
+use crate::analysis::Role;
+use crate::analysis::ledger::Step;
+use crate::analysis::units::bytes;
+use offtrace_core::WorkKind;
+
+/// A smaller copy is staged about as quickly as it is submitted.
+const LEAST_BYTES: u64 = 64 << 10;
+
+pub(super) static KIND: Kind = Kind {
+    id: "pageable-copy",
+    help: "pin the host memory: cudaMallocHost, cudaHostRegister, sycl::malloc_host, or pin_memory in PyTorch",
+    is_habit: |seen| seen.count >= 4,
+    message: |seen| {
+        let total = bytes(seen.bytes);
+        format!(
+            "{} asynchronous copies, {total} in all, use pageable memory and so block the host",
+            seen.count
+        )
+    },
+};
+
+pub(super) fn see(step: &Step, tally: &mut Tally) {
+    if let Some(copy) = step.work
+        && matches!(copy.kind, WorkKind::Copy { pageable: true, .. })
+        && step.role == Role::Transfer
+        && copy.bytes > LEAST_BYTES
+    {
+        let stake_ns = step.ns().min(copy.ns);
+        tally.add(
+            step.at,
+            &Seen { count: 1, stake_ns, among: 0, bytes: copy.bytes, example: [Some(step.id), None] },
+        );
+    }
+}

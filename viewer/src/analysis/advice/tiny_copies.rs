@@ -1,0 +1,52 @@
+//! Small copies in one direction, one after another with no kernel between them, which one copy
+//! could do. At stake is the time of all but the first of each series. A small copy for each kernel,
+//! such as a residual read back, can't be merged and is left alone.
+
+use super::{Kind, Seen, Tally};
+use crate::analysis::Role;
+use crate::analysis::ledger::Step;
+use crate::analysis::units::bytes;
+use offtrace_core::{CallId, Direction, WorkKind};
+use rustc_hash::FxHashMap;
+
+/// Up to this size, a copy's time is nearly all overhead.
+const TINY_BYTES: u64 = 16 << 10;
+
+/// `among` counts the series.
+pub(super) static KIND: Kind = Kind {
+    id: "tiny-copies",
+    help: "gather the pieces and copy them at once, or use one rectangular copy",
+    is_habit: |seen| seen.count >= 64 && seen.count >= seen.among * 8,
+    message: |seen| {
+        let each = bytes(seen.bytes / seen.count);
+        format!("{} copies of {each} on average follow one another with no kernel between them", seen.count)
+    },
+};
+
+#[derive(Default)]
+pub(super) struct Watch {
+    /// By thread, the series in progress: its direction and its latest call.
+    series: FxHashMap<u32, (Direction, CallId)>,
+    pub tally: Tally,
+}
+
+impl Watch {
+    pub fn see(&mut self, step: &Step) {
+        if step.role == Role::Launch {
+            self.series.remove(&step.thread);
+        }
+        let Some(copy) = step.work.filter(|work| work.bytes <= TINY_BYTES && step.role != Role::Launch)
+        else {
+            return;
+        };
+        let WorkKind::Copy { direction, .. } = copy.kind else { return };
+        let one = Seen { count: 1, bytes: copy.bytes, ..Seen::default() };
+        let seen = match self.series.insert(step.thread, (direction, step.id)) {
+            Some((same, previous)) if same == direction => {
+                Seen { stake_ns: step.ns().max(copy.ns), example: [Some(previous), Some(step.id)], ..one }
+            }
+            _ => Seen { among: 1, ..one },
+        };
+        self.tally.add(step.at, &seen);
+    }
+}

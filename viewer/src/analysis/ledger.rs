@@ -1,0 +1,111 @@
+//! Joins the program's calls to their device work, which the journal has much later and in any order.
+//!
+//! A call waits here until many others have followed it, and leaves with what it made the device do.
+
+use super::Role;
+use super::places::At;
+use offtrace_core::{CallId, WorkKind};
+use offtrace_journal::read::{Call, Work};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+
+/// How many calls wait. Work that arrives later than this still counts in every total.
+const WINDOW: usize = 1 << 18;
+
+/// A call that the program made.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub id: CallId,
+    pub thread: u32,
+    pub role: Role,
+    pub at: At,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// For a submission, the wait that its thread made since the previous one.
+    pub after_wait: Option<At>,
+    pub work: Option<Done>,
+}
+
+/// The device work of a call: its first command, with the time of all of them.
+#[derive(Clone, Copy)]
+pub struct Done {
+    pub kind: WorkKind,
+    /// The number of a kernel's name in the run.
+    pub name: u32,
+    pub queue: u64,
+    pub ns: u64,
+    pub bytes: u64,
+}
+
+impl Step {
+    /// How long the call took.
+    pub fn ns(&self) -> u64 {
+        self.end_ns - self.start_ns
+    }
+}
+
+#[derive(Default)]
+struct Thread {
+    /// The position of the submission in progress.
+    submitting: Option<u64>,
+    wait: Option<At>,
+}
+
+/// The calls that wait for their work.
+#[derive(Default)]
+pub struct Ledger {
+    steps: VecDeque<Step>,
+    /// How many steps have left.
+    first: u64,
+    /// The positions of the latest submitting calls, and of those before them.
+    positions: [FxHashMap<CallId, u64>; 2],
+    threads: FxHashMap<u32, Thread>,
+}
+
+impl Ledger {
+    /// Enters a call. Returns the oldest step if that must leave to make room.
+    pub fn enter(&mut self, call: &Call, role: Role) -> Option<Step> {
+        if call.depth > 0 && !role.submits() {
+            return None;
+        }
+        let role = if call.status.is_success() { role } else { Role::Other };
+        let thread = self.threads.entry(call.thread).or_default();
+        if call.depth == 0 {
+            thread.submitting = role.submits().then_some(self.first + self.steps.len() as u64);
+        }
+        // The work of a native call belongs to the UR call above it.
+        if let Some(position) = thread.submitting {
+            if self.positions[0].len() == WINDOW {
+                self.positions.swap(0, 1);
+                self.positions[0].clear();
+            }
+            self.positions[0].insert(call.id, position);
+        }
+        if call.depth > 0 || role == Role::Other {
+            return None;
+        }
+
+        let at = At::of(call);
+        let after_wait = thread.wait.take_if(|_| role.submits());
+        thread.wait = if role.blocks() { Some(at) } else { thread.wait };
+        let &Call { id, thread, start_ns, end_ns, .. } = call;
+        self.steps.push_back(Step { id, thread, role, at, start_ns, end_ns, after_wait, work: None });
+        if self.steps.len() < WINDOW { None } else { self.leave() }
+    }
+
+    /// Adds work to its call, and returns that.
+    pub fn settle(&mut self, work: &Work, name: u32) -> Option<&Step> {
+        let position = self.positions.iter().find_map(|positions| positions.get(&work.call?))?;
+        let step = self.steps.get_mut(position.checked_sub(self.first)? as usize)?;
+        let done =
+            step.work.get_or_insert(Done { kind: work.kind, name, queue: work.queue, ns: 0, bytes: 0 });
+        done.ns = done.ns.saturating_add(work.end_ns - work.start_ns);
+        done.bytes = done.bytes.saturating_add(work.bytes);
+        Some(step)
+    }
+
+    /// Takes out the oldest step.
+    pub fn leave(&mut self) -> Option<Step> {
+        self.steps.pop_front().inspect(|_| self.first += 1)
+    }
+}

@@ -1,0 +1,221 @@
+//! One reading of one process: each record goes to the sums and the patterns that it belongs to.
+
+use super::advice::Watch;
+use super::devices::Devices;
+use super::ledger::Ledger;
+use super::places::{At, SitePlaces};
+use super::ranges::{MAX_RANGES, Ranges};
+use super::role::{Role, Roles};
+use super::totals::{Totals, sum};
+use super::units::duration;
+use super::{Durations, Observer, model};
+use offtrace_core::WorkKind;
+use offtrace_journal::read::{Call, Process, Record, State, Summary, Work};
+use rustc_hash::FxHashMap;
+
+/// The counters of memory in use. What UR allocates from a native API is in two of them.
+const MEMORY_COUNTERS: [&str; 3] = ["UR memory", "OpenCL memory", "CUDA memory"];
+/// How many of a process's unfinished calls are named.
+const MAX_UNFINISHED: usize = 3;
+
+/// What is gathered of one process.
+pub struct Pass<'a> {
+    index: usize,
+    totals: &'a mut Totals,
+    roles: Roles,
+    /// Each function's number in the totals.
+    functions: FxHashMap<u16, u32>,
+    blocked: FxHashMap<At, Durations>,
+    builds: FxHashMap<At, Durations>,
+    ledger: Ledger,
+    watch: Watch,
+    devices: Devices,
+    ranges: Ranges,
+    memory: [u64; 3],
+    peak_memory: u64,
+    call_ns: u64,
+    launches: u64,
+    unfinished: Vec<String>,
+}
+
+impl<'a> Pass<'a> {
+    /// Begins the process with this index in the run.
+    pub fn new(index: usize, totals: &'a mut Totals) -> Pass<'a> {
+        let (roles, functions, blocked, builds, ledger, watch, devices, ranges) = Default::default();
+        let (memory, peak_memory, call_ns, launches, unfinished) = Default::default();
+        Pass {
+            index,
+            totals,
+            roles,
+            functions,
+            blocked,
+            builds,
+            ledger,
+            watch,
+            devices,
+            ranges,
+            memory,
+            peak_memory,
+            call_ns,
+            launches,
+            unfinished,
+        }
+    }
+
+    /// Takes the process's next record, and shows it to the observer.
+    pub fn take(&mut self, record: &Record, observer: &mut Option<&mut dyn Observer>) {
+        let observers = observer.iter_mut();
+        match record {
+            Record::Call(call) => {
+                let role = self.roles.of(call);
+                self.call(call, role);
+                observers.for_each(|observer| observer.call(call, role));
+            }
+            Record::Work(work) => {
+                self.work(work);
+                observers.for_each(|observer| observer.work(work));
+            }
+            Record::Range(range) => {
+                let name = self.totals.ranges.number(range.name);
+                self.totals.ranges[name].times.add(range.end_ns - range.start_ns);
+                self.ranges.add(range, name);
+                observers.for_each(|observer| observer.range(range));
+            }
+            Record::Counter { name, time_ns, value } => {
+                if let Some(bytes) = self.memory(name, *value) {
+                    observers.for_each(|observer| observer.memory(*time_ns, bytes));
+                }
+            }
+            Record::Thread { id, name } => observers.for_each(|observer| observer.thread(*id, name)),
+            Record::Instant(_) => {}
+        }
+    }
+
+    fn call(&mut self, call: &Call, role: Role) {
+        let (function, ns) = (call.function, call.end_ns - call.start_ns);
+        let number = *self
+            .functions
+            .entry(function.number)
+            .or_insert_with(|| self.totals.calls.number(&function.name));
+        let total = &mut self.totals.calls[number][usize::from(call.depth > 0)];
+        total.times.add(ns);
+        total.failed += u64::from(!call.status.is_success());
+        if let Some(step) = self.ledger.enter(call, role) {
+            self.watch.see(&step);
+        }
+        if call.depth > 0 {
+            return;
+        }
+        self.call_ns = self.call_ns.saturating_add(ns);
+        self.launches += u64::from(role == Role::Launch && call.status.is_success());
+        if role.blocks() {
+            self.blocked.entry(At::of(call)).or_default().add(ns);
+        } else if role == Role::Build {
+            self.builds.entry(At::of(call)).or_default().add(ns);
+        }
+        if call.unfinished && self.unfinished.len() < MAX_UNFINISHED {
+            let (thread, name) = (call.thread, &function.name);
+            self.unfinished
+                .push(format!("thread {thread}'s {name} has not returned; it counts as {}", duration(ns)));
+        }
+    }
+
+    fn work(&mut self, work: &Work) {
+        let number = self.totals.work_number(work);
+        let is_kernel = work.kind == WorkKind::Kernel;
+        let total =
+            if is_kernel { &mut self.totals.kernels[number] } else { &mut self.totals.copies[number] };
+        total.times.add(work.end_ns - work.start_ns);
+        total.bytes = total.bytes.saturating_add(work.bytes);
+        total.is_fill = work.kind == WorkKind::Fill;
+        if let Some(call) = work.submission.filter(|_| is_kernel) {
+            self.totals.queue_delay.add(work.start_ns.saturating_sub(call.start_ns));
+        }
+        self.devices.add(work, self.ledger.settle(work, number));
+    }
+
+    /// Returns the bytes in use, if `counter` is about them.
+    fn memory(&mut self, counter: &str, value: i64) -> Option<u64> {
+        self.memory[MEMORY_COUNTERS.iter().position(|name| *name == counter)?] = value.max(0) as u64;
+        let [ur, opencl, cuda] = self.memory;
+        let bytes = ur.max(opencl + cuda);
+        self.peak_memory = self.peak_memory.max(bytes);
+        Some(bytes)
+    }
+
+    /// Whether [`Pass::finish`] will read the process again.
+    pub fn needs_second_reading(&self) -> bool {
+        self.ranges.count > 0
+    }
+
+    /// Adds to the totals what could only be told at the process's end.
+    pub fn finish(mut self, process: &Process, summary: &Summary, places: &mut SitePlaces) {
+        while let Some(step) = self.ledger.leave() {
+            self.watch.see(&step);
+        }
+        drop(std::mem::take(&mut self.ledger));
+        let devices = std::mem::take(&mut self.devices).finish();
+        self.note_problems(summary, devices.is_empty());
+
+        let (index, totals) = (self.index, self.totals);
+        let rows = Vec::from_iter(devices.iter().map(|device| device.row(index)));
+        let work_end_ns = devices.iter().map(|device| device.end_ns()).max();
+        totals.processes.push(model::Process {
+            end_ns: summary.end_ns.max(work_end_ns.unwrap_or(0)),
+            work_end_ns,
+            busy_ns: sum(&rows, |device| device.busy_ns),
+            call_ns: self.call_ns,
+            blocked_ns: sum(self.blocked.values(), Durations::total),
+            peak_memory_bytes: self.peak_memory,
+            ..identify(process)
+        });
+        for (device, row) in devices.into_iter().zip(rows) {
+            totals.launch_latency.merge(&device.launch_latency);
+            self.watch.see_device(device.turns, &row);
+            totals.devices.push(row);
+        }
+        for (function, count) in &summary.counted {
+            let total = totals.counted_calls.entry(function.name.clone()).or_default();
+            *total = total.saturating_add(*count);
+        }
+
+        let mut locate =
+            |at: At| (totals.calls.name(self.functions[&at.function]).to_owned(), places.get(at.site));
+        for (sites, by_place) in [(self.blocked, &mut totals.blocked), (self.builds, &mut totals.builds)] {
+            sites.into_iter().for_each(|(at, times)| by_place.entry(locate(at)).or_default().merge(&times));
+        }
+        totals.advice.add(index, self.watch, locate);
+        self.ranges.attribute(process, totals);
+    }
+
+    fn note_problems(&mut self, summary: &Summary, has_no_work: bool) {
+        let mut problems = [summary.problems.as_slice(), &self.unfinished].concat();
+        if has_no_work && self.launches > 0 {
+            problems.push("it launched kernels, but none has a time on the device".into());
+        }
+        if self.ranges.count > MAX_RANGES {
+            problems.push(format!("only its first {MAX_RANGES} ranges are given their device work"));
+        }
+        for problem in problems {
+            self.totals.problems.entry(problem).or_default().push(self.index);
+        }
+    }
+}
+
+fn identify(process: &Process) -> model::Process {
+    model::Process {
+        name: process.label(),
+        folder: process.folder.file_name().unwrap_or_default().to_string_lossy().into(),
+        pid: process.identity.pid,
+        host: process.identity.host.clone(),
+        rank: process.identity.rank,
+        state: match process.state {
+            State::Exited => "exited",
+            State::Running => "running",
+            State::Died => "died",
+            State::Untraced => "untraced",
+        },
+        start_ns: process.start_ns,
+        ..model::Process::default()
+    }
+}

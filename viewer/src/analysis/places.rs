@@ -1,0 +1,60 @@
+//! Call sites turned into the lines of the program that a user wants to see.
+
+use offtrace_core::site::{Frame, Location, Symbols};
+use offtrace_journal::read::{Call, Sites};
+use rustc_hash::FxHashMap;
+
+/// A function and where it was called, by their numbers in one process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct At {
+    pub function: u16,
+    /// The journal has a site for every slow call, but only for a sample of the quick ones.
+    pub site: Option<u32>,
+}
+
+impl At {
+    pub fn of(call: &Call) -> At {
+        At { function: call.function.number, site: call.site() }
+    }
+}
+
+/// The symbols read so far. Ranks run the same files, so all processes share them.
+#[derive(Default)]
+pub(super) struct Places {
+    symbols: Symbols,
+    frames: FxHashMap<(Location, bool), Vec<Frame>>,
+}
+
+/// The places of one process's call sites.
+pub struct SitePlaces<'a> {
+    places: &'a mut Places,
+    sites: &'a Sites,
+}
+
+impl Places {
+    pub fn of<'a>(&'a mut self, sites: &'a Sites) -> SitePlaces<'a> {
+        SitePlaces { places: self, sites }
+    }
+
+    fn choose(&mut self, locations: &[Location], thorough: bool) -> Option<Frame> {
+        let mut stack = Vec::new();
+        for location in locations {
+            let frames = self.frames.entry((location.clone(), thorough));
+            stack.extend_from_slice(frames.or_insert_with(|| self.symbols.frames(location, thorough)));
+        }
+        // Copies of one line that the compiler unrolled or inlined are one place.
+        Frame::users(&stack)
+            .map(|frame| Frame { offset: frame.offset.filter(|_| frame.line.is_none()), ..frame.clone() })
+    }
+}
+
+impl SitePlaces<'_> {
+    /// The program's own frame in a site's stack. Huge libraries are read only if that helps.
+    pub fn get(&mut self, site: Option<u32>) -> Option<Frame> {
+        let locations = self.sites.locations(site?);
+        self.places
+            .choose(&locations, false)
+            .filter(Frame::is_users)
+            .or_else(|| self.places.choose(&locations, true))
+    }
+}

@@ -1,0 +1,110 @@
+//! Gives device work and waits to the ranges inside which the host asked for them.
+//!
+//! The journal has a range only at its end, so this takes a second reading of the process.
+
+use super::role::Roles;
+use super::totals::Totals;
+use offtrace_core::WorkKind;
+use offtrace_journal::read::{Process, Range, Record};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+
+/// How many of a process's ranges are kept for that.
+pub const MAX_RANGES: usize = 2_000_000;
+/// How deep among nested ranges an event is followed.
+const MAX_DEPTH: usize = 64;
+
+struct Span {
+    start_ns: u64,
+    end_ns: u64,
+    name: u32,
+    /// The latest span that began earlier and was still open then.
+    outer: Option<u32>,
+}
+
+/// The ranges of one process, by thread.
+#[derive(Default)]
+pub struct Ranges {
+    threads: FxHashMap<u32, Vec<Span>>,
+    /// How many there were, kept or not.
+    pub count: usize,
+}
+
+impl Ranges {
+    /// Keeps a range, whose name has the number `name`.
+    pub fn add(&mut self, range: &Range, name: u32) {
+        self.count += 1;
+        if self.count <= MAX_RANGES {
+            let span = Span { start_ns: range.start_ns, end_ns: range.end_ns, name, outer: None };
+            self.threads.entry(range.thread).or_default().push(span);
+        }
+    }
+
+    /// Reads `process` again, and adds its work and its waits to the totals of their ranges.
+    pub fn attribute(mut self, process: &Process, totals: &mut Totals) {
+        self.threads.values_mut().for_each(|spans| nest(spans));
+        // A thread with no ranges works for one that has them, as PyTorch's backward thread does.
+        let Some((_, most)) = self.threads.iter().max_by_key(|(id, spans)| (spans.len(), Reverse(**id)))
+        else {
+            return;
+        };
+        let (mut roles, mut names) = (Roles::default(), Vec::new());
+        process.read(|record| match record {
+            Record::Work(work) => {
+                let Some(call) = work.submission else { return };
+                enclosing(self.threads.get(&call.thread).unwrap_or(most), call.start_ns, &mut names);
+                let key = (work.kind == WorkKind::Kernel, totals.work_number(&work));
+                names.iter().for_each(|name| totals.ranges[*name].add_work(key, work.end_ns - work.start_ns));
+            }
+            Record::Call(call) if call.depth == 0 && roles.of(&call).blocks() => {
+                enclosing(
+                    self.threads.get(&call.thread).map_or(&[], Vec::as_slice),
+                    call.start_ns,
+                    &mut names,
+                );
+                names.iter().for_each(|name| totals.ranges[*name].add_wait(call.end_ns - call.start_ns));
+            }
+            _ => {}
+        });
+    }
+}
+
+/// Sorts a thread's spans and links each to the one around it.
+fn nest(spans: &mut [Span]) {
+    spans.sort_unstable_by_key(|span| (span.start_ns, Reverse(span.end_ns)));
+    let mut open: Vec<u32> = Vec::new();
+    for index in 0..spans.len() {
+        while open.pop_if(|outer| spans[*outer as usize].end_ns <= spans[index].start_ns).is_some() {}
+        spans[index].outer = open.last().copied();
+        open.push(index as u32);
+    }
+}
+
+/// Sets `names` to those of the spans that hold `time_ns`, each once.
+fn enclosing(spans: &[Span], time_ns: u64, names: &mut Vec<u32>) {
+    let latest = spans[..spans.partition_point(|span| span.start_ns <= time_ns)].last();
+    let chain = std::iter::successors(latest, |span| spans.get(span.outer? as usize)).take(MAX_DEPTH);
+    names.clear();
+    names.extend(chain.filter(|span| time_ns < span.end_ns).map(|span| span.name));
+    names.sort_unstable();
+    names.dedup();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nested_crossing_and_recursive_ranges_each_count_once() {
+        let mut spans = [(10, 20, 1), (0, 100, 0), (30, 60, 2), (50, 120, 3), (32, 40, 2)]
+            .map(|(start_ns, end_ns, name)| Span { start_ns, end_ns, name, outer: None });
+        nest(&mut spans);
+        let mut names = Vec::new();
+        let expected: [(u64, &[u32]); 6] =
+            [(15, &[0, 1]), (25, &[0]), (35, &[0, 2]), (55, &[0, 2, 3]), (110, &[3]), (120, &[])];
+        for (time_ns, holding) in expected {
+            enclosing(&spans, time_ns, &mut names);
+            assert_eq!(names, holding, "at {time_ns}");
+        }
+    }
+}

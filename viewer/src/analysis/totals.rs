@@ -1,0 +1,270 @@
+//! What adds up over all the processes of a run, and its conversion into the report's rows.
+
+use super::advice::Earned;
+use super::model::{self, FORMAT_VERSION, Report, Time};
+use super::{Durations, Statistics};
+use offtrace_core::WorkKind;
+use offtrace_core::site::Frame;
+use offtrace_journal::read::Work;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::{Index, IndexMut};
+
+/// Names beyond this many in one table, such as those of numbered ranges, share a row.
+const MAX_NAMES: usize = 20_000;
+const OTHER_NAMES: &str = "(all further names)";
+/// How many different kernels and copies are told apart in one range.
+const MAX_WORK_PER_RANGE: usize = 256;
+
+/// Rows by name, each with a small number.
+pub struct Named<T> {
+    numbers: FxHashMap<String, u32>,
+    rows: Vec<(String, T)>,
+}
+
+impl<T> Default for Named<T> {
+    fn default() -> Named<T> {
+        Named { numbers: FxHashMap::default(), rows: Vec::new() }
+    }
+}
+
+impl<T: Default> Named<T> {
+    /// The number of the row called `name`, which is made if need be.
+    pub fn number(&mut self, name: &str) -> u32 {
+        if let Some(number) = self.numbers.get(name) {
+            return *number;
+        }
+        let name = if self.rows.len() < MAX_NAMES { name } else { OTHER_NAMES };
+        *self.numbers.entry(name.into()).or_insert_with(|| {
+            self.rows.push((name.into(), T::default()));
+            self.rows.len() as u32 - 1
+        })
+    }
+
+    /// The name of a row.
+    pub fn name(&self, number: u32) -> &str {
+        &self.rows[number as usize].0
+    }
+}
+
+impl<T> Index<u32> for Named<T> {
+    type Output = T;
+
+    fn index(&self, number: u32) -> &T {
+        &self.rows[number as usize].1
+    }
+}
+
+impl<T> IndexMut<u32> for Named<T> {
+    fn index_mut(&mut self, number: u32) -> &mut T {
+        &mut self.rows[number as usize].1
+    }
+}
+
+/// The device work of one name.
+#[derive(Default)]
+pub struct WorkTotal {
+    pub times: Durations,
+    pub bytes: u64,
+    pub is_fill: bool,
+}
+
+/// The calls of one function.
+#[derive(Default)]
+pub struct CallTotal {
+    pub times: Durations,
+    pub failed: u64,
+}
+
+/// The ranges of one name.
+#[derive(Default)]
+pub struct RangeTotal {
+    pub times: Durations,
+    /// Copies and fills, then kernels.
+    work_ns: [u64; 2],
+    blocked_ns: u64,
+    /// The count and time by whether it is a kernel, and its number.
+    work: FxHashMap<(bool, u32), (u64, u64)>,
+}
+
+impl RangeTotal {
+    pub fn add_work(&mut self, key: (bool, u32), ns: u64) {
+        let sum = &mut self.work_ns[usize::from(key.0)];
+        *sum = sum.saturating_add(ns);
+        if self.work.len() < MAX_WORK_PER_RANGE || self.work.contains_key(&key) {
+            let (count, total_ns) = self.work.entry(key).or_default();
+            (*count, *total_ns) = (*count + 1, total_ns.saturating_add(ns));
+        }
+    }
+
+    pub fn add_wait(&mut self, ns: u64) {
+        self.blocked_ns = self.blocked_ns.saturating_add(ns);
+    }
+}
+
+/// Durations by function and place.
+pub type ByPlace = FxHashMap<(String, Option<Frame>), Durations>;
+
+/// The sums so far.
+#[derive(Default)]
+pub struct Totals {
+    pub kernels: Named<WorkTotal>,
+    pub copies: Named<WorkTotal>,
+    /// By function: the program's own calls, then those beneath them.
+    pub calls: Named<[CallTotal; 2]>,
+    pub counted_calls: BTreeMap<String, u64>,
+    pub ranges: Named<RangeTotal>,
+    pub blocked: ByPlace,
+    pub builds: ByPlace,
+    pub launch_latency: Durations,
+    pub queue_delay: Durations,
+    pub advice: Earned,
+    pub devices: Vec<model::Device>,
+    pub processes: Vec<model::Process>,
+    /// The processes that each sentence on something missing is about.
+    pub problems: BTreeMap<String, Vec<usize>>,
+}
+
+impl Totals {
+    /// The number of the work's name, among the kernels or else among the copies.
+    pub fn work_number(&mut self, work: &Work) -> u32 {
+        if work.kind == WorkKind::Kernel {
+            self.kernels.number(work.name)
+        } else {
+            self.copies.number(work.name)
+        }
+    }
+
+    /// The report's figures, without its findings and its description of the run.
+    pub fn into_report(self) -> Report {
+        let kernels = self
+            .kernels
+            .rows
+            .iter()
+            .map(|(name, total)| model::Kernel { name: name.clone(), time: total.times.statistics() });
+        let mut report = Report {
+            version: FORMAT_VERSION,
+            missing: self.missing(),
+            time: self.time(),
+            kernels: largest_first(kernels, |row| (&row.time, &row.name)),
+            copies: largest_first(self.copies.rows.iter().map(transfer), |row| (&row.time, &row.name)),
+            calls: self.calls(0),
+            nested_calls: self.calls(1),
+            ranges: largest_first(self.ranges.rows.iter().map(|row| self.range(row)), |row| {
+                (&row.time, &row.name)
+            }),
+            blocked: by_place(self.blocked),
+            builds: by_place(self.builds),
+            counted_calls: self.counted_calls,
+            advice: self.advice.into_rows(),
+            devices: self.devices,
+            processes: self.processes,
+            ..Report::default()
+        };
+        report.run.calls = sum(report.calls.iter().chain(&report.nested_calls), |row| row.time.count);
+        report
+    }
+
+    fn missing(&self) -> Vec<String> {
+        let sentence = |(problem, processes): (&String, &Vec<usize>)| {
+            let names = Vec::from_iter(processes.iter().take(3).map(|index| &*self.processes[*index].name))
+                .join(", ");
+            match processes.len() {
+                ..=3 => format!("{names}: {problem}"),
+                count => format!("{names} and {} more: {problem}", count - 3),
+            }
+        };
+        self.problems.iter().map(sentence).collect()
+    }
+
+    fn time(&self) -> Time {
+        let transfers =
+            |fills: bool| self.copies.rows.iter().filter(move |(_, total)| total.is_fill == fills);
+        let if_any = |times: &Durations| (times.count() > 0).then(|| times.statistics());
+        let most = |value: fn(&model::Process) -> u64| self.processes.iter().map(value).max().unwrap_or(0);
+        Time {
+            wall_ns: most(|process| process.end_ns),
+            busy_ns: sum(&self.devices, |device| device.busy_ns),
+            idle_ns: sum(&self.devices, |device| device.idle_ns),
+            overlap_ns: sum(&self.devices, |device| device.overlap_ns),
+            kernel_ns: sum(&self.kernels.rows, |(_, total)| total.times.total()),
+            copy_ns: sum(transfers(false), |(_, total)| total.times.total()),
+            fill_ns: sum(transfers(true), |(_, total)| total.times.total()),
+            call_ns: sum(&self.processes, |process| process.call_ns),
+            blocked_ns: sum(self.blocked.values(), Durations::total),
+            build_ns: sum(self.builds.values(), Durations::total),
+            launch_latency: if_any(&self.launch_latency),
+            queue_delay: if_any(&self.queue_delay),
+            peak_memory_bytes: most(|process| process.peak_memory_bytes),
+        }
+    }
+
+    fn calls(&self, level: usize) -> Vec<model::Calls> {
+        let made = self
+            .calls
+            .rows
+            .iter()
+            .map(|(name, totals)| (name, &totals[level]))
+            .filter(|(_, total)| total.times.count() > 0);
+        let rows = made.map(|(name, total)| model::Calls {
+            name: name.clone(),
+            time: total.times.statistics(),
+            failed: total.failed,
+        });
+        largest_first(rows, |row| (&row.time, &row.name))
+    }
+
+    fn range(&self, (name, total): &(String, RangeTotal)) -> model::Range {
+        let mut work = Vec::from_iter(total.work.iter().map(|(&(is_kernel, number), &(count, total_ns))| {
+            let names = if is_kernel { &self.kernels } else { &self.copies };
+            model::RangeWork { name: names.name(number).into(), count, total_ns }
+        }));
+        work.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
+        let [copy_ns, kernel_ns] = total.work_ns;
+        model::Range {
+            name: name.clone(),
+            time: total.times.statistics(),
+            kernel_ns,
+            copy_ns,
+            blocked_ns: total.blocked_ns,
+            work,
+        }
+    }
+}
+
+/// A sum that a damaged journal's absurd times can't overflow.
+pub fn sum<T>(rows: impl IntoIterator<Item = T>, value: impl Fn(T) -> u64) -> u64 {
+    rows.into_iter().map(value).fold(0, u64::saturating_add)
+}
+
+fn largest_first<T>(rows: impl Iterator<Item = T>, key: impl Fn(&T) -> (&Statistics, &String)) -> Vec<T> {
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by(|a, b| {
+        let ((a_time, a_name), (b_time, b_name)) = (key(a), key(b));
+        (Reverse(a_time.total_ns), a_name).cmp(&(Reverse(b_time.total_ns), b_name))
+    });
+    rows
+}
+
+fn transfer((name, total): &(String, WorkTotal)) -> model::Transfer {
+    let bytes_per_second = match total.times.total() {
+        0 => 0,
+        ns => (total.bytes as f64 * 1e9 / ns as f64) as u64,
+    };
+    model::Transfer {
+        name: name.clone(),
+        time: total.times.statistics(),
+        bytes: total.bytes,
+        bytes_per_second,
+    }
+}
+
+fn by_place(places: ByPlace) -> Vec<model::CallsAt> {
+    let rows = places.into_iter().map(|((name, place), times)| model::CallsAt {
+        name,
+        place,
+        time: times.statistics(),
+    });
+    largest_first(rows, |row| (&row.time, &row.name))
+}

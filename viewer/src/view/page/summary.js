@@ -1,0 +1,60 @@
+// The head of the page, and the record of how the run was made.
+
+function tile(title, value, detail, share, kind) {
+  return html("div", { class: "card tile" }, title, html("b", {}, value), meter(share, kind), detail);
+}
+
+function tiles({ time, run, kernels, copies, builds, processes }) {
+  const active = time.busy_ns + time.idle_ns;
+  const onDevice = time.kernel_ns + time.copy_ns + time.fill_ns;
+  const onHost = sum(processes, (process) => process.end_ns - process.start_ns);
+  const count = (rows) => sum(rows, (row) => row.count);
+  const latency = time.launch_latency && `, ${duration(time.launch_latency.median_ns)} to start`;
+  return [
+    tile("Wall time", duration(time.wall_ns), counted(run.calls, "call"), 1, "call"),
+    active > 0 && [
+      tile("Device busy", percent(time.busy_ns, active), `${duration(time.idle_ns)} idle`, time.busy_ns / active, "range"),
+      tile("Kernels", duration(time.kernel_ns), [number(count(kernels)), latency], time.kernel_ns / onDevice, "kernel"),
+      tile("Copies and fills", duration(onDevice - time.kernel_ns), bytes(sum(copies, (row) => row.bytes)), 1 - time.kernel_ns / onDevice, "copy"),
+    ],
+    tile("Host blocked", duration(time.blocked_ns), `${percent(time.blocked_ns, onHost)} of the run`, time.blocked_ns / onHost, "wait"),
+    tile("Program builds", duration(time.build_ns), counted(count(builds), "call"), time.build_ns / onHost, "build"),
+    time.peak_memory_bytes > 0 && tile("Peak memory", bytes(time.peak_memory_bytes), "allocated at once", 1, "allocation"),
+  ];
+}
+
+function summarySection({ report, findings }) {
+  const chip = (tone, target, text) => html("a", { class: `chip ${tone}`, href: `#${target}` }, text);
+  const severities = ["error", "warning", "note"].map((severity) => {
+    const count = findings.filter(({ finding }) => finding.severity === severity).length;
+    return count > 0 && chip(severity, "findings", counted(count, severity));
+  });
+  const notice = (title, lines) =>
+    html("div", { class: "notice" }, html("b", {}, title), html("ul", {}, lines.map((line) => html("li", {}, line))));
+  return [
+    html(
+      "div",
+      { class: "title" },
+      html("h1", {}, report.run.name),
+      html("code", { title: report.run.command_line }, report.run.command_line),
+      report.processes.length > 1 && chip("note", "processes", `${number(report.processes.length)} processes`),
+      severities,
+      report.advice.length > 0 && chip("advice", "advice", `${counted(report.advice.length, "piece")} of advice`),
+    ),
+    report.missing.length > 0 && notice("Missing from this page", report.missing),
+    report.straggler && notice("Straggler", [report.straggler.message]),
+    html("div", { class: "tiles" }, tiles(report)),
+  ];
+}
+
+function runSection({ run }) {
+  const seen = Object.entries(run.calls_seen).map(([api, count]) => `${api}: ${number(count)}`);
+  const facts = [
+    ["Command", html("code", {}, run.command_line)],
+    ["Folder", run.folders.join(", ")],
+    ["Calls seen", seen.join(", ")],
+    ["offtrace", run.offtrace],
+    ...run.components.map(({ kind, name, version }) => [kind, `${name} ${version}`]),
+  ];
+  return card("run", "Run", "", html("dl", {}, facts.map(([term, value]) => [html("dt", {}, term), html("dd", {}, value)])));
+}

@@ -1,0 +1,3 @@
+//! Placeholder.
+
+pub fn measure(_: &mut crate::table::Table) {}
