@@ -11,6 +11,10 @@ use std::process::Command;
 /// that are newer than our tables.
 const CUDA_DRIVER_LINK: &str = "libofftrace-cuda-driver.so";
 
+/// Another profiler calls these as it takes CUPTI; seeing them lets us step aside first.
+const CUPTI_HANDOVER: [&str; 2] =
+    ["cuptiActivityRegisterCallbacks", "cuptiActivityRegisterTimestampCallback"];
+
 struct StandIn {
     soname: &'static str,
     exports: BTreeSet<&'static str>,
@@ -22,7 +26,7 @@ struct StandIn {
 pub fn build(out: &Path) -> Result {
     println!("cargo::rerun-if-changed=stand-in");
     println!("cargo::rustc-env=CUDA_DRIVER_LINK={CUDA_DRIVER_LINK}");
-    let all = |api: Api| api.functions().map(|function| function.name()).collect();
+    let all = |api: Api| api.functions().map(|function| function.name());
     let stand_ins = [
         StandIn {
             soname: "libOpenCL.so.1",
@@ -42,16 +46,16 @@ pub fn build(out: &Path) -> Result {
         },
         StandIn {
             soname: "libur_loader.so.0",
-            exports: all(Api::Ur),
+            exports: all(Api::Ur).collect(),
             versions: &["LIBUR_LOADER_0.12"],
             unsupported: ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
             depends_on: None,
         },
         StandIn {
             soname: "libcuda.so.1",
-            exports: all(Api::Cuda),
+            exports: all(Api::Cuda).chain(CUPTI_HANDOVER).collect(),
             versions: &[],
-            unsupported: cuda::CUDA_ERROR_NOT_SUPPORTED,
+            unsupported: cuda::CUDA_ERROR_NOT_FOUND,
             depends_on: Some(CUDA_DRIVER_LINK),
         },
     ];

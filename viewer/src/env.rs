@@ -7,8 +7,10 @@ use std::io::Write;
 use std::process::ExitCode;
 
 pub fn run() -> Result<ExitCode> {
+    // What is wrong with the settings is for the program to say, when they take effect.
+    let (settings, _) = Settings::parse(std::env::vars_os());
     let mut out = std::io::stdout().lock();
-    for Variable { name, value, prepend } in Doors::new(Settings::of_process(), None)?.variables {
+    for Variable { name, value, prepend } in Doors::new(&settings, None)?.variables {
         write!(out, "export {name}=")?;
         out.write_all(&shlex::bytes::try_quote(value.as_encoded_bytes())?)?;
         // The old value is read when the line runs, which may be later and in another shell.

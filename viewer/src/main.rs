@@ -4,15 +4,19 @@ mod analysis;
 mod demo;
 mod devices;
 mod diff;
+mod doctor;
 mod doors;
 mod env;
+mod explain;
 mod export;
 mod library;
+mod manual;
 mod report;
 mod run;
+mod sweep;
 mod view;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use offtrace_core::message;
 use std::process::ExitCode;
 
@@ -39,6 +43,20 @@ enum Command {
     Diff(diff::Args),
     /// List the devices, and why each is chosen, hidden or rejected
     Devices(devices::Args),
+    /// List the rules, or explain one with a wrong and a right example
+    Explain(explain::Args),
+    /// Fail each native call site of a program in turn, and report the errors that were lost
+    Sweep(sweep::Args),
+    /// Try each door, and say what to do about one that doesn't work
+    Doctor(doctor::Args),
+    /// Print the table of settings, as Markdown
+    Settings,
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+    #[command(hide = true)]
+    Probe(doctor::probe::Args),
 }
 
 fn main() -> ExitCode {
@@ -51,6 +69,13 @@ fn main() -> ExitCode {
         Command::View(args) => view::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Devices(args) => devices::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Sweep(args) => sweep::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Settings => manual::settings(),
+        Command::Completions { shell } => manual::completions(shell, Command::command()),
+        Command::Man => manual::man_page(Command::command()),
+        Command::Probe(args) => doctor::probe::run(args),
     };
     result.unwrap_or_else(|error| {
         // A reader such as `head` has seen all that it wanted.

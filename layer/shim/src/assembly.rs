@@ -1,8 +1,9 @@
 //! Switches the stack on, with the layers that `OFFTRACE_LAYERS` names.
 
-use crate::{cuda, log};
+use crate::{cuda, log, plugin};
 use offtrace_core::settings::LayerName;
 use offtrace_core::{Layer, Process, Settings, lifecycle};
+use offtrace_faults::{census, inject, lost};
 use std::sync::Once;
 
 /// The process's stack; `None` if it is off here. Every door calls this before anything else.
@@ -21,9 +22,13 @@ pub fn start() -> Option<&'static Process> {
 }
 
 fn assemble(process: &'static Process) -> Vec<Box<dyn Layer>> {
+    let named = &process.settings.layers;
+    // Asking for an injection is asking for its layer, next to the driver.
+    let implied =
+        Some(&LayerName::Inject).filter(|inject| !named.has(inject) && !process.settings.inject.0.is_empty());
     let mut layers = Vec::new();
     let mut validating = false;
-    for name in &process.settings.layers.0 {
+    for name in named.0.iter().chain(implied) {
         match name {
             LayerName::Trace => layers.extend(offtrace_journal::layers(process)),
             LayerName::Log => layers.extend(log::layer(process)),
@@ -35,9 +40,13 @@ fn assemble(process: &'static Process) -> Vec<Box<dyn Layer>> {
             | LayerName::Memory => {
                 if !std::mem::replace(&mut validating, true) {
                     layers.extend(offtrace_validators::layers(process));
+                    layers.extend(named.has(&LayerName::Errors).then(|| lost::layer(process)));
                 }
             }
-            LayerName::Inject | LayerName::Plugin(_) => {}
+            LayerName::Inject => {
+                layers.extend(census::layer(process).into_iter().chain([inject::layer(process)]))
+            }
+            LayerName::Plugin(path) => layers.extend(plugin::layer(path)),
         }
     }
     layers.extend(cuda::layers(process));

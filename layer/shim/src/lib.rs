@@ -5,4 +5,5 @@ mod cuda;
 mod exports;
 mod log;
 mod opencl;
+mod plugin;
 mod ur;

@@ -1,7 +1,7 @@
 //! A run's output folder: claimed so that no earlier result, and no file of the user's, is replaced.
 
 use anyhow::{Context, Result};
-use offtrace_core::output::{self, FINDINGS_FILE, create_private_file, create_private_folder};
+use offtrace_core::output::{self, FINDINGS_FILE, RUN_FILE, create_private_file, create_private_folder};
 use offtrace_core::{Identity, message};
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -9,8 +9,6 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 const TRACE_FILE: &str = "trace.json";
-/// The command line, host and version of the run: an [`Identity`].
-const RUN_FILE: &str = "run.json";
 
 /// A folder that is this run's own.
 pub struct Folder {

@@ -7,6 +7,8 @@ pub mod summary;
 
 use crate::doors::Doors;
 use anyhow::Result;
+use offtrace_core::output::FINDINGS_FILE;
+use offtrace_core::settings::LayerName;
 use offtrace_core::{Settings, message, settings};
 use options::Options;
 use std::ffi::OsString;
@@ -37,7 +39,11 @@ pub fn run(Args { options, program }: Args) -> Result<ExitCode> {
     };
     let summary = Summary::read(&folder.path);
     summary.print(&settings, status);
-    folder.export();
+    if settings.layers.has(&LayerName::Trace) {
+        folder.export();
+    } else {
+        message::say(format!("findings: {}", folder.shown.join(FINDINGS_FILE).display()));
+    }
     let failed = summary.total_calls() == 0 || summary.worst().is_some_and(|worst| worst >= settings.fail_on);
     Ok(ExitCode::from(settings.error_exitcode.filter(|_| failed).unwrap_or(child::shell_status(status))))
 }
@@ -49,7 +55,7 @@ pub fn run_program(program: Vec<OsString>, output: Option<PathBuf>) -> Result<Ex
 
 /// The command that runs `program` behind the doors, writing to `folder`. Should the doors not be
 /// had, that is said, and the program runs without them.
-pub fn command(program: &[OsString], settings: &Settings, folder: &Path) -> Command {
+fn command(program: &[OsString], settings: &Settings, folder: &Path) -> Command {
     let mut command = Command::new(&program[0]);
     command
         .args(&program[1..])

@@ -5,6 +5,7 @@ use clap::{Arg, ArgMatches, Command};
 use offtrace_core::finding::suppressions::Suppressions;
 use offtrace_core::settings::{LayerName, ROWS};
 use offtrace_core::{Settings, message};
+use offtrace_faults::inject::Injection;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -46,6 +47,7 @@ impl Options {
             Some(Err(error)) => problems.push(format!("{error}; nothing is suppressed")),
             None => {}
         }
+        problems.extend(Injection::all_in(&settings).1);
         problems.iter().for_each(message::say);
 
         variables.remove(&OsString::from(OUTPUT));

@@ -2,6 +2,7 @@
 //! Arguments choose groups by name; with none, all run.
 
 mod export;
+mod opencl;
 mod order;
 mod report;
 mod sycl;
@@ -12,6 +13,7 @@ use table::Table;
 type Group = (&'static str, fn(&mut Table));
 
 const GROUPS: &[Group] = &[
+    ("opencl", opencl::measure),
     ("order", order::measure),
     ("sycl", sycl::measure),
     ("export", export::measure),

@@ -55,8 +55,7 @@ impl Reporter {
         process.broadcast(|layer| layer.finding(&finding));
         match (finding.severity, process.settings.on_error) {
             (Severity::Error, OnError::Abort) => std::process::abort(),
-            // SAFETY: `raise` has no precondition.
-            (Severity::Error, OnError::Trap) => drop(unsafe { libc::raise(libc::SIGTRAP) }),
+            (Severity::Error, OnError::Trap) => trap(),
             _ => {}
         }
     }
@@ -102,6 +101,17 @@ impl Folded {
         self.stored = self.count;
         // A file that was removed or replaced is never written to again.
         self.field.take_if(|field| field.store(self.count).is_err());
+    }
+}
+
+/// Stops in a debugger, or ends the process. A driver's handler, such as LLVM's, would swallow the signal.
+fn trap() {
+    // SAFETY: the handler that was there is put back as it was.
+    unsafe {
+        let mut before = std::mem::zeroed();
+        libc::sigaction(libc::SIGTRAP, &std::mem::zeroed(), &mut before);
+        libc::raise(libc::SIGTRAP);
+        libc::sigaction(libc::SIGTRAP, &before, std::ptr::null_mut());
     }
 }
 

@@ -1,0 +1,161 @@
+//! The `inject` layer: fails a function, always or on its Nth call, before the driver sees it.
+//! Outputs stay untouched and no object is returned, as when a driver fails.
+
+use offtrace_api::{FunctionId, Returns, Status};
+use offtrace_core::{Call, Layer, Process, Settings, Verdict, message, settings};
+use std::fmt;
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// One item of `OFFTRACE_INJECT`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Injection {
+    /// The function; its other versions and variants fail with it.
+    pub function: FunctionId,
+    /// What it is to return.
+    pub status: Status,
+    /// Which of its calls fails, counting from 1 in each process; `None` for all.
+    pub nth: Option<NonZeroU64>,
+}
+
+/// A function's name without CUDA's `_v2` and `_ptsz` endings: the name that programs write.
+pub fn family(function: FunctionId) -> &'static str {
+    let name = function.name();
+    name.split_once('_').map_or(name, |(family, _)| family)
+}
+
+impl Injection {
+    /// Reads `FUNCTION=STATUS[@N]`. The status is a name or a number.
+    pub fn parse(text: &str) -> Result<Injection, String> {
+        let (name, rest) =
+            text.split_once('=').ok_or_else(|| format!("`{text}` is not FUNCTION=STATUS[@N]"))?;
+        let (status, nth) =
+            rest.split_once('@').map_or((rest, None), |(status, nth)| (status, Some(nth.trim())));
+        let (name, status) = (name.trim(), status.trim());
+
+        let is_named = |function: &FunctionId| {
+            [function.name(), family(*function)].iter().any(|known| known.eq_ignore_ascii_case(name))
+        };
+        let function = FunctionId::all().find(is_named).ok_or_else(|| {
+            format!("unknown function `{name}`{}", message::suggestion(name, FunctionId::all().map(family)))
+        })?;
+        if function.info().returns == Returns::Nothing {
+            return Err(format!("{name} returns nothing, so it can't fail"));
+        }
+        let statuses = function.api().statuses();
+        let code =
+            statuses.value(status).map(|code| code as i32).or_else(|| status.parse().ok()).ok_or_else(
+                || {
+                    let hint = message::suggestion(status, statuses.iter().map(|(_, name)| name));
+                    format!("unknown {} status `{status}`{hint}", function.api().title())
+                },
+            )?;
+        if code == 0 {
+            return Err(format!("{status} is not a failure"));
+        }
+        let nth =
+            nth.map(|nth| nth.parse().or(Err(format!("`@{nth}` is not a call's number; they count from 1"))));
+        Ok(Injection { function, status: Status(code), nth: nth.transpose()? })
+    }
+
+    /// The injections of `settings`, and a sentence for each item that isn't one.
+    pub fn all_in(settings: &Settings) -> (Vec<Injection>, Vec<String>) {
+        let (mut injections, mut problems) = (Vec::new(), Vec::new());
+        for item in &settings.inject.0 {
+            match Injection::parse(item) {
+                Ok(injection) => injections.push(injection),
+                Err(problem) => problems.push(format!("OFFTRACE_INJECT: {problem}")),
+            }
+        }
+        (injections, problems)
+    }
+
+    /// Whether it is about `function`.
+    pub fn covers(&self, function: FunctionId) -> bool {
+        family(function) == family(self.function)
+    }
+}
+
+impl fmt::Display for Injection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.function.api().statuses().name(self.status.0.into()) {
+            Some(name) => write!(f, "{}={name}", family(self.function))?,
+            None => write!(f, "{}={}", family(self.function), self.status.0)?,
+        }
+        self.nth.map_or(Ok(()), |nth| write!(f, "@{nth}"))
+    }
+}
+
+/// Each injection, with the calls that it has seen.
+struct Inject(Vec<(Injection, AtomicU64)>);
+
+/// The layer for the process's `OFFTRACE_INJECT`.
+pub fn layer(process: &Process) -> Box<dyn Layer> {
+    let (injections, problems) = Injection::all_in(process.settings);
+    if !settings::is_under_run() {
+        problems.iter().for_each(message::say);
+    }
+    Box::new(Inject(injections.into_iter().map(|injection| (injection, AtomicU64::new(0))).collect()))
+}
+
+impl Layer for Inject {
+    fn name(&self) -> &str {
+        "inject"
+    }
+
+    fn wants(&self, function: FunctionId) -> bool {
+        self.0.iter().any(|(injection, _)| injection.covers(function))
+    }
+
+    fn enter(&self, call: &Call) -> Verdict {
+        let mut verdict = Verdict::Proceed;
+        // Every item counts every call, whichever of them fails it.
+        for (injection, seen) in
+            self.0.iter().rev().filter(|(injection, _)| injection.covers(call.function()))
+        {
+            let number = seen.fetch_add(1, Ordering::Relaxed) + 1;
+            if injection.nth.is_none_or(|nth| nth.get() == number) {
+                verdict = Verdict::Refuse(injection.status);
+            }
+        }
+        verdict
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use offtrace_api::cuda;
+
+    #[test]
+    fn an_item_reads_back_in_its_plain_form() {
+        let plain = |text| Injection::parse(text).unwrap().to_string();
+        assert_eq!(
+            plain(" clcreatebuffer = cl_out_of_resources @ 2"),
+            "clCreateBuffer=CL_OUT_OF_RESOURCES@2"
+        );
+        assert_eq!(plain("cuMemAlloc_v2=2"), "cuMemAlloc=CUDA_ERROR_OUT_OF_MEMORY");
+        assert_eq!(plain("clFinish=-9999"), "clFinish=-9999");
+    }
+
+    #[test]
+    fn a_cuda_name_covers_its_variants_only() {
+        let injection = Injection::parse("cuMemcpyHtoD=1").unwrap();
+        assert!(injection.covers(cuda::id::cuMemcpyHtoD_v2_ptds));
+        assert!(!injection.covers(cuda::id::cuMemcpyHtoDAsync_v2));
+    }
+
+    #[test]
+    fn mistakes_are_named_with_the_nearest_match() {
+        let problem = |text| Injection::parse(text).unwrap_err();
+        assert_eq!(
+            problem("clCreateBufer=1"),
+            "unknown function `clCreateBufer`; did you mean clCreateBuffer?"
+        );
+        assert!(problem("clFinish=CL_OUT_OF_RESOURCE").ends_with("did you mean CL_OUT_OF_RESOURCES?"));
+        assert!(problem("clFinish=CL_SUCCESS").contains("not a failure"));
+        assert!(problem("clFinish=-5@0").contains("count from 1"));
+        assert!(problem("clSVMFree=-5").contains("can't fail"));
+        assert!(problem("clFinish").contains("FUNCTION=STATUS"));
+    }
+}

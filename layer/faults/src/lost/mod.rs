@@ -1,0 +1,148 @@
+//! `lost-native-error`: a native call failed beneath a UR call, and the adapter dropped or blurred it.
+
+mod category;
+mod last_error;
+mod recovery;
+
+use last_error::LastErrors;
+use offtrace_api::{Api, Kind, Status, ur};
+use offtrace_core::finding::Origin;
+use offtrace_core::{Call, CallId, Layer, Native, Next, Outcome, Process, Report, Rule, Severity};
+use recovery::Attempt;
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+
+/// More failures than this beneath one call add nothing, and must not add up in memory.
+const MAX_FAILURES: usize = 32;
+
+/// A native failure that nothing has made good so far.
+struct Failure {
+    /// The UR call above it.
+    above: CallId,
+    attempt: Attempt,
+    origin: Origin,
+    native: Native,
+    /// A question to which failing is an answer.
+    probe: bool,
+}
+
+thread_local! {
+    /// Without a destructor, so that it works in exit handlers. It is empty between UR calls.
+    static FAILURES: ManuallyDrop<RefCell<Vec<Failure>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+struct Lost {
+    process: &'static Process,
+    last_errors: LastErrors,
+}
+
+/// The layer. It must lie outside `inject`, to see the failures that that makes.
+pub fn layer(process: &'static Process) -> Box<dyn Layer> {
+    Box::new(Lost { process, last_errors: LastErrors::default() })
+}
+
+impl Layer for Lost {
+    fn name(&self) -> &str {
+        "errors"
+    }
+
+    fn around(&self, call: &Call, next: Next) -> Outcome {
+        let outcome = next.run();
+        if call.api() == Api::Ur {
+            self.ur_call_returned(call, outcome.status);
+        } else if let Some(above) = call.parent().filter(|parent| parent.api() == Api::Ur) {
+            native_call_returned(call, above, outcome.status);
+        }
+        outcome
+    }
+}
+
+#[inline(never)]
+fn native_call_returned(call: &Call, above: &Call, status: Status) {
+    FAILURES.with(|failures| {
+        let mut failures = failures.borrow_mut();
+        if !recovery::is_failure(call.api(), status) {
+            failures.retain(|failure| failure.above != above.id() || !failure.attempt.is_made_good_by(call));
+        // Beneath a call that takes a callback, the native call may be the program's own.
+        } else if failures.len() < MAX_FAILURES
+            && above.function().info().params.iter().all(|param| param.kind != Kind::Callback)
+        {
+            failures.push(Failure {
+                above: above.id(),
+                attempt: Attempt::of(call),
+                origin: Origin::exactly(call),
+                native: Native::of(call, status),
+                probe: recovery::is_probe(call.function(), status),
+            });
+        }
+    });
+}
+
+impl Lost {
+    #[inline(never)]
+    fn ur_call_returned(&self, call: &Call, status: Status) {
+        self.last_errors.note_adapters(call, status);
+        let failures: Vec<Failure> = FAILURES.with(|failures| {
+            let mut failures = failures.borrow_mut();
+            if failures.is_empty() {
+                return Vec::new();
+            }
+            let (ours, others) =
+                std::mem::take(&mut *failures).into_iter().partition(|failure| failure.above == call.id());
+            *failures = others;
+            ours
+        });
+        let real = || failures.iter().filter(|failure| !failure.probe);
+        if status.is_success() {
+            for failure in real() {
+                self.report(
+                    call,
+                    failure,
+                    Severity::Error,
+                    "reported success",
+                    "return a status for the failure",
+                );
+            }
+            return;
+        }
+        // One status can carry one failure: the first, or that of a fallback tried after it.
+        let message =
+            (status == ur::UR_RESULT_ERROR_ADAPTER_SPECIFIC).then(|| self.last_errors.read(call.driver()));
+        let is_kept = |failure: &&Failure| match &message {
+            Some(message) => message.is_about(&failure.native),
+            None => category::is_faithful(&failure.native.name, &status.name(Api::Ur)),
+        };
+        let returned = format!("returned {}", status.name(Api::Ur));
+        if let Some(failure) = real().chain(&failures).find(is_kept) {
+            self.report(call, failure, Severity::Note, &returned, "");
+        } else if let Some(failure) =
+            real().next().or(failures.last().filter(|_| status == ur::UR_RESULT_ERROR_UNKNOWN))
+        {
+            let (returned, help) = match status {
+                ur::UR_RESULT_ERROR_ADAPTER_SPECIFIC => (
+                    format!("{returned} with no fresh message"),
+                    "set the code and message that urAdapterGetLastError gives",
+                ),
+                ur::UR_RESULT_ERROR_UNKNOWN => {
+                    (returned, "map the status, or return UR_RESULT_ERROR_ADAPTER_SPECIFIC with its name")
+                }
+                _ => (
+                    format!("{returned}, a different kind of failure"),
+                    "return a status of the same kind as the driver's",
+                ),
+            };
+            self.report(call, failure, Severity::Warning, &returned, help);
+        }
+    }
+
+    fn report(&self, call: &Call, failure: &Failure, severity: Severity, what_it_did: &str, help: &str) {
+        let Native { call: function, name, .. } = &failure.native;
+        let message = format!("{what_it_did} after {function} failed with {name}");
+        let help = if help.is_empty() { String::new() } else { format!("in the adapter, {help}") };
+        // Not `Report::new`: the adapter's fault doesn't explain away a fault of the program's.
+        let report = Report::at(Rule::LostNativeError, severity, Origin::exactly(call), message);
+        self.process.report(
+            report.related("the native call", failure.origin).native(failure.native.clone()).help(help),
+        );
+    }
+}

@@ -1,0 +1,72 @@
+//! Presents a [`Layer`] through the C ABI, and keeps its panics on this side of it.
+
+use crate::{Call, Layer, Trace, Verdict, abi, c_string};
+use offtrace_api::Status;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+struct Bridge {
+    layer: Box<dyn Layer>,
+    host: &'static abi::Host,
+    name: CString,
+}
+
+/// The body of `offtrace_layer_init`.
+pub fn init(host: &'static abi::Host, make: impl FnOnce() -> Box<dyn Layer>) -> *const abi::Layer {
+    // The hook is this library's own. offtrace prints the one message.
+    std::panic::set_hook(Box::new(move |panic| {
+        let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
+        let reason = c_string(&format!("{}{place}", panic.payload_as_str().unwrap_or("no message")));
+        // SAFETY: the string outlives the call.
+        unsafe { (host.fail)(reason.as_ptr()) }
+    }));
+    let made = catch_unwind(AssertUnwindSafe(|| {
+        let layer = make();
+        let bridge = Box::leak(Box::new(Bridge { name: c_string(layer.name()), layer, host }));
+        Box::into_raw(Box::new(abi::Layer {
+            abi: abi::VERSION,
+            name: bridge.name.as_ptr(),
+            state: std::ptr::from_mut(bridge).cast(),
+            wants: Some(wants),
+            enter: Some(enter),
+            exit: Some(exit),
+            finish: Some(finish),
+        }))
+    }));
+    made.unwrap_or_default()
+}
+
+/// Runs a hook on the bridge that `state` points to. After a panic the result is the default.
+unsafe fn guard<T: Default>(state: *mut c_void, hook: impl FnOnce(&dyn Layer, Trace) -> T) -> T {
+    // SAFETY: offtrace passes back the state that `init` leaked.
+    let Bridge { layer, host, name } = unsafe { &*state.cast() };
+    catch_unwind(AssertUnwindSafe(|| hook(&**layer, Trace { host, category: name }))).unwrap_or_default()
+}
+
+unsafe extern "C" fn wants(state: *mut c_void, function: *const c_char) -> i32 {
+    // SAFETY: the ABI gives our state and a C string.
+    unsafe { guard(state, |layer, _| layer.wants(&CStr::from_ptr(function).to_string_lossy()).into()) }
+}
+
+unsafe extern "C" fn enter(state: *mut c_void, call: *mut abi::Call) -> i32 {
+    // SAFETY: the ABI gives our state and a call in progress.
+    unsafe {
+        guard(state, |layer, trace| match layer.enter(&mut Call { raw: &mut *call, trace }) {
+            Verdict::Proceed => 0,
+            Verdict::Refuse(status) => status.0,
+        })
+    }
+}
+
+unsafe extern "C" fn exit(state: *mut c_void, call: *mut abi::Call) {
+    // SAFETY: the ABI gives our state and a call in progress.
+    unsafe {
+        let status = Status((*call).status);
+        guard(state, |layer, trace| layer.exit(&mut Call { raw: &mut *call, trace }, status));
+    }
+}
+
+unsafe extern "C" fn finish(state: *mut c_void) {
+    // SAFETY: the ABI gives our state.
+    unsafe { guard(state, |layer, trace| layer.finish(trace)) }
+}

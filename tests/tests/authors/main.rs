@@ -1,0 +1,11 @@
+//! What authors of adapters and layers use: injection, lost native errors, the sweep, and plug-ins.
+
+mod inject;
+mod plugins;
+
+use offtrace_tests::{Program, Run};
+
+/// A program that makes three buffers, of 4, 8 and 16 KiB, and prints each status.
+fn client() -> Run {
+    Run::new(Program::opencl("tests/programs/command/client.c").build())
+}

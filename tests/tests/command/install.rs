@@ -1,0 +1,28 @@
+//! The release archive and the wheel: each gives one binary that works outside the checkout.
+
+use crate::client_path;
+use offtrace_tests::run::finish;
+use offtrace_tests::{Run, paths, root};
+use std::process::Command;
+
+#[test]
+fn the_archive_and_the_wheel_run_the_demo_and_an_opencl_program() {
+    finish(Command::new(env!("CARGO")).args(["xtask", "dist"]).current_dir(root())).assert_success();
+    let script = r#"
+        set -e
+        tar -xzf "$0"/*.tar.gz
+        python3 -m venv python && python/bin/pip install --quiet --no-index "$0"/*.whl
+        export XDG_CACHE_HOME=$PWD/cache
+        for prefix in offtrace-*-linux-* python; do
+            "$prefix/bin/offtrace" demo -o "$prefix/demo" || true
+            "$prefix/bin/offtrace" run -o "$prefix/run" "$1" faulty
+            test -s "$prefix/demo/findings.jsonl" && test -s "$prefix/share/man/man1/offtrace.1"
+            grep -q invalid-argument "$prefix/run/findings.jsonl"
+        done"#;
+    Run::new("sh")
+        .args(["-c", script])
+        .arg(paths::target().join("dist"))
+        .arg(client_path())
+        .bare()
+        .assert_success();
+}
