@@ -54,10 +54,6 @@ impl Handles {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.inputs.is_empty() && !self.has_outputs()
-    }
-
     #[inline]
     pub fn has_outputs(&self) -> bool {
         self.returns_one || !self.outputs.is_empty()

@@ -65,6 +65,11 @@ impl Validator {
         entries.sort_by_key(|(function, _)| *function);
         Validator { entries: entries.into_iter().map(|(_, entry)| entry).collect(), apis }
     }
+
+    /// Gives every fault to `sink` instead of the process, with no repeats folded. For tests of rules.
+    pub fn divert(&self, sink: fn(Fault)) {
+        self.apis[0].model.shared.diversion.get_or_init(|| sink);
+    }
 }
 
 impl Layer for Validator {
@@ -73,10 +78,7 @@ impl Layer for Validator {
     }
 
     fn wants(&self, function: FunctionId) -> bool {
-        let entry = &self.entries[function.index()];
-        let groups = entry.rules.model.groups;
-        let has_rules = !entry.handlers.is_empty() || !entry.handles.is_empty();
-        !entry.is_ignored && (has_rules || groups.has(Group::Errors) || groups.has(Group::Order))
+        !self.entries[function.index()].is_ignored
     }
 
     #[inline]

@@ -16,7 +16,7 @@ pub(crate) type Handler = &'static (dyn Fn(&Cx) -> Checked + Send + Sync);
 /// A call that would crash. It comes from [`Cx::refuse`]; where the finding is not raised, the
 /// handler still ends but the call is forwarded.
 #[derive(Clone, Copy, Debug)]
-pub struct Refusal(Option<Status>);
+pub struct Refusal(pub(super) Option<Status>);
 
 /// What the native calls beneath one UR call found, kept in case that call fails.
 pub(super) struct Beneath {
@@ -83,6 +83,11 @@ impl<'a> Cx<'a> {
         let args = next.args();
         self.next.set(Some(next));
         args
+    }
+
+    /// Ends the call with `status` and no finding; the driver never sees it.
+    pub fn answer(&self, status: Status) {
+        self.settle(Err(Refusal(Some(status))));
     }
 
     /// Forwards the call, and says whether it succeeded.
@@ -163,7 +168,9 @@ impl<'a> Cx<'a> {
     /// Raises a finding about a call that would crash or corrupt memory: `return Err(cx.refuse(..))`.
     /// The program gets `status`.
     pub fn refuse(&self, fault: Fault, status: Status) -> Refusal {
-        let is_raised = self.checks(Group::of(fault.rule)) && !self.is_beneath();
+        // A guard would hide the overrun from the driver.
+        let is_guarded = fault.rule == Rule::OutOfBounds && self.checks(Group::Memory);
+        let is_raised = (self.checks(Group::of(fault.rule)) || is_guarded) && !self.is_beneath();
         self.report(fault);
         Refusal(is_raised.then_some(status))
     }

@@ -66,11 +66,15 @@ impl Groups {
 #[derive(Clone, Debug)]
 #[must_use = "a fault does nothing until it is reported"]
 pub struct Fault {
-    pub(crate) rule: Rule,
-    pub(crate) severity: Severity,
-    pub(crate) origin: Option<Origin>,
+    /// The rule that it breaks.
+    pub rule: Rule,
+    /// How sure it is.
+    pub severity: Severity,
+    /// The call at fault, if not the one in progress.
+    pub origin: Option<Origin>,
+    /// What is wrong, with the values.
+    pub message: String,
     pub(crate) native: Option<Box<Native>>,
-    message: String,
     help: String,
     related: Vec<(String, Origin)>,
     count: u64,
@@ -130,6 +134,7 @@ impl Model {
         if !self.groups.has(Group::of(fault.rule)) {
             return;
         }
+        let diverted = self.shared.diversion.get().map(|divert| (divert, fault.clone()));
         let mut report = match (fault.origin, call) {
             (Some(origin), _) => Report::at(fault.rule, fault.severity, origin, fault.message),
             (None, Some(call)) => Report::new(fault.rule, fault.severity, call, fault.message),
@@ -141,6 +146,9 @@ impl Model {
         if let Some(native) = fault.native {
             report = report.native(*native);
         }
-        self.process.report(report.help(fault.help).times(fault.count));
+        match diverted {
+            Some((divert, fault)) => divert(Fault { origin: fault.origin.or(call.map(Origin::of)), ..fault }),
+            None => self.process.report(report.help(fault.help).times(fault.count)),
+        }
     }
 }

@@ -2,7 +2,7 @@
 //! `wrong-context`.
 
 use super::{Checked, Class, Cx, Fault, New, Obj, Object, Refusal};
-use offtrace_api::Handle;
+use offtrace_api::{Handle, Returns};
 use offtrace_core::Rule;
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
@@ -52,6 +52,11 @@ impl Cx<'_> {
     /// Refuses the call with `use-after-release` or `double-release`.
     #[cold]
     pub(crate) fn refuse_dead(&self, object: &Object, rule: Rule) -> Refusal {
+        // A callback can be given a new object, at an old address, before its maker has returned.
+        if self.call.ancestry().skip(1).any(|above| above.function().info().returns == Returns::Object) {
+            self.forget(object.handle);
+            return Refusal(None);
+        }
         self.refuse(dead_fault(object, rule), object.class.invalid)
     }
 

@@ -36,6 +36,8 @@ use std::sync::atomic::AtomicBool;
 
 /// What the models of all APIs share.
 pub(crate) struct Shared {
+    /// Where faults go instead of to the process.
+    pub diversion: std::sync::OnceLock<fn(Fault)>,
     watchdog: order::Watchdog,
     /// Not a thread-local, which is dead in exit handlers. Only faults and failures come here.
     beneath: Mutex<std::collections::VecDeque<cx::Beneath>>,
@@ -43,7 +45,7 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub fn new() -> Shared {
-        Shared { watchdog: order::Watchdog::new(), beneath: Mutex::default() }
+        Shared { diversion: Default::default(), watchdog: order::Watchdog::new(), beneath: Mutex::default() }
     }
 }
 
@@ -56,7 +58,7 @@ pub(crate) struct Model {
     /// Whether `teardown` is set, for the calls that must take no lock.
     pub torn_down: AtomicBool,
     pub teardown: Mutex<Option<offtrace_core::finding::Origin>>,
-    shared: &'static Shared,
+    pub shared: &'static Shared,
     state: Box<dyn Any + Send + Sync>,
     addresses: RwLock<memory::Addresses>,
     suspects: Mutex<memory::Suspects>,

@@ -67,31 +67,6 @@ impl Cx<'_> {
         Some(mapping)
     }
 
-    /// A device may read what the host has mapped for reading, and nothing else that is mapped.
-    pub(in crate::model) fn check_not_mapped(&self, access: &Access) {
-        let (Some(whole), region) = access.span.located() else { return };
-        let Some(memory) = whole.memory.as_ref().filter(|memory| memory.mapped.load(Ordering::Relaxed) > 0)
-        else {
-            return;
-        };
-        let writes = matches!(access.mode, Mode::Write | Mode::ReadWrite);
-        let clashes = |mapping: &&Mapping| (writes || mapping.writes) && mapping.located.overlaps(&region);
-        let Some(mapping) = memory.mappings.lock().iter().find(clashes).cloned() else { return };
-        let purpose = if mapping.writes { "writing" } else { "reading" };
-        let message = format!(
-            "{} {} while the host has {} of {} mapped for {purpose}",
-            access.verb(),
-            access.span,
-            mapping.region,
-            mapping.object
-        );
-        self.report(
-            Fault::new(Rule::StillMapped, access.severity(), message)
-                .help("unmap it before the device uses it")
-                .related("mapped", mapping.origin),
-        );
-    }
-
     /// The call releases `object` for the last time.
     pub(in crate::model) fn check_unmapped(&self, object: &Obj) {
         let Some(memory) = memory_of(object) else { return };
@@ -109,5 +84,25 @@ impl Cx<'_> {
                 .related("mapped", mapping.origin),
             );
         }
+    }
+}
+
+impl Access {
+    /// A device may read what the host has mapped for reading, and nothing else that is mapped.
+    pub(in crate::model) fn clash_with_mapping(&self) -> Option<Fault> {
+        let (whole, region) = self.span.located();
+        let memory = whole?.memory.as_ref().filter(|memory| memory.mapped.load(Ordering::Relaxed) > 0)?;
+        let writes = matches!(self.mode, Mode::Write | Mode::ReadWrite);
+        let clashes = |mapping: &&Mapping| (writes || mapping.writes) && mapping.located.overlaps(&region);
+        let mapping = memory.mappings.lock().iter().find(clashes)?.clone();
+        let purpose = if mapping.writes { "writing" } else { "reading" };
+        let (verb, span) = (self.verb(), &self.span);
+        let message = format!(
+            "{verb} {span} while the host has {} of {} mapped for {purpose}",
+            mapping.region, mapping.object
+        );
+        let fault = Fault::new(Rule::StillMapped, self.severity(), message)
+            .help("unmap it before the device uses it");
+        Some(fault.related("mapped", mapping.origin))
     }
 }

@@ -13,6 +13,7 @@ pub struct Region {
     width: u64,
     rows: Steps,
     slices: Steps,
+    is_vague: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +45,7 @@ impl Steps {
 impl Region {
     /// `size` bytes from `offset` on.
     pub fn linear(offset: u64, size: u64) -> Region {
-        Region { start: offset, width: size, rows: Steps::ONE, slices: Steps::ONE }
+        Region { start: offset, width: size, rows: Steps::ONE, slices: Steps::ONE, is_vague: false }
     }
 
     /// A box of `[bytes, rows, slices]` at `origin`, in the same units. The pitches are in bytes and
@@ -64,7 +65,7 @@ impl Region {
         while rows.count > 1 && rows.pitch <= width {
             (width, rows, slices) = (width.saturating_add(rows.reach()), slices, Steps::ONE);
         }
-        Region { start, width, rows, slices }
+        Region { start, width, rows, slices, is_vague: false }
     }
 
     /// The same shape, starting at `start`.
@@ -75,6 +76,16 @@ impl Region {
     /// The same shape, `by` bytes later.
     pub fn shifted(self, by: u64) -> Region {
         self.at(self.start.saturating_add(by))
+    }
+
+    /// Some of these bytes, with no telling which.
+    pub fn somewhere(self) -> Region {
+        Region { is_vague: true, ..self }
+    }
+
+    /// Whether it comes from [`Region::somewhere`].
+    pub fn is_vague(&self) -> bool {
+        self.is_vague
     }
 
     /// The first byte.
@@ -104,7 +115,8 @@ impl Region {
 
     /// Whether it is sure to have every byte of `other`.
     pub fn covers(&self, other: &Region) -> bool {
-        self == other || (self.is_linear() && self.start <= other.start && other.end() <= self.end())
+        self == other
+            || (self.is_linear() && !self.is_vague && self.start <= other.start && other.end() <= self.end())
     }
 
     /// Whether a byte is in both.
@@ -130,7 +142,7 @@ impl Region {
 
     /// Its rows.
     pub fn runs(&self) -> impl Iterator<Item = Range<u64>> + use<> {
-        let Region { start, width, rows, slices } = *self;
+        let Region { start, width, rows, slices, .. } = *self;
         let step = |from: u64, steps: Steps| {
             (0..steps.count).map(move |index| from.saturating_add(index.saturating_mul(steps.pitch)))
         };
@@ -168,7 +180,7 @@ impl Region {
 
 impl fmt::Display for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "bytes {}..{}", self.start, self.end())?;
+        write!(f, "{}bytes {}..{}", if self.is_vague { "some of " } else { "" }, self.start, self.end())?;
         match (self.rows, self.slices) {
             (Steps::ONE, _) => Ok(()),
             (rows, Steps::ONE) => write!(f, " ({} rows of {}, {} apart)", rows.count, self.width, rows.pitch),

@@ -1,6 +1,6 @@
 //! Which bytes something has written: `uninitialised-read`.
 
-use super::{Memory, Region};
+use super::{Memory, Region, Span};
 use crate::model::{Access, Command, Cx, Fault, Mode};
 use offtrace_core::Rule;
 use std::collections::BTreeMap;
@@ -66,11 +66,9 @@ impl Cx<'_> {
         for access in command.accesses.iter().filter(|access| access.mode != Mode::Read) {
             let (Some(whole), region) = access.span.located() else { continue };
             let Some(memory) = &whole.memory else { continue };
-            // A kernel that has a pointer can reach all of its allocation.
-            if !access.is_certain && memory.address.is_some() {
-                memory.forget_unwritten();
-            }
-            memory.note_written(region);
+            // A kernel can reach all of an object that it is given.
+            let reached = access.span.object.as_ref().filter(|_| !access.is_certain).and_then(Span::whole);
+            memory.note_written(reached.map_or(region, |span| span.located().1));
         }
         if command.has_hidden_pointers {
             self.model.addresses.write().forget_unwritten();

@@ -164,6 +164,11 @@ impl<'a> Command<'a> {
         self.push(span.into(), mode, false);
     }
 
+    /// It is a kernel that uses some unknown bytes of `span`, which race only with a copy of them all.
+    pub fn may_somewhere(&mut self, mode: Mode, span: impl Into<Option<Span>>) {
+        self.may(mode, span.into().map(|span| Span { region: span.region.somewhere(), ..span }));
+    }
+
     /// It frees `allocation`, which comes from [`Cx::to_free`], when its turn comes.
     pub fn frees(&mut self, allocation: Option<Obj>) {
         self.frees.extend(allocation);

@@ -150,11 +150,12 @@ impl Graph {
             after.retain(|point| !last.follows(point.stamp));
             after.push(last);
         }
-        let is_tip = |point: &&&Point| {
-            self.lane(point.stamp)
-                .is_some_and(|lane| lane.tip.stamp == point.stamp && lane.holds == Holds::Commands(owner))
+        let is_own_tip = |graph: &Graph, stamp: &Stamp| {
+            graph
+                .lane(*stamp)
+                .is_some_and(|lane| lane.tip.stamp == *stamp && lane.holds == Holds::Commands(owner))
         };
-        let extended = after.iter().rfind(is_tip).map(|point| point.stamp.lane);
+        let extended = after.iter().map(|point| point.stamp).rfind(|stamp| is_own_tip(self, stamp));
         let clock = match (&after[..], &self.fanned) {
             ([], _) => None,
             ([only], _) if extended.is_some() => only.clock.clone(),
@@ -166,7 +167,9 @@ impl Graph {
             }
             _ => self.merge(&after),
         };
-        let lane = extended.unwrap_or_else(|| self.new_lane());
+        // Any lane of its queue that it follows to the end can take it, which keeps lanes few.
+        let passed = || clock.as_deref()?.iter().copied().find(|stamp| is_own_tip(self, stamp));
+        let lane = extended.or_else(passed).map_or_else(|| self.new_lane(), |stamp| stamp.lane);
         let point = self.extend(lane, Holds::Commands(owner), clock);
         let pending = &mut self.lanes[lane as usize].pending;
         if pending.len() == 2 * REMEMBERED {

@@ -29,7 +29,16 @@ impl Record {
 
     fn clashes(&self, other: &Record) -> bool {
         let one_way = |a: &Record, b: &Record| a.writes() || (a.mode == Mode::Unknown && b.is_certain);
-        (one_way(self, other) || one_way(other, self)) && self.region.overlaps(&other.region)
+        (one_way(self, other) || one_way(other, self)) && self.meets(other)
+    }
+
+    /// Whether they are sure to share a byte. Vague bytes are only met by a copy of all of them.
+    fn meets(&self, other: &Record) -> bool {
+        match (self.region.is_vague(), other.region.is_vague()) {
+            (false, false) => self.region.overlaps(&other.region),
+            (true, _) => other.is_certain && other.region.covers(&self.region),
+            (_, true) => self.is_certain && self.region.covers(&other.region),
+        }
     }
 
     /// Whether whatever races with `earlier`, which this follows, races with this too and as surely.

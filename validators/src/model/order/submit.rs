@@ -1,9 +1,8 @@
 //! Submitting a command, and the other calls that change what the graph knows.
 
-use super::graph::Stamp;
 use super::queues::Awaited;
 use super::races::Current;
-use super::{Command, Point, Points, Role, Submitted, Wait};
+use super::{Access, Command, Point, Points, Role, Submitted, Wait};
 use crate::model::memory::Memory;
 use crate::model::{Cx, Fault, Free, Group, Obj, Object};
 use offtrace_api::Api;
@@ -16,9 +15,10 @@ impl Cx<'_> {
     /// It checks for races, mapped and unwritten memory and changed host memory; and where the call
     /// blocks, for what [`Cx::wait`] does.
     pub fn submit(&self, command: Command) -> Option<Point> {
-        let is_programs = !self.is_beneath();
-        if is_programs && !command.is_mapping {
-            command.accesses.iter().for_each(|access| self.check_not_mapped(access));
+        if !command.is_mapping && !self.is_beneath() {
+            let fault = command.accesses.iter().find_map(Access::clash_with_mapping);
+            // The host can still unmap before it lets a command go.
+            fault.into_iter().filter(|_| !self.is_held_back(&command)).for_each(|fault| self.report(fault));
         }
         let mut faults = Vec::new();
         let point = match command.queue.filter(|_| self.follows_order()) {
@@ -36,6 +36,13 @@ impl Cx<'_> {
         }
         command.frees.iter().for_each(|allocation| self.destroy(allocation));
         Some(point)
+    }
+
+    /// Whether `command` may have to wait for a user event.
+    fn is_held_back(&self, command: &Command) -> bool {
+        let mut order = self.model.order.lock();
+        let before = command.queue.map(|queue| order.ends(queue)).unwrap_or_default();
+        order.gates.is_blind() || before.iter().chain(&command.waits).any(|point| order.graph.is_gated(point))
     }
 
     /// Other threads go on while this call blocks, so its command joins the graph first.
@@ -154,7 +161,7 @@ impl Cx<'_> {
     /// The driver maps or unmaps `addresses` with the last command, and so may change them.
     pub(in crate::model) fn remap(&self, addresses: Range<u64>) {
         let order = &mut *self.model.order.lock();
-        let latest: Stamp = order.graph.latest();
+        let latest = order.graph.latest();
         order.transfers.cancel(&addresses);
         order.transfers.add_write(&order.graph, latest, addresses);
     }
