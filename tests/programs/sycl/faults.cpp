@@ -1,4 +1,4 @@
-// `faults NAME` makes one mistake, at the line marked with NAME; `faults NAME twin` is the same, done right.
+// `faults NAME` makes one mistake, at the line marked with NAME; `faults NAME fixed` is the same, done right.
 #include <sycl/sycl.hpp>
 #include <cstdio>
 #include <cstring>
@@ -10,19 +10,19 @@ static bool wrong;
 // Runs something that the runtime answers with an exception when its call is refused.
 template <class Work> static void attempt(Work work) try { work(); } catch (exception &) {}
 static event bump(queue &q, int *data, size_t count, std::vector<event> after = {}) {
-  return q.parallel_for(count, after, [=](id<1> i) { data[i] += 1; }); // @kernel
+  return q.parallel_for(count, after, [=](id<1> i) { data[i] += 1; });
 }
 
 static void copy_out_of_bounds(queue &q) {
   std::vector<int> host(2 * N);
   int *data = malloc_device<int>(N, q);
-  attempt([&] { q.memcpy(data + 1, host.data(), wrong ? BYTES : BYTES - 4).wait(); }); // @copy_out_of_bounds
+  attempt([&] { q.memcpy(data + 1, host.data(), wrong ? BYTES : BYTES - 4).wait(); }); // <- copy_out_of_bounds: out-of-bounds
   free(data, q);
 }
 
 static void fill_out_of_bounds(queue &q) {
   int *data = malloc_shared<int>(N, q);
-  attempt([&] { q.fill(data, 1, N + wrong).wait(); }); // @fill_out_of_bounds
+  attempt([&] { q.fill(data, 1, N + wrong).wait(); }); // <- fill_out_of_bounds: out-of-bounds
   free(data, q);
 }
 
@@ -31,7 +31,7 @@ static void copy_from_freed(queue &q) {
   int *data = malloc_device<int>(N, q);
   q.memset(data, 0, BYTES).wait();
   if (wrong) free(data, q);
-  attempt([&] { q.memcpy(host.data(), data, BYTES).wait(); }); // @copy_from_freed
+  attempt([&] { q.memcpy(host.data(), data, BYTES).wait(); }); // <- copy_from_freed: use-after-release
   if (!wrong) free(data, q);
 }
 
@@ -39,24 +39,24 @@ static void kernel_on_freed(queue &q) {
   int *data = malloc_device<int>(N, q);
   q.memset(data, 0, BYTES).wait();
   if (wrong) free(data, q);
-  attempt([&] { bump(q, data, N).wait(); });
+  attempt([&] { q.single_task([=] { volatile int first = data[8]; }).wait(); }); // <- kernel_on_freed: use-after-release
   if (!wrong) free(data, q);
 }
 
 static void double_free(queue &q) {
   int *data = malloc_device<int>(N, q);
   free(data, q);
-  if (wrong) attempt([&] { free(data, q); }); // @double_free
+  if (wrong) attempt([&] { free(data, q); }); // <- double_free: double-release
 }
 
 static void free_inside(queue &q) {
   int *data = malloc_device<int>(N, q);
-  if (wrong) attempt([&] { free(data + 4, q); }); // @free_inside
+  if (wrong) attempt([&] { free(data + 4, q); }); // <- free_inside: invalid-argument
   free(data, q);
 }
 
 static void leak(queue &q) {
-  int *data = malloc_device<int>(N, q); // @leak
+  int *data = malloc_device<int>(N, q); // <- leak: leak
   q.memset(data, 0, BYTES).wait();
   if (!wrong) free(data, q);
 }
@@ -64,22 +64,22 @@ static void leak(queue &q) {
 static void other_context(queue &q) {
   queue far{context{q.get_device()}, q.get_device()};
   int *data = malloc_device<int>(N, q);
-  attempt([&] { (wrong ? far : q).memset(data, 0, BYTES).wait(); }); // @other_context
+  attempt([&] { (wrong ? far : q).memset(data, 0, BYTES).wait(); }); // <- other_context: wrong-context
   free(data, q);
 }
 
 static void free_in_other_context(queue &q) {
   context far{q.get_device()};
   int *data = malloc_device<int>(N, q);
-  if (wrong) attempt([&] { free(data, far); }); // @free_in_other_context
+  if (wrong) attempt([&] { free(data, far); }); // <- free_in_other_context: wrong-context
   free(data, q);
 }
 
 static void unordered_copies(queue &q) {
   std::vector<int> in(N, 1), out(N);
   int *data = malloc_device<int>(N, q);
-  event written = q.memcpy(data, in.data(), BYTES); // @first_copy
-  q.memcpy(out.data(), data, BYTES, wrong ? event{} : written); // @unordered_copies
+  event written = q.memcpy(data, in.data(), BYTES); // <- unordered_copies: unordered-access
+  q.memcpy(out.data(), data, BYTES, wrong ? event{} : written); // <- unordered_copies: unordered-access
   q.wait();
   free(data, q);
 }
@@ -88,23 +88,61 @@ static void unordered_kernel(queue &q) {
   std::vector<int> out(N);
   int *data = malloc_device<int>(N, q);
   event bumped = bump(q, data, N, {q.memset(data, 0, BYTES)});
-  q.memcpy(out.data(), data, BYTES, wrong ? event{} : bumped); // @unordered_kernel
+  q.memcpy(out.data(), data, BYTES, wrong ? event{} : bumped); // <- unordered_kernel: unordered-access
   q.wait();
   free(data, q);
+}
+
+static void unordered_kernels(queue &q) {
+  int *data = malloc_shared<int>(N, q), *twice = malloc_shared<int>(N, q);
+  event filled = q.parallel_for(N, [=](id<1> i) { data[i] = i[0]; }); // <- unordered_kernels: unordered-access
+  q.parallel_for(N, wrong ? event{} : filled, [=](id<1> i) { twice[i] = 2 * data[i]; }); // <- unordered_kernels: unordered-access
+  q.wait();
+  free(data, q);
+  free(twice, q);
+}
+
+static void unordered_queues(queue &q) {
+  queue one{q.get_device(), property::queue::in_order{}}, other{q.get_device(), property::queue::in_order{}};
+  int *data = malloc_device<int>(N, one);
+  one.memset(data, 0, BYTES); // <- unordered_queues: unordered-access
+  if (!wrong) one.wait();
+  bump(other, data, N); // <- unordered_queues: unordered-access
+  one.wait();
+  other.wait();
+  free(data, one);
+}
+
+static void pitched_out_of_bounds(queue &q) {
+  int *from = malloc_device<int>(N, q), *to = malloc_device<int>(N, q);
+  q.memset(from, 0, BYTES).wait();
+  attempt([&] { q.ext_oneapi_memcpy2d(to, wrong ? 128 : 64, from, 64, 32, 16).wait(); }); // <- pitched_out_of_bounds: out-of-bounds
+  free(from, q);
+  free(to, q);
+}
+
+static void too_much_local_memory(queue &q) {
+  const size_t most = q.get_device().get_info<info::device::local_mem_size>();
+  attempt([&] {
+    q.submit([&](handler &h) { // <- too_much_local_memory: invalid-launch
+      local_accessor<char> tile(wrong ? 64 * most : 64, h);
+      h.parallel_for(nd_range<1>(1, 1), [=](nd_item<1>) { tile[0] = 1; });
+    }).wait();
+  });
 }
 
 static void freed_in_use(queue &q) {
   int *data = malloc_device<int>(N, q);
   event cleared = q.memset(data, 0, BYTES);
   if (!wrong) cleared.wait();
-  free(data, q); // @freed_in_use
+  free(data, q); // <- freed_in_use: freed-while-in-use
   q.wait();
 }
 
 static void source_changed(queue &q) {
   std::vector<int> in(N, 1);
   int *data = malloc_device<int>(N, q);
-  event written = q.memcpy(data, in.data(), BYTES); // @source_changed
+  event written = q.memcpy(data, in.data(), BYTES); // <- source_changed: host-buffer-changed
   if (!wrong) written.wait();
   in[3] = 2;
   q.wait();
@@ -112,13 +150,13 @@ static void source_changed(queue &q) {
 }
 
 static void uneven_groups(queue &q) {
-  attempt([&] { q.parallel_for(nd_range<1>(N, wrong ? 48 : 32), [=](nd_item<1>) {}).wait(); }); // @uneven_groups
+  attempt([&] { q.parallel_for(nd_range<1>(N, wrong ? 48 : 32), [=](nd_item<1>) {}).wait(); }); // <- uneven_groups: invalid-launch
 }
 
 static void overrun(queue &q) {
   int *data = malloc_device<int>(N, q);
   q.memset(data, 0, BYTES).wait();
-  bump(q, data, wrong ? N + 8 : N).wait();
+  bump(q, data, wrong ? N + 8 : N).wait(); // memory: overrun
   free(data, q);
 }
 
@@ -126,7 +164,7 @@ static void never_written(queue &q) {
   std::vector<int> out(N);
   int *data = malloc_device<int>(N, q);
   q.memset(data, 0, wrong ? BYTES / 2 : BYTES).wait();
-  q.memcpy(out.data(), data, BYTES).wait(); // @never_written
+  q.memcpy(out.data(), data, BYTES).wait(); // memory: never_written
   free(data, q);
 }
 
@@ -136,7 +174,8 @@ int main(int argc, char **argv) {
       CASE(copy_out_of_bounds), CASE(fill_out_of_bounds), CASE(copy_from_freed), CASE(kernel_on_freed),
       CASE(double_free), CASE(free_inside), CASE(leak), CASE(other_context), CASE(free_in_other_context),
       CASE(unordered_copies), CASE(unordered_kernel), CASE(freed_in_use), CASE(source_changed),
-      CASE(uneven_groups), CASE(overrun), CASE(never_written)};
+      CASE(unordered_kernels), CASE(unordered_queues), CASE(pitched_out_of_bounds),
+      CASE(too_much_local_memory), CASE(uneven_groups), CASE(overrun), CASE(never_written)};
   wrong = argc < 3;
   queue q{cpu_selector_v};
   for (auto [name, run] : all)

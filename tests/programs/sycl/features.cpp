@@ -151,6 +151,43 @@ static void disjoint_work(queue &q) {
   free(out, q);
 }
 
+// Every kernel gets the same pointer and works on its own chunk, while other chunks are being copied.
+static void pipeline(queue &q) {
+  std::vector<int> in(4 * N, 1), out(4 * N);
+  int *data = malloc_device<int>(4 * N, q);
+  for (size_t first = 0; first < 4 * N; first += N) {
+    event up = q.copy(&in[first], data + first, N);
+    event worked = q.parallel_for(N, up, [=](id<1> i) { data[first + i] += first; });
+    q.copy(data + first, &out[first], N, worked);
+  }
+  q.wait_and_throw();
+  CHECK(out[0] == 1 && out[4 * N - 1] == 3 * N + 1);
+  free(data, q);
+}
+
+// A kernel writes an allocation that it knows only through a table, while its input is being read back.
+static void indirect(queue &q) {
+  int *in = malloc_device<int>(N, q), *out = malloc_device<int>(N, q), **table = malloc_shared<int *>(1, q);
+  std::vector<int> got(N), same(N);
+  *table = out;
+  event ready = q.fill(in, 2, N);
+  event worked = q.parallel_for(N, ready, [=](id<1> i) { (*table)[i] = in[i]; });
+  q.copy(in, same.data(), N, ready);
+  q.copy(out, got.data(), N, worked);
+  q.wait_and_throw();
+  CHECK(got == same);
+  for (void *each : {(void *)in, (void *)out, (void *)table}) free(each, q);
+}
+
+static void empty_work(queue &q) {
+  int *data = malloc_shared<int>(1, q);
+  *data = 1;
+  q.parallel_for(range<1>(0), [=](id<1>) { *data = 0; }).wait_and_throw();
+  q.memcpy(data, data + 1, 0).wait_and_throw();
+  CHECK(*data == 1);
+  free(data, q);
+}
+
 // A buffer moves between contexts through the host.
 static void two_contexts(queue &q) {
   queue far{context{q.get_device()}, q.get_device()};
@@ -169,7 +206,8 @@ int main(int argc, char **argv) try {
       {"buffers", buffers}, {"sub_buffers", sub_buffers}, {"rectangles", rectangles}, {"reductions", reductions},
       {"local_memory", local_memory}, {"specialisation_constants", specialisation_constants},
       {"host_tasks", host_tasks}, {"kernel_printf", kernel_printf}, {"sub_group_size", sub_group_size},
-      {"disjoint_work", disjoint_work}, {"two_contexts", two_contexts}};
+      {"disjoint_work", disjoint_work}, {"pipeline", pipeline}, {"indirect", indirect},
+      {"empty_work", empty_work}, {"two_contexts", two_contexts}};
   if (argc > 1 && !std::strcmp(argv[1], "platforms")) {
     for (auto &each : platform::get_platforms())
       std::printf("%s: %zu\n", each.get_info<info::platform::name>().c_str(), each.get_devices().size());

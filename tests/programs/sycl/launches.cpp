@@ -19,6 +19,6 @@ int main(int argc, char **argv) {
   }
   const bool right = *count == rounds * launches;
   sycl::free(count, q);
-  std::printf("%.1f\n", best / launches);
+  std::printf("launch %.1f\n", best / launches);
   return !right;
 }

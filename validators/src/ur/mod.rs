@@ -1,6 +1,63 @@
-//! The Unified Runtime rules.
+//! The Unified Runtime's rules, for both releases.
+//!
+//! Most UR calls come from the SYCL runtime, which breaks some of UR's rules on purpose and has stricter
+//! ones of its own. Where that matters, a rule asks whether SYCL made the context: see `objects::Context`.
+
+mod accesses;
+mod arguments;
+mod buffers;
+mod enqueue;
+mod events;
+mod failures;
+mod graphs;
+mod guards;
+mod images;
+mod kernels;
+mod launch;
+mod objects;
+mod programs;
+mod spirv;
+mod transfers;
+mod usm;
 
 use crate::layer::Table;
+use crate::model::Cx;
+use offtrace_api::Handle;
+use offtrace_core::query::ur::Ur;
+use parking_lot::Mutex;
+
+struct State {
+    enqueues: enqueue::Shapes,
+    /// The adapters that the program has got, which keep the messages of failures.
+    adapters: Mutex<Vec<Handle>>,
+}
 
 /// Adds the rules to `table`.
-pub fn register(_table: &mut Table) {}
+pub fn register(table: &mut Table) {
+    table.state(State { enqueues: enqueue::Shapes::new(), adapters: Mutex::default() });
+    // Handlers nest in this order, and a guarded allocation has to be forwarded by the innermost.
+    arguments::register(table);
+    failures::register(table);
+    guards::register(table);
+    objects::register(table);
+    buffers::register(table);
+    images::register(table);
+    usm::register(table);
+    programs::register(table);
+    kernels::register(table);
+    launch::register(table);
+    transfers::register(table);
+    events::register(table);
+    graphs::register(table);
+    enqueue::register_the_rest(table);
+}
+
+/// The call's driver, for our own queries.
+fn driver(cx: &Cx) -> Ur {
+    Ur(cx.call.driver())
+}
+
+/// The handle that the call, once forwarded, has stored in `place`.
+fn made(cx: &Cx, place: offtrace_api::Ptr<Handle>) -> Option<Handle> {
+    cx.succeeds().then(|| place.read()).flatten().filter(|handle| !handle.is_null())
+}

@@ -4,7 +4,7 @@
 
 use crate::Driver;
 use offtrace_api::{Args, Handle, Plain, Ptr, Status, ur};
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 
 /// What one of the `ur*GetInfo` functions is asked about.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +35,15 @@ pub enum Subject {
     SubGroup(Handle, Handle),
     /// An event.
     Event(Handle),
+}
+
+/// Memory that a layer reads or writes for itself.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    /// An address in a USM allocation.
+    Address(usize),
+    /// An offset in a buffer.
+    Buffer(Handle, usize),
 }
 
 /// One driver's functions, called unseen.
@@ -74,10 +83,56 @@ impl Ur {
         Some((code, message.text()?.into()))
     }
 
-    /// Waits for everything on a queue.
-    pub fn finish(self, queue: Handle) -> Result<(), Status> {
-        // SAFETY: there is no pointer among the arguments.
-        unsafe { self.status(ur::urQueueFinish { hQueue: queue }) }
+    /// Copies from `place`, which must have that many bytes, on a queue of our own.
+    pub fn read(self, context: Handle, device: Handle, place: Place, bytes: &mut [u8]) -> Result<(), Status> {
+        // SAFETY: the copy blocks, and writes `bytes` only.
+        unsafe { self.copy(context, device, place, Ptr::new(bytes.as_mut_ptr()).cast(), bytes.len(), false) }
+    }
+
+    /// Copies to `place`, which must be bytes that the layer has added, on a queue of our own.
+    pub fn write(self, context: Handle, device: Handle, place: Place, bytes: &[u8]) -> Result<(), Status> {
+        // SAFETY: the copy blocks, and only reads `bytes`.
+        unsafe { self.copy(context, device, place, Ptr::new(bytes.as_ptr()).cast(), bytes.len(), true) }
+    }
+
+    /// # Safety
+    /// `host` must have `size` bytes.
+    #[allow(non_snake_case)]
+    unsafe fn copy(
+        self,
+        hContext: Handle,
+        hDevice: Handle,
+        place: Place,
+        host: Ptr<c_void>,
+        size: usize,
+        to_place: bool,
+    ) -> Result<(), Status> {
+        let mut hQueue = Handle::NULL;
+        let (numEventsInWaitList, phEventWaitList, phEvent) = (0, Ptr::NULL, Ptr::NULL);
+        macro_rules! enqueue {
+            ($function:ident { $($fields:tt)* }) => {
+                self.status(ur::$function { hQueue, size, numEventsInWaitList, phEventWaitList, phEvent, $($fields)* })
+            };
+        }
+        // SAFETY: the caller's promise; the queue that is released was made here.
+        unsafe {
+            let phQueue = Ptr::new(&raw mut hQueue);
+            self.status(ur::urQueueCreate { hContext, hDevice, pProperties: Ptr::NULL, phQueue })?;
+            let copied = match place {
+                Place::Address(address) => {
+                    let there = Ptr::new(std::ptr::with_exposed_provenance(address));
+                    let (pDst, pSrc) = if to_place { (there, host) } else { (host, there) };
+                    enqueue!(urEnqueueUSMMemcpy { blocking: true, pDst, pSrc })
+                }
+                Place::Buffer(hBuffer, offset) if to_place => {
+                    enqueue!(urEnqueueMemBufferWrite { hBuffer, blockingWrite: true, offset, pSrc: host })
+                }
+                Place::Buffer(hBuffer, offset) => {
+                    enqueue!(urEnqueueMemBufferRead { hBuffer, blockingRead: true, offset, pDst: host })
+                }
+            };
+            copied.and(self.status(ur::urQueueRelease { hQueue }))
+        }
     }
 
     /// Fills `values`, or if that is empty returns the property's size in bytes.

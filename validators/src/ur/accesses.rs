@@ -1,0 +1,167 @@
+//! The memory that a kernel may touch, inferred from its arguments and its SPIR-V.
+
+use super::buffers::Buffer;
+use super::kernels::{Argument, Kernel};
+use super::objects::{IMAGE, is_sycls};
+use super::spirv::Use;
+use crate::model::{Checked, Command, Cx, Fault, Mode, Obj, Pointer, Region, Span};
+use offtrace_api::ur;
+use offtrace_core::Rule;
+use offtrace_core::query::host;
+use smallvec::SmallVec;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+/// One launch, while its arguments are added to its command.
+pub struct Inference<'a, 'c, 'q> {
+    cx: &'a Cx<'c>,
+    /// The queue or command buffer.
+    user: Option<&'a Obj>,
+    kernel: Option<&'a Kernel>,
+    /// With a global offset, the first work-item's id isn't zero.
+    has_offset: bool,
+    command: &'a mut Command<'q>,
+    images: SmallVec<[(Obj, Mode); 2]>,
+    /// The bytes of local memory that the arguments ask for.
+    pub local_memory: u64,
+}
+
+impl<'a, 'c, 'q> Inference<'a, 'c, 'q> {
+    pub fn new(
+        cx: &'a Cx<'c>,
+        user: Option<&'a Obj>,
+        kernel: Option<&'a Obj>,
+        has_offset: bool,
+        command: &'a mut Command<'q>,
+    ) -> Self {
+        cx.same_context(user, kernel);
+        let kernel = kernel.and_then(|kernel| kernel.data::<Kernel>());
+        command.name = kernel.map(|kernel| kernel.name.clone());
+        command.has_hidden_pointers = kernel.is_none_or(|kernel| match &kernel.summary {
+            Some(summary) => summary.has_hidden_pointers,
+            None => kernel.is_indirect.load(Ordering::Relaxed),
+        });
+        Inference { cx, user, kernel, has_offset, command, images: SmallVec::new(), local_memory: 0 }
+    }
+
+    pub fn add(&mut self, index: usize, argument: &Argument) -> Checked {
+        match argument {
+            Argument::Unset | Argument::Memory(None, _) | Argument::Sampler(None) => {}
+            Argument::Local(bytes) => self.local_memory = self.local_memory.saturating_add(*bytes),
+            Argument::Sampler(Some(sampler)) => self.cx.check_alive(sampler)?,
+            Argument::Memory(Some(memory), access) => self.add_memory(index, memory, *access)?,
+            Argument::Pointer(address) => self.add_pointer(index, *address, self.use_of(index), true),
+            // Where the kernel makes no pointer of a value, its words are numbers.
+            Argument::Value(_) if self.has_summary() && !self.command.has_hidden_pointers => {}
+            Argument::Value(words) => {
+                words.iter().for_each(|&word| self.add_pointer(index, word, Use::UNKNOWN, false))
+            }
+        }
+        Ok(())
+    }
+
+    fn has_summary(&self) -> bool {
+        self.kernel.is_some_and(|kernel| kernel.summary.is_some())
+    }
+
+    fn use_of(&self, index: usize) -> Use {
+        let known = self.kernel.and_then(|kernel| kernel.summary.as_ref()?.parameters.get(index));
+        known.copied().unwrap_or(Use::UNKNOWN)
+    }
+
+    fn add_memory(&mut self, index: usize, memory: &Obj, access: u32) -> Checked {
+        self.cx.check_alive(memory)?;
+        self.cx.same_context(self.user, Some(memory));
+        let flags = memory.data::<Buffer>().map_or(0, |buffer| buffer.flags);
+        let (declared, allowed, used) = (mode_of(access), mode_of(flags), self.use_of(index));
+        // SYCL makes a read-only buffer for const data, whatever its accessors do later.
+        if let (Some(declared), Some(allowed), false) = (declared, allowed, is_sycls(self.user))
+            && allowed != Mode::ReadWrite
+            && declared != allowed
+        {
+            let only = if allowed == Mode::Read { "read" } else { "write" };
+            let message =
+                format!("argument {index} asks for more than to {only} {memory}, which is {only}-only");
+            let fault = Fault::warning(Rule::AccessFlags, message)
+                .help("make the buffer with UR_MEM_FLAG_READ_WRITE");
+            self.cx.report(fault.related("made", memory.origin));
+        }
+        let mode = match declared.or(allowed.filter(|&allowed| allowed != Mode::ReadWrite)) {
+            _ if used.reads && !used.writes && !used.escapes && !memory.is(&IMAGE) => Mode::Read,
+            Some(mode) => mode,
+            None if used.writes => Mode::ReadWrite,
+            None => Mode::Unknown,
+        };
+        if memory.is(&IMAGE) {
+            self.check_image_alone(index, memory, mode);
+        }
+        self.command.may(mode, Span::whole(memory));
+        Ok(())
+    }
+
+    fn check_image_alone(&mut self, index: usize, image: &Obj, mode: Mode) {
+        let opposes =
+            |other: Mode| matches!((mode, other), (Mode::Read, Mode::Write) | (Mode::Write, Mode::Read));
+        if self.images.iter().any(|(known, other)| Arc::ptr_eq(known, image) && opposes(*other)) {
+            let message =
+                format!("argument {index} and an earlier one are both {image}, to read and to write");
+            self.cx.report(Fault::warning(Rule::AliasedArguments, message).help("write to a second image"));
+        }
+        self.images.push((image.clone(), mode));
+    }
+
+    /// Unless `is_pointer`, the address is only a word of a value that may be one.
+    fn add_pointer(&mut self, index: usize, address: u64, used: Use, is_pointer: bool) {
+        if used == Use::default() {
+            return;
+        }
+        let (allocation, offset) = match self.cx.pointer(address) {
+            Pointer::Live(allocation, offset) => (allocation, offset),
+            Pointer::Freed(allocation, offset) if is_pointer || offset == 0 => {
+                return self.report_freed(index, address, &allocation);
+            }
+            _ => return,
+        };
+        if is_pointer {
+            self.cx.same_context(self.user, Some(&allocation));
+        }
+        let bytes = |size| Span::of(&allocation, Region::linear(offset, size));
+        let mode = match used {
+            Use { writes: true, .. } => Mode::ReadWrite,
+            Use { escapes: true, .. } => Mode::Unknown,
+            _ => Mode::Read,
+        };
+        let is_placed = !self.has_offset && (used.writes_start || (used.reads_start && mode == Mode::Read));
+        if is_placed {
+            self.command.may(mode, bytes(1));
+        } else {
+            self.command.may(Mode::Unknown, bytes(1)) /*SOMEWHERE*/;
+        }
+    }
+
+    #[cold]
+    fn report_freed(&self, index: usize, address: u64, allocation: &Obj) {
+        // It may be the end of the allocation before, or heap memory that the program has got since.
+        let is_an_end = matches!(self.cx.pointer(address - 1), Pointer::Live(..));
+        if is_an_end || host::is_heap_block(address) {
+            return;
+        }
+        let message =
+            format!("launches a kernel that may use {allocation}, in argument {index}, after it was freed");
+        let mut fault =
+            Fault::warning(Rule::UseAfterRelease, message).help("free it only after its last use");
+        if let Some(freed) = allocation.released() {
+            fault = fault.related("freed", freed);
+        }
+        self.cx.report(fault.related("made", allocation.origin));
+    }
+}
+
+fn mode_of(flags: ur::ur_mem_flags_t) -> Option<Mode> {
+    let modes = [
+        (ur::UR_MEM_FLAG_READ_WRITE, Mode::ReadWrite),
+        (ur::UR_MEM_FLAG_WRITE_ONLY, Mode::Write),
+        (ur::UR_MEM_FLAG_READ_ONLY, Mode::Read),
+    ];
+    modes.into_iter().find(|(flag, _)| flags & flag != 0).map(|(_, mode)| mode)
+}

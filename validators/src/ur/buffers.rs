@@ -1,0 +1,135 @@
+//! Making buffers and their parts, and mapping them.
+
+use super::arguments::{invalid, null};
+use super::enqueue::enqueue;
+use super::objects::{BUFFER, CONTEXT, in_context, is_sycls};
+use super::transfers::{check_size, memory};
+use super::{driver, guards, made};
+use crate::layer::Table;
+use crate::model::{Checked, Cx, New, Region, Span};
+use offtrace_api::ur;
+use offtrace_core::query::ur::Subject;
+
+const OUT_OF_RANGE: offtrace_api::Status = ur::UR_RESULT_ERROR_INVALID_SIZE;
+const ACCESS_FLAGS: u32 = ur::UR_MEM_FLAG_READ_WRITE | ur::UR_MEM_FLAG_READ_ONLY | ur::UR_MEM_FLAG_WRITE_ONLY;
+const HOST_DATA_FLAGS: u32 = ur::UR_MEM_FLAG_USE_HOST_POINTER | ur::UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER;
+
+/// What is known of a buffer.
+pub struct Buffer {
+    pub flags: ur::ur_mem_flags_t,
+    pub guard: Option<guards::Guard>,
+}
+
+pub fn register(table: &mut Table) {
+    table.on(create);
+    table.on(partition);
+    table.on(|cx, args: ur::urMemBufferCreateWithNativeHandle| {
+        let context = cx.get(args.hContext, &CONTEXT)?;
+        if let Some(buffer) = made(cx, args.phMem) {
+            let new = in_context(&BUFFER, buffer, context.as_ref());
+            let size = driver(cx).value::<usize>(Subject::Memory(buffer), ur::UR_MEM_INFO_SIZE);
+            cx.expose(&cx.create(size.into_iter().fold(new, |new, size| new.memory(size as u64))));
+        }
+        Ok(())
+    });
+    table.on(map);
+    table.on(unmap);
+}
+
+/// Checks the flags and host pointer of a new buffer or image.
+pub fn check_flags(cx: &Cx, flags: u32, host: usize) -> Checked {
+    if flags & HOST_DATA_FLAGS != 0 && host == 0 {
+        return null(cx, "pHost, which its flags ask for", ur::UR_RESULT_ERROR_INVALID_HOST_PTR);
+    }
+    if (flags & ACCESS_FLAGS).count_ones() > 1 {
+        invalid(cx, format!("the flags, {flags:#x}, name several kinds of access"), "choose one of them");
+    }
+    Ok(())
+}
+
+/// Says where the bytes of a new buffer or image come from.
+pub fn with_contents(new: New, flags: u32, host: usize) -> New {
+    match flags & HOST_DATA_FLAGS {
+        0 => new.uninitialised(),
+        ur::UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER => new,
+        _ => new.on_host(host as u64),
+    }
+}
+
+fn create(cx: &Cx, args: ur::urMemBufferCreate) -> Checked {
+    let context = cx.get(args.hContext, &CONTEXT)?;
+    let host = args.pProperties.read().map_or(0, |properties| properties.pHost.address());
+    check_flags(cx, args.flags, host)?;
+    if args.size == 0 {
+        invalid(cx, "asks for a buffer of 0 bytes", "make the buffer only if there is data");
+    }
+    // The program's own memory has no room for a guard.
+    let guard = (args.flags & HOST_DATA_FLAGS == 0)
+        .then(|| guards::Guard::plan(cx, context.as_ref(), None, args.size))
+        .flatten();
+    if let (Some(guard), Some(forwarded)) = (&guard, cx.forwarded_args::<ur::urMemBufferCreate>()) {
+        cx.forward_with(&ur::urMemBufferCreate { size: args.size + guard.size, ..forwarded });
+    }
+    if let Some(buffer) = made(cx, args.phBuffer) {
+        let new = with_contents(
+            in_context(&BUFFER, buffer, context.as_ref()).memory(args.size as u64),
+            args.flags,
+            host,
+        );
+        let new = if guard.is_some() { new.guarded() } else { new };
+        guards::arm(cx, &cx.create(new.data(Buffer { flags: args.flags, guard })));
+    }
+    Ok(())
+}
+
+fn partition(cx: &Cx, args: ur::urMemBufferPartition) -> Checked {
+    let whole = cx.get(args.hBuffer, &BUFFER)?;
+    let Some(part) = args.pRegion.read() else { return Ok(()) };
+    let (offset, size) = (part.origin as u64, part.size as u64);
+    cx.span(whole.as_ref(), Region::linear(offset, size), ur::UR_RESULT_ERROR_INVALID_BUFFER_SIZE)?;
+    check_size(cx, whole.as_ref(), part.size);
+    if let Some(buffer) = made(cx, args.phMem) {
+        let data = Buffer { flags: args.flags, guard: None };
+        cx.create(New::new(&BUFFER, buffer).view(whole.as_ref(), offset, size).data(data));
+    }
+    Ok(())
+}
+
+fn map(cx: &Cx, args: ur::urEnqueueMemBufferMap) -> Checked {
+    let mut mapped = None;
+    let command = enqueue(cx, "map", |command, queue| {
+        let region = Region::linear(args.offset as u64, args.size as u64);
+        mapped = cx.span(memory(cx, queue, args.hBuffer)?.as_ref(), region, OUT_OF_RANGE)?;
+        command.is_mapping = true;
+        // SYCL maps a whole buffer for reading and writing before its first use on the host.
+        if args.mapFlags & ur::UR_MAP_FLAG_WRITE_INVALIDATE_REGION == 0 && !is_sycls(queue) {
+            command.reads(mapped.clone());
+        }
+        Ok(())
+    })?;
+    if let (Some(_), Some(span), Some(address)) = (command, mapped, args.ppRetMap.read()) {
+        cx.map(&span, address.address() as u64, args.mapFlags != ur::UR_MAP_FLAG_READ);
+    }
+    Ok(())
+}
+
+fn unmap(cx: &Cx, args: ur::urEnqueueMemUnmap) -> Checked {
+    let command = enqueue(cx, "unmap", |command, queue| {
+        let Some(buffer) = memory(cx, queue, args.hMem)? else { return Ok(()) };
+        command.is_mapping = true;
+        match cx.unmap(&buffer, args.pMappedPtr.address() as u64) {
+            Some(mapping) => command.writes(mapping.writes.then(|| Span::of(&buffer, mapping.region))),
+            // An imported buffer, which has no data, may have been mapped natively.
+            None if buffer.data::<Buffer>().is_some() => {
+                invalid(
+                    cx,
+                    format!("{buffer} is not mapped at {:?}", args.pMappedPtr),
+                    "pass what the map returned, once",
+                );
+            }
+            None => {}
+        }
+        Ok(())
+    });
+    command.map(drop)
+}

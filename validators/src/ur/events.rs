@@ -1,0 +1,81 @@
+//! Waits, markers, barriers, callbacks, and the queries that can see completion.
+
+use super::arguments::invalid;
+use super::enqueue::enqueue;
+use super::guards;
+use super::objects::{CONTEXT, EVENT, QUEUE, create_plain};
+use crate::layer::Table;
+use crate::model::{Checked, Cx, Fence, Wait};
+use offtrace_api::{Handle, ur};
+use smallvec::SmallVec;
+
+pub fn register(table: &mut Table) {
+    table.on(|cx, _: ur::urEnqueueEventsWait| fence(cx, "marker", Fence::Marker));
+    table.on(|cx, _: ur::urEnqueueEventsWaitWithBarrier| fence(cx, "barrier", Fence::Barrier));
+    table.on(|cx, _: ur::urEnqueueEventsWaitWithBarrierExt| fence(cx, "barrier", Fence::Barrier));
+    table.on(|cx, args: ur::urQueueFinish| wait(cx, Wait::Queue(cx.get(args.hQueue, &QUEUE)?.as_ref())));
+    table.on(|cx, _: ur::urDeviceWaitExp| wait(cx, Wait::Context(None)));
+    table.on(|cx, args: ur::urEventWait| {
+        if args.numEvents == 0 {
+            invalid(cx, "is given no event", "wait only if the list has events");
+        }
+        let events: SmallVec<[Handle; 4]> = args.phEventWaitList.iter(args.numEvents as usize).collect();
+        wait(cx, Wait::Events(&events))
+    });
+    table.on(|cx, args: ur::urEventGetInfo| {
+        if args.propName == ur::UR_EVENT_INFO_COMMAND_EXECUTION_STATUS && args.propSize >= size_of::<u32>() {
+            let is_complete = || args.pPropValue.cast().read() == Some(ur::UR_EVENT_STATUS_COMPLETE);
+            cx.poll(Wait::Events(&[args.hEvent]), |outcome| outcome.is_success() && is_complete());
+        }
+        Ok(())
+    });
+    // Adapters give a command's end only once it has ended, and some wait for that.
+    table.on(|cx, args: ur::urEventGetProfilingInfo| {
+        if [ur::UR_PROFILING_INFO_COMMAND_END, ur::UR_PROFILING_INFO_COMMAND_COMPLETE]
+            .contains(&args.propName)
+        {
+            cx.poll(Wait::Events(&[args.hEvent]), |outcome| {
+                outcome.is_success() && !args.pPropValue.is_null()
+            });
+        }
+        Ok(())
+    });
+    table.on(|cx, args: ur::urQueueGetInfo| {
+        if args.propName == ur::UR_QUEUE_INFO_EMPTY && args.propSize > 0 {
+            let is_empty = || args.pPropValue.cast::<u8>().read().is_some_and(|empty| empty != 0);
+            cx.poll(Wait::Queue(cx.get(args.hQueue, &QUEUE)?.as_ref()), |outcome| {
+                outcome.is_success() && is_empty()
+            });
+        }
+        Ok(())
+    });
+    table.on(|cx, args: ur::urEventSetCallback| {
+        cx.get(args.hEvent, &EVENT)?.inspect(|event| event.linger());
+        cx.unseen_callback(Wait::Events(&[args.hEvent]));
+        Ok(())
+    });
+    // The model takes an event of no known command to stand for any earlier one.
+    table.on(|cx, args: ur::urEventCreateWithNativeHandle| {
+        create_plain(cx, &EVENT, args.hContext, args.phEvent)
+    });
+    table.on(|cx, args: ur::urUSMContextMemcpyExp| {
+        cx.get(args.hContext, &CONTEXT)?;
+        super::enqueue::expose_arguments(cx);
+        Ok(())
+    });
+}
+
+fn fence(cx: &Cx, what: &'static str, fence: Fence) -> Checked {
+    let command = enqueue(cx, what, |command, _| {
+        command.fence = fence;
+        Ok(())
+    });
+    command.map(drop)
+}
+
+fn wait(cx: &Cx, wait: Wait) -> Checked {
+    if cx.wait(wait).is_success() {
+        guards::check_finished(cx);
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! Failures that no other rule explains: which of them are probes, the adapter's message, and
+//! `device-fault`.
+
+use super::{State, driver};
+use crate::layer::Table;
+use crate::model::{Cx, Fault};
+use offtrace_api::{Api, Status, ur};
+use offtrace_core::{Native, Rule, Severity};
+
+/// How many commands a `device-fault` names.
+const MAX_SUSPECTS: usize = 4;
+
+pub fn register(table: &mut Table) {
+    table.failures(judge);
+    table.on(|cx, args: ur::urAdapterGet| {
+        if cx.succeeds() {
+            let count = args.pNumAdapters.read().unwrap_or(args.NumEntries).min(args.NumEntries);
+            let mut known = cx.state::<State>().adapters.lock();
+            known.extend(args.phAdapters.iter(count as usize).filter(|adapter| !adapter.is_null()));
+            known.sort();
+            known.dedup();
+        }
+        Ok(())
+    });
+    table.on(|cx, args: ur::urAdapterRelease| {
+        cx.state::<State>().adapters.lock().retain(|&adapter| adapter != args.hAdapter);
+        Ok(())
+    });
+    for wait in [ur::id::urEventWait, ur::id::urQueueFinish] {
+        table.on_function(wait, |cx| {
+            let status = cx.forward().status;
+            let faults = [
+                ur::UR_RESULT_ERROR_IN_EVENT_LIST_EXEC_STATUS,
+                ur::UR_RESULT_ERROR_DEVICE_LOST,
+                ur::UR_RESULT_ERROR_DEVICE_REQUIRES_RESET,
+            ];
+            if faults.contains(&status) && !cx.call.is_explained() {
+                device_fault(cx, status);
+            }
+            Ok(())
+        });
+    }
+}
+
+/// Whether `status` only says that the adapter lacks something.
+pub fn is_unsupported(status: Status) -> bool {
+    [ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE, ur::UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION].contains(&status)
+}
+
+fn judge(cx: &Cx, status: Status) -> Option<Severity> {
+    use ur::id::*;
+    let function = cx.call.function();
+    // Its status is that of an earlier call.
+    if function == urAdapterGetLastError {
+        return None;
+    }
+    if status == ur::UR_RESULT_ERROR_ADAPTER_SPECIFIC {
+        keep_message(cx);
+    }
+    let name = function.name();
+    let searches = [urDeviceGet, urDeviceGetSelected, urDevicePartition, urDeviceSelectBinary];
+    let is_probe = name.contains("Get") && !name.contains("NativeHandle") || searches.contains(&function);
+    let is_allocation = name.contains("Alloc") || function == urMemBufferCreate;
+    Some(match () {
+        () if is_probe || is_unsupported(status) => Severity::Note,
+        // Programs try sizes until one fits.
+        () if is_allocation => Severity::Warning,
+        () => Severity::Error,
+    })
+}
+
+fn keep_message(cx: &Cx) {
+    let adapters = cx.state::<State>().adapters.lock().clone();
+    let mut errors = adapters.into_iter().filter_map(|adapter| driver(cx).last_error(adapter));
+    if let Some((_, message)) = errors.find(|(_, message)| !message.is_empty()) {
+        cx.call.set_message(message);
+    }
+}
+
+fn device_fault(cx: &Cx, status: Status) {
+    let mut fault =
+        Fault::error(Rule::DeviceFault, format!("finds that a command failed: {}", status.name(Api::Ur)))
+            .help("the cause is one of the commands that had not been seen to finish")
+            .native(cx.native_failure().unwrap_or_else(|| Native::of(cx.call, status)));
+    for command in cx.pending(None).into_iter().take(MAX_SUSPECTS) {
+        fault = fault.related(command.to_string(), command.origin);
+    }
+    cx.report(fault);
+}

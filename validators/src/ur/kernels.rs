@@ -1,0 +1,166 @@
+//! Kernels and their arguments: set one by one in 2025.3, given with the launch in 2026.
+
+use super::objects::{BUFFER, CONTEXT, KERNEL, PROGRAM, SAMPLER, in_context, is_sycls};
+use super::programs::Program;
+use super::spirv::Summary;
+use super::{driver, made};
+use crate::layer::Table;
+use crate::model::{Checked, Cx, New, Obj};
+use offtrace_api::{Handle, Ptr, ur};
+use offtrace_core::query::ur::Subject;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use std::ffi::c_void;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// A greater index is the adapter's to refuse.
+const MAX_ARGUMENTS: usize = 4096;
+/// How much of a value is searched for pointers.
+const MAX_VALUE_WORDS: usize = 128;
+/// The addresses that an allocation can have.
+const ADDRESSES: std::ops::RangeFrom<u64> = 1 << 20..;
+
+/// What is known of a kernel.
+pub struct Kernel {
+    pub name: Arc<str>,
+    /// What its module says, if we saw that as SPIR-V.
+    pub summary: Option<Summary>,
+    /// Whether it may follow pointers that are no argument.
+    pub is_indirect: AtomicBool,
+    /// Those set by `urKernelSetArg*`, by index.
+    pub arguments: Mutex<Vec<Argument>>,
+}
+
+#[derive(Clone, Default)]
+pub enum Argument {
+    #[default]
+    Unset,
+    /// A value, with those of its words that may be pointers, as in a struct that a lambda captured.
+    Value(SmallVec<[u64; 2]>),
+    Pointer(u64),
+    /// A buffer or image, and the access that the program declares.
+    Memory(Option<Obj>, ur::ur_mem_flags_t),
+    Sampler(Option<Obj>),
+    Local(u64),
+}
+
+impl Argument {
+    fn value(value: Ptr<c_void>, size: usize) -> Argument {
+        let words = value.cast::<u64>().iter((size / size_of::<u64>()).min(MAX_VALUE_WORDS));
+        Argument::Value(words.filter(|word| ADDRESSES.contains(word)).collect())
+    }
+
+    /// An argument in the form of 2026.
+    pub fn of(cx: &Cx, given: ur::ur_exp_kernel_arg_properties_t) -> Checked<Argument> {
+        Ok(match given.type_ {
+            ur::UR_EXP_KERNEL_ARG_TYPE_VALUE => Argument::value(given.value.value(), given.size),
+            ur::UR_EXP_KERNEL_ARG_TYPE_POINTER => Argument::Pointer(given.value.pointer().address() as u64),
+            ur::UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ => {
+                let memory = given.value.memObjTuple();
+                Argument::Memory(cx.get(memory.hMem, &BUFFER)?, memory.flags)
+            }
+            ur::UR_EXP_KERNEL_ARG_TYPE_LOCAL => Argument::Local(given.size as u64),
+            ur::UR_EXP_KERNEL_ARG_TYPE_SAMPLER => Argument::Sampler(cx.get(given.value.sampler(), &SAMPLER)?),
+            other => {
+                let message = format!("argument {} has the unknown type {other}", given.index);
+                super::arguments::invalid(cx, message, "use one of ur_exp_kernel_arg_type_t");
+                Argument::Unset
+            }
+        })
+    }
+}
+
+pub fn register(table: &mut Table) {
+    table.on(create);
+    table.on(|cx, args: ur::urKernelCreateWithNativeHandle| {
+        let (context, program) = (cx.get(args.hContext, &CONTEXT)?, cx.get(args.hProgram, &PROGRAM)?);
+        if let Some(kernel) = made(cx, args.phKernel) {
+            let name = driver(cx)
+                .text(Subject::Kernel(kernel), ur::UR_KERNEL_INFO_FUNCTION_NAME)
+                .unwrap_or_default();
+            cx.create(
+                in_context(&KERNEL, kernel, context.as_ref())
+                    .holds(program.as_ref())
+                    .data(Kernel::new(&name, None)),
+            );
+        }
+        Ok(())
+    });
+    table.on(|cx, args: ur::urKernelSetExecInfo| {
+        if let Some(kernel) =
+            cx.get(args.hKernel, &KERNEL)?.as_ref().and_then(|kernel| kernel.data::<Kernel>())
+        {
+            kernel
+                .is_indirect
+                .fetch_or(args.propName != ur::UR_KERNEL_EXEC_INFO_CACHE_CONFIG, Ordering::Relaxed);
+        }
+        Ok(())
+    });
+    table.on(|cx, args: ur::urKernelSetArgValue| {
+        let hash = || {
+            rustc_hash::FxBuildHasher
+                .hash_one(args.pArgValue.cast::<u8>().iter(args.argSize).collect::<Vec<_>>())
+        };
+        set(cx, args.hKernel, args.argIndex, Argument::value(args.pArgValue, args.argSize), hash)
+    });
+    table.on(|cx, args: ur::urKernelSetArgPointer| {
+        let address = args.pArgValue.address() as u64;
+        set(cx, args.hKernel, args.argIndex, Argument::Pointer(address), || address)
+    });
+    table.on(|cx, args: ur::urKernelSetArgMemObj| {
+        let access = args.pProperties.read().map_or(0, |properties| properties.memoryAccess);
+        let argument = Argument::Memory(cx.get(args.hArgValue, &BUFFER)?, access);
+        set(cx, args.hKernel, args.argIndex, argument, || args.hArgValue.0 as u64)
+    });
+    table.on(|cx, args: ur::urKernelSetArgSampler| {
+        let argument = Argument::Sampler(cx.get(args.hArgValue, &SAMPLER)?);
+        set(cx, args.hKernel, args.argIndex, argument, || args.hArgValue.0 as u64)
+    });
+    table.on(|cx, args: ur::urKernelSetArgLocal| {
+        set(cx, args.hKernel, args.argIndex, Argument::Local(args.argSize as u64), || args.argSize as u64)
+    });
+}
+
+impl Kernel {
+    fn new(name: &str, summary: Option<Summary>) -> Kernel {
+        Kernel {
+            name: name.into(),
+            summary,
+            is_indirect: AtomicBool::new(false),
+            arguments: Mutex::default(),
+        }
+    }
+}
+
+fn create(cx: &Cx, args: ur::urKernelCreate) -> Checked {
+    let program = cx.get(args.hProgram, &PROGRAM)?;
+    if let (Some(kernel), Some(name)) = (made(cx, args.phKernel), args.pKernelName.text()) {
+        let mut modules = program
+            .as_ref()
+            .and_then(|program| program.data::<Program>())
+            .into_iter()
+            .flat_map(|program| &program.0);
+        let summary = modules.find_map(|module| module.0.get(&*name)).cloned();
+        cx.create(New::new(&KERNEL, kernel).holds(program.as_ref()).data(Kernel::new(&name, summary)));
+    }
+    Ok(())
+}
+
+fn set(cx: &Cx, kernel: Handle, index: u32, argument: Argument, hash: impl FnOnce() -> u64) -> Checked {
+    let (Some(object), index) = (cx.get(kernel, &KERNEL)?, index as usize) else { return Ok(()) };
+    let Some(kernel) = object.data::<Kernel>().filter(|_| index < MAX_ARGUMENTS && cx.succeeds()) else {
+        return Ok(());
+    };
+    // SYCL holds a lock from the first argument to the launch.
+    if !is_sycls(Some(&object)) {
+        cx.set_argument(&object, index, hash());
+    }
+    let mut arguments = kernel.arguments.lock();
+    if arguments.len() <= index {
+        arguments.resize(index + 1, Argument::Unset);
+    }
+    arguments[index] = argument;
+    Ok(())
+}

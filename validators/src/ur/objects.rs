@@ -1,0 +1,251 @@
+//! The kinds of UR objects and their references; contexts, queues and samplers.
+//!
+//! Adapters, platforms and devices have no lifetime here: SYCL releases root devices more often than
+//! it retains them, and adapters ignore that.
+
+use super::arguments::invalid;
+use super::{driver, made};
+use crate::layer::Table;
+use crate::model::{Checked, Class, Cx, Fault, Leak, New, Obj, QueueOrder};
+use offtrace_api::{Handle, Ptr, ur};
+use offtrace_core::Rule;
+use offtrace_core::query::ur::Subject;
+use std::ffi::c_void;
+
+pub static CONTEXT: Class = Class::new(
+    "context",
+    "ur_context_handle_t",
+    ur::UR_RESULT_ERROR_INVALID_CONTEXT,
+    "urContextRelease",
+    Leak::Note,
+);
+pub static QUEUE: Class = Class::new(
+    "queue",
+    "ur_queue_handle_t",
+    ur::UR_RESULT_ERROR_INVALID_QUEUE,
+    "urQueueRelease",
+    Leak::Repeated,
+);
+pub static EVENT: Class = Class::new(
+    "event",
+    "ur_event_handle_t",
+    ur::UR_RESULT_ERROR_INVALID_EVENT,
+    "urEventRelease",
+    Leak::Repeated,
+);
+pub static BUFFER: Class = Class::new(
+    "buffer",
+    "ur_mem_handle_t",
+    ur::UR_RESULT_ERROR_INVALID_MEM_OBJECT,
+    "urMemRelease",
+    Leak::Repeated,
+);
+pub static IMAGE: Class = Class::new(
+    "image",
+    "ur_mem_handle_t",
+    ur::UR_RESULT_ERROR_INVALID_MEM_OBJECT,
+    "urMemRelease",
+    Leak::Repeated,
+);
+pub static SAMPLER: Class = Class::new(
+    "sampler",
+    "ur_sampler_handle_t",
+    ur::UR_RESULT_ERROR_INVALID_SAMPLER,
+    "urSamplerRelease",
+    Leak::Repeated,
+);
+pub static PROGRAM: Class = Class::new(
+    "program",
+    "ur_program_handle_t",
+    ur::UR_RESULT_ERROR_INVALID_PROGRAM,
+    "urProgramRelease",
+    Leak::Lost,
+);
+pub static KERNEL: Class = Class::new(
+    "kernel",
+    "ur_kernel_handle_t",
+    ur::UR_RESULT_ERROR_INVALID_KERNEL,
+    "urKernelRelease",
+    Leak::Lost,
+);
+
+/// What is known of a context.
+pub struct Context {
+    pub devices: Vec<Handle>,
+    /// Whether the SYCL runtime made it, and so makes the calls on it.
+    by_sycl: bool,
+    /// Whether it wraps a native context, which another of the program's contexts may wrap too.
+    is_imported: bool,
+}
+
+/// What is known of a queue.
+pub struct Queue {
+    pub device: Handle,
+    /// The device's local memory in bytes, where it says.
+    pub local_memory: Option<u64>,
+}
+
+pub fn register(table: &mut Table) {
+    use ur::id::*;
+    for (class, retain, release) in [
+        (&CONTEXT, urContextRetain, urContextRelease),
+        (&QUEUE, urQueueRetain, urQueueRelease),
+        (&EVENT, urEventRetain, urEventRelease),
+        (&BUFFER, urMemRetain, urMemRelease),
+        (&SAMPLER, urSamplerRetain, urSamplerRelease),
+        (&PROGRAM, urProgramRetain, urProgramRelease),
+        (&KERNEL, urKernelRetain, urKernelRelease),
+    ] {
+        table.class(class);
+        table.retains(retain, class);
+        table.releases(release, class);
+    }
+    for export in [urQueueGetNativeHandle, urEventGetNativeHandle, urMemGetNativeHandle] {
+        table.on_function(export, |cx| {
+            cx.find(Handle(cx.call.words()[0] as usize)).inspect(|object| cx.expose(object));
+            Ok(())
+        });
+    }
+    table.on(|cx, args: ur::urContextCreate| {
+        if args.DeviceCount == 0 {
+            invalid(cx, "is given no device", "a context needs at least one device");
+        }
+        create_context(cx, args.phDevices.iter(args.DeviceCount as usize).collect(), args.phContext, false)
+    });
+    table.on(|cx, args: ur::urContextCreateWithNativeHandle| {
+        create_context(cx, args.phDevices.iter(args.numDevices as usize).collect(), args.phContext, true)
+    });
+    table.on(create_queue);
+    table.on(|cx, args: ur::urQueueCreateWithNativeHandle| {
+        let context = cx.get(args.hContext, &CONTEXT)?;
+        if let Some(queue) = made(cx, args.phQueue) {
+            cx.expose(&cx.create(new_queue(cx, queue, context.as_ref(), args.hDevice, QueueOrder::InOrder)));
+        }
+        Ok(())
+    });
+    table.on(|cx, args: ur::urSamplerCreate| create_plain(cx, &SAMPLER, args.hContext, args.phSampler));
+    table.on(|cx, args: ur::urSamplerCreateWithNativeHandle| {
+        create_plain(cx, &SAMPLER, args.hContext, args.phSampler)
+    });
+    table.on(|cx, args: ur::urQueueGetInfo| forget_answer(cx, args.propSize, args.pPropValue));
+    table.on(|cx, args: ur::urKernelGetInfo| forget_answer(cx, args.propSize, args.pPropValue));
+    table.on(|cx, args: ur::urEventGetInfo| forget_answer(cx, args.propSize, args.pPropValue));
+    register_loader(table);
+}
+
+/// The loader's own functions reach us only where we are the loader.
+fn register_loader(table: &mut Table) {
+    let users = &*Box::leak(Box::new(parking_lot::Mutex::new(0u32)));
+    table.on(move |cx, _: ur::urLoaderInit| {
+        cx.start_up();
+        *users.lock() += u32::from(cx.succeeds());
+        Ok(())
+    });
+    table.on(move |cx, _: ur::urLoaderTearDown| {
+        let succeeded = cx.succeeds();
+        let mut users = users.lock();
+        *users = users.saturating_sub(succeeded.into());
+        if succeeded && *users == 0 {
+            cx.tear_down();
+        }
+        Ok(())
+    });
+    table.after_teardown(|function| {
+        (!function.name().starts_with("urLoader")).then_some(offtrace_core::Severity::Error)
+    });
+    // A child that only exits runs the destructors of the parent's SYCL objects, which it can't help.
+    table.after_fork(|function| {
+        let name = function.name();
+        let uses_device =
+            name.starts_with("urEnqueue") || name.ends_with("Alloc") || name.ends_with("Create");
+        uses_device.then_some(offtrace_core::Severity::Error)
+    });
+}
+
+/// A new object that belongs to `context` and keeps it alive.
+pub fn in_context(class: &'static Class, handle: Handle, context: Option<&Obj>) -> New {
+    New::new(class, handle).context(sole(context)).holds(context)
+}
+
+/// `context`, unless it may be the same native context as another.
+pub fn sole(context: Option<&Obj>) -> Option<&Obj> {
+    context.filter(|context| context.data::<Context>().is_some_and(|context| !context.is_imported))
+}
+
+/// Whether the SYCL runtime may be what uses `object`, which is a context or lives in one.
+pub fn is_sycls(object: Option<&Obj>) -> bool {
+    let context = object.and_then(|object| object.context.as_ref().unwrap_or(object).data::<Context>());
+    context.is_none_or(|context| context.by_sycl)
+}
+
+fn create_context(cx: &Cx, devices: Vec<Handle>, place: Ptr<Handle>, is_imported: bool) -> Checked {
+    if let Some(context) = made(cx, place) {
+        let is_sycl = |module: &std::ffi::OsStr| module.to_string_lossy().starts_with("libsycl");
+        let by_sycl =
+            cx.call.site().locations().iter().any(|frame| frame.module.file_name().is_some_and(is_sycl));
+        cx.create(New::new(&CONTEXT, context).data(Context { devices, by_sycl, is_imported }));
+    }
+    Ok(())
+}
+
+fn create_queue(cx: &Cx, args: ur::urQueueCreate) -> Checked {
+    let context = cx.get(args.hContext, &CONTEXT)?;
+    let flags = args.pProperties.read().map_or(0, |properties| properties.flags);
+    let has = |both| flags & both == both;
+    if flags & ur::UR_QUEUE_FLAGS_MASK != 0
+        || has(ur::UR_QUEUE_FLAG_PRIORITY_HIGH | ur::UR_QUEUE_FLAG_PRIORITY_LOW)
+        || has(ur::UR_QUEUE_FLAG_SUBMISSION_BATCHED | ur::UR_QUEUE_FLAG_SUBMISSION_IMMEDIATE)
+    {
+        let message = format!("the queue's flags, {flags:#x}, are unknown or contradict each other");
+        invalid(cx, message, "choose at most one priority and one way of submission");
+    }
+    let order = if has(ur::UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
+        QueueOrder::OutOfOrder
+    } else {
+        QueueOrder::InOrder
+    };
+    let Some(queue) = made(cx, args.phQueue) else {
+        explain_foreign_device(cx, context.as_ref(), args.hDevice);
+        return Ok(());
+    };
+    let queue = cx.create(new_queue(cx, queue, context.as_ref(), args.hDevice, order));
+    // Such a queue is ordered with streams that UR doesn't show.
+    if flags & (ur::UR_QUEUE_FLAG_USE_DEFAULT_STREAM | ur::UR_QUEUE_FLAG_SYNC_WITH_DEFAULT_STREAM) != 0 {
+        cx.expose(&queue);
+    }
+    Ok(())
+}
+
+fn new_queue(cx: &Cx, queue: Handle, context: Option<&Obj>, device: Handle, order: QueueOrder) -> New {
+    let ask = || driver(cx).value(Subject::Device(device), ur::UR_DEVICE_INFO_LOCAL_MEM_SIZE).ok();
+    let local_memory = if device.is_null() { None } else { ask().filter(|&bytes| bytes > 0) };
+    in_context(&QUEUE, queue, context).queue(order).data(Queue { device, local_memory })
+}
+
+/// Names the cause of a failed call whose device isn't its context's. Only a failure tells, because
+/// some adapters take the sub-devices of a context's devices too.
+pub fn explain_foreign_device(cx: &Cx, context: Option<&Obj>, device: Handle) {
+    if let Some(context) = sole(context)
+        && context.data::<Context>().is_some_and(|context| !context.devices.contains(&device))
+    {
+        let fault = Fault::error(Rule::WrongContext, format!("uses a device that {context} doesn't have"));
+        cx.report(fault.help("make the context with that device").related("made", context.origin));
+    }
+}
+
+/// Notes an object of which only the lifetime matters.
+pub fn create_plain(cx: &Cx, class: &'static Class, context: Handle, place: Ptr<Handle>) -> Checked {
+    let context = cx.get(context, &CONTEXT)?;
+    if let Some(handle) = made(cx, place) {
+        cx.create(in_context(class, handle, context.as_ref()));
+    }
+    Ok(())
+}
+
+/// A query of an imported object may answer with a handle that the adapter has just made.
+fn forget_answer(cx: &Cx, size: usize, answer: Ptr<c_void>) -> Checked {
+    if size == size_of::<Handle>() {
+        made(cx, answer.cast()).inspect(|&handle| cx.forget(handle));
+    }
+    Ok(())
+}

@@ -1,0 +1,327 @@
+//! What the kernels of a SPIR-V module do with their pointer parameters.
+//!
+//! UR says nothing about a USM argument but its address. Following each parameter to its loads and
+//! stores tells readers from writers, and tells which kernels start at the very byte they are given.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
+
+const MAGIC: u32 = 0x0723_0203;
+const HEADER_WORDS: usize = 5;
+/// Calls deeper than this, or in a cycle, count as unknown.
+const MAX_DEPTH: usize = 64;
+
+/// The opcodes that matter here.
+mod op {
+    pub const LINE: u32 = 8;
+    pub const EXT_INST_IMPORT: u32 = 11;
+    pub const EXT_INST: u32 = 12;
+    pub const ENTRY_POINT: u32 = 15;
+    pub const TYPE_POINTER: u32 = 32;
+    pub const CONSTANT: u32 = 43;
+    pub const CONSTANT_NULL: u32 = 46;
+    pub const FUNCTION: u32 = 54;
+    pub const FUNCTION_PARAMETER: u32 = 55;
+    pub const FUNCTION_END: u32 = 56;
+    pub const FUNCTION_CALL: u32 = 57;
+    pub const LOAD: u32 = 61;
+    pub const STORE: u32 = 62;
+    pub const COPY_MEMORY: u32 = 63;
+    pub const COPY_MEMORY_SIZED: u32 = 64;
+    pub const ACCESS_CHAIN: u32 = 65;
+    pub const PTR_ACCESS_CHAIN: u32 = 67;
+    pub const IN_BOUNDS_PTR_ACCESS_CHAIN: u32 = 70;
+    pub const DECORATE: u32 = 71;
+    pub const COMPOSITE_EXTRACT: u32 = 81;
+    pub const U_CONVERT: u32 = 113;
+    pub const S_CONVERT: u32 = 114;
+    pub const CONVERT_U_TO_PTR: u32 = 120;
+    pub const PTR_CAST_TO_GENERIC: u32 = 121;
+    pub const BITCAST: u32 = 124;
+    pub const I_ADD: u32 = 128;
+    pub const I_SUB: u32 = 130;
+    pub const I_MUL: u32 = 132;
+    pub const SHIFT_RIGHT_LOGICAL: u32 = 194;
+    pub const SHIFT_LEFT_LOGICAL: u32 = 196;
+    pub const BITWISE_AND: u32 = 199;
+    pub const PHI: u32 = 245;
+}
+
+const BUILT_IN: u32 = 11;
+/// The work-group's, local, global and linear ids, and the global offset: zero for the first work-item.
+const FIRST_ITEM_ZEROS: [u32; 6] = [26, 27, 28, 29, 33, 34];
+/// The global and the generic storage class.
+const REACHES_USM: [u32; 2] = [5, 8];
+
+/// What a function does through one parameter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Use {
+    pub reads: bool,
+    pub writes: bool,
+    /// The first work-item's load is of the byte pointed at, if it runs.
+    pub reads_start: bool,
+    pub writes_start: bool,
+    /// The pointer also goes where we don't follow it: into memory, a loop variable or an atomic.
+    pub escapes: bool,
+}
+
+impl Use {
+    /// Of a parameter about which nothing is known.
+    pub const UNKNOWN: Use =
+        Use { reads: false, writes: false, reads_start: false, writes_start: false, escapes: true };
+    const READ: Use = Use { reads: true, reads_start: true, escapes: false, ..Use::UNKNOWN };
+    const WRITE: Use = Use { writes: true, writes_start: true, escapes: false, ..Use::UNKNOWN };
+}
+
+/// What is known of one kernel or function.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    pub parameters: Vec<Use>,
+    /// Whether it uses pointers that it finds in memory or makes from numbers.
+    pub has_hidden_pointers: bool,
+}
+
+/// The kernels of one module, by name.
+#[derive(Default)]
+pub struct Kernels(pub FxHashMap<String, Summary>);
+
+impl Kernels {
+    /// Reads a module. Anything that isn't SPIR-V has no kernels.
+    pub fn of(mut words: impl Iterator<Item = u32>) -> Kernels {
+        if words.next() != Some(MAGIC) {
+            return Kernels::default();
+        }
+        let words: Vec<u32> = words.skip(HEADER_WORDS - 1).collect();
+        let mut module = Module::read(&words);
+        let entry_points = std::mem::take(&mut module.entry_points).into_iter();
+        Kernels(entry_points.filter_map(|(name, id)| Some((name, module.summary(id, 0)?))).collect())
+    }
+}
+
+type Instruction<'a> = (u32, &'a [u32]);
+
+#[derive(Default)]
+struct Module<'a> {
+    /// Without those that only carry debug information.
+    instructions: Vec<Instruction<'a>>,
+    entry_points: Vec<(String, u32)>,
+    bodies: FxHashMap<u32, Range<usize>>,
+    /// The values that are zero for the first work-item, and the built-in variables that hold such.
+    zeros: FxHashSet<u32>,
+    usm_pointer_types: FxHashSet<u32>,
+    summaries: FxHashMap<u32, Option<Summary>>,
+}
+
+/// A pointer that comes from a parameter.
+#[derive(Clone, Copy)]
+struct Derived {
+    parameter: usize,
+    is_at_start: bool,
+}
+
+/// One function, as it is being read.
+#[derive(Default)]
+struct Flow {
+    summary: Summary,
+    pointers: FxHashMap<u32, Derived>,
+}
+
+impl Flow {
+    fn note(&mut self, pointer: u32, new: Use) {
+        let Some(&Derived { parameter, is_at_start }) = self.pointers.get(&pointer) else { return };
+        let known = &mut self.summary.parameters[parameter];
+        known.reads |= new.reads;
+        known.writes |= new.writes;
+        known.reads_start |= new.reads_start && is_at_start;
+        known.writes_start |= new.writes_start && is_at_start;
+        known.escapes |= new.escapes;
+    }
+
+    fn derive(&mut self, result: u32, base: u32, stays: bool) {
+        if let Some(&base) = self.pointers.get(&base) {
+            self.pointers.insert(result, Derived { is_at_start: base.is_at_start && stays, ..base });
+        }
+    }
+}
+
+fn text(words: &[u32]) -> String {
+    let bytes: Vec<u8> =
+        words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into()
+}
+
+impl<'a> Module<'a> {
+    fn read(mut words: &'a [u32]) -> Module<'a> {
+        let (mut module, mut open, mut debug_sets) = (Module::default(), None, Vec::new());
+        while let Some(([first, operands @ ..], rest)) =
+            words.first().and_then(|first| words.split_at_checked((first >> 16) as usize))
+        {
+            words = rest;
+            let (opcode, next) = (first & 0xffff, module.instructions.len());
+            match (opcode, operands) {
+                (op::EXT_INST_IMPORT, [set, name @ ..]) if text(name) != "OpenCL.std" => {
+                    debug_sets.push(*set)
+                }
+                (op::ENTRY_POINT, [_, function, name @ ..]) => {
+                    module.entry_points.push((text(name), *function))
+                }
+                (op::FUNCTION, [_, function, ..]) => open = Some((*function, next)),
+                (op::FUNCTION_END, _) => {
+                    module.bodies.extend(open.take().map(|(function, start)| (function, start..next)))
+                }
+                (op::TYPE_POINTER, [ty, class, _]) if REACHES_USM.contains(class) => {
+                    module.usm_pointer_types.extend([ty])
+                }
+                (op::DECORATE, [variable, BUILT_IN, which]) if FIRST_ITEM_ZEROS.contains(which) => {
+                    module.zeros.extend([variable])
+                }
+                (op::CONSTANT, [_, id, 0] | [_, id, 0, 0]) | (op::CONSTANT_NULL, [_, id]) => {
+                    module.zeros.extend([id])
+                }
+                (op::EXT_INST, [_, _, set, ..]) if debug_sets.contains(set) => {}
+                (op::LINE, _) => {}
+                _ if open.is_some() => module.instructions.push((opcode, operands)),
+                _ => {}
+            }
+        }
+        module
+    }
+
+    /// `None` for a function that is only declared here.
+    fn summary(&mut self, function: u32, depth: usize) -> Option<Summary> {
+        if let Some(known) = self.summaries.get(&function) {
+            return known.clone();
+        }
+        let body = self.bodies.get(&function).filter(|_| depth < MAX_DEPTH)?.clone();
+        self.summaries.insert(function, None);
+        let mut flow = Flow::default();
+        let mut code = body.start;
+        while let Some(&(op::FUNCTION_PARAMETER, &[_, id])) = self.instructions[..body.end].get(code) {
+            flow.pointers.insert(id, Derived { parameter: code - body.start, is_at_start: true });
+            flow.summary.parameters.push(Use::default());
+            code += 1;
+        }
+        // Twice, since a loop's variable may take a pointer that is made further down.
+        for index in (code..body.end).chain(code..body.end) {
+            self.follow_zeros(self.instructions[index]);
+            self.follow_pointers(self.instructions[index], &mut flow, depth);
+        }
+        let summary = (code < body.end).then_some(flow.summary);
+        self.summaries.insert(function, summary.clone());
+        summary
+    }
+
+    fn follow_zeros(&mut self, (opcode, operands): Instruction) {
+        let [_, result, inputs @ ..] = operands else { return };
+        let is_zero = |id: &u32| self.zeros.contains(id);
+        let gives_zero = match opcode {
+            op::LOAD | op::COMPOSITE_EXTRACT | op::U_CONVERT | op::S_CONVERT => {
+                inputs.first().is_some_and(is_zero)
+            }
+            op::SHIFT_RIGHT_LOGICAL..=op::SHIFT_LEFT_LOGICAL => inputs.first().is_some_and(is_zero),
+            op::I_ADD | op::I_SUB => inputs.iter().all(is_zero),
+            op::I_MUL | op::BITWISE_AND | op::PHI => inputs.iter().any(is_zero),
+            _ => false,
+        };
+        self.zeros.extend(gives_zero.then_some(result));
+    }
+
+    fn follow_pointers(&mut self, instruction: Instruction, flow: &mut Flow, depth: usize) {
+        match instruction {
+            (op::LOAD, &[ty, _, pointer, ..]) => {
+                flow.note(pointer, Use::READ);
+                flow.summary.has_hidden_pointers |= self.usm_pointer_types.contains(&ty);
+            }
+            (op::STORE, &[pointer, value, ..]) => {
+                flow.note(pointer, Use::WRITE);
+                flow.note(value, Use::UNKNOWN);
+            }
+            (op::COPY_MEMORY | op::COPY_MEMORY_SIZED, &[to, from, ..]) => {
+                flow.note(to, Use::WRITE);
+                flow.note(from, Use::READ);
+            }
+            (
+                op::ACCESS_CHAIN..=op::PTR_ACCESS_CHAIN | op::IN_BOUNDS_PTR_ACCESS_CHAIN,
+                [_, result, base, indices @ ..],
+            ) => {
+                flow.derive(*result, *base, indices.iter().all(|index| self.zeros.contains(index)));
+            }
+            (op::PTR_CAST_TO_GENERIC..=op::BITCAST, &[_, result, base, ..]) => {
+                flow.derive(result, base, true)
+            }
+            (op::FUNCTION_CALL, [_, _, function, arguments @ ..]) => {
+                let callee = self.summary(*function, depth + 1).unwrap_or_default();
+                flow.summary.has_hidden_pointers |= callee.has_hidden_pointers;
+                for (index, &argument) in arguments.iter().enumerate() {
+                    flow.note(argument, callee.parameters.get(index).copied().unwrap_or(Use::UNKNOWN));
+                }
+            }
+            // A literal that happens to equal a pointer's id only makes us less sure.
+            (opcode, operands) => {
+                flow.summary.has_hidden_pointers |= opcode == op::CONVERT_U_TO_PTR;
+                operands.iter().for_each(|&operand| flow.note(operand, Use::UNKNOWN));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A module whose kernel `k` has the parameters 1001 to 1003, and the first work-item's id in 1010.
+    fn module(body: &[(u32, &[u32])]) -> Vec<u32> {
+        let start: [(u32, &[u32]); 7] = [
+            (op::ENTRY_POINT, &[6, 1000, u32::from(b'k')]),
+            (op::DECORATE, &[900, BUILT_IN, 28]),
+            (op::FUNCTION, &[1, 1000, 0, 2]),
+            (op::FUNCTION_PARAMETER, &[3, 1001]),
+            (op::FUNCTION_PARAMETER, &[3, 1002]),
+            (op::FUNCTION_PARAMETER, &[4, 1003]),
+            (op::LOAD, &[4, 1010, 900]),
+        ];
+        let mut words = vec![MAGIC, 0, 0, 0, 0];
+        for (opcode, operands) in start.iter().chain(body).chain(&[(op::FUNCTION_END, &[][..])]) {
+            words.push((operands.len() as u32 + 1) << 16 | opcode);
+            words.extend(*operands);
+        }
+        words
+    }
+
+    fn uses(body: &[(u32, &[u32])]) -> Vec<Use> {
+        Kernels::of(module(body).into_iter()).0.remove("k").unwrap().parameters
+    }
+
+    const COPY: [(u32, &[u32]); 5] = [
+        (op::PTR_ACCESS_CHAIN, &[3, 1020, 1001, 1010]),
+        (op::LOAD, &[4, 1021, 1020]),
+        (op::I_ADD, &[4, 1022, 1010, 1003]),
+        (op::PTR_ACCESS_CHAIN, &[3, 1023, 1002, 1022]),
+        (op::STORE, &[1023, 1021]),
+    ];
+
+    #[test]
+    fn an_index_with_an_offset_is_not_at_the_start() {
+        assert_eq!(uses(&COPY)[..2], [Use::READ, Use { writes_start: false, ..Use::WRITE }]);
+    }
+
+    #[test]
+    fn a_pointer_that_a_loop_carries_escapes() {
+        let uses = uses(&[(op::PHI, &[3, 1020, 1021, 7]), (op::BITCAST, &[3, 1021, 1001])]);
+        assert_eq!(uses[..2], [Use::UNKNOWN, Use::default()]);
+    }
+
+    #[test]
+    fn recursion_and_damaged_modules_do_no_harm() {
+        assert_eq!(uses(&[(op::FUNCTION_CALL, &[1, 1020, 1000, 1001])])[0], Use::UNKNOWN);
+        let whole = module(&COPY);
+        for index in 0..whole.len() {
+            assert!(Kernels::of(whole[..index].iter().copied()).0.is_empty());
+            for damage in [0, 1 << 16 | op::FUNCTION_END, u32::MAX] {
+                let mut words = whole.clone();
+                words[index] = damage;
+                assert!(Kernels::of(words.into_iter()).0.len() <= 1);
+            }
+        }
+    }
+}

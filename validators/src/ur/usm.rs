@@ -1,0 +1,203 @@
+//! Unified shared memory: allocations, frees, and the commands that take pointers.
+
+use super::arguments::invalid;
+use super::enqueue::enqueue;
+use super::guards::{self, Guard};
+use super::objects::{CONTEXT, explain_foreign_device, is_sycls, sole};
+use super::transfers::{Side, check_pattern, check_pitch, check_size, copy};
+use crate::layer::Table;
+use crate::model::{Checked, Class, Cx, Expect, Free, Leak, New, Obj, Region, Span};
+use offtrace_api::{Args, Handle, Ptr, Status, ur};
+use std::ffi::c_void;
+
+/// The C type of every allocation.
+pub const POINTER: &str = "void*";
+const BAD_POINTER: Status = ur::UR_RESULT_ERROR_INVALID_MEM_OBJECT;
+const FREE: &str = "sycl::free or urUSMFree";
+
+static DEVICE: Class = Class::new("device allocation", POINTER, BAD_POINTER, FREE, Leak::Repeated);
+static SHARED: Class = Class::new("shared allocation", POINTER, BAD_POINTER, FREE, Leak::Repeated);
+static HOST: Class = Class::new("host allocation", POINTER, BAD_POINTER, FREE, Leak::Repeated);
+
+/// What the three allocating functions are asked for.
+struct Request {
+    class: &'static Class,
+    context: Handle,
+    device: Option<Handle>,
+    desc: Ptr<ur::ur_usm_desc_t>,
+    size: usize,
+    place: Ptr<Ptr<c_void>>,
+}
+
+pub fn register(table: &mut Table) {
+    table.on(|cx, args: ur::urUSMDeviceAlloc| {
+        let ur::urUSMDeviceAlloc { hContext: context, pUSMDesc: desc, size, ppMem: place, .. } = args;
+        let request = Request { class: &DEVICE, context, device: Some(args.hDevice), desc, size, place };
+        allocate(cx, request, |args, size| ur::urUSMDeviceAlloc { size, ..args })
+    });
+    table.on(|cx, args: ur::urUSMSharedAlloc| {
+        let ur::urUSMSharedAlloc { hContext: context, pUSMDesc: desc, size, ppMem: place, .. } = args;
+        let request = Request { class: &SHARED, context, device: Some(args.hDevice), desc, size, place };
+        allocate(cx, request, |args, size| ur::urUSMSharedAlloc { size, ..args })
+    });
+    table.on(|cx, args: ur::urUSMHostAlloc| {
+        let ur::urUSMHostAlloc { hContext: context, pUSMDesc: desc, size, ppMem: place, .. } = args;
+        let request = Request { class: &HOST, context, device: None, desc, size, place };
+        allocate(cx, request, |args, size| ur::urUSMHostAlloc { size, ..args })
+    });
+    table.on(free);
+    register_commands(table);
+    register_queued_allocations(table);
+    register_unfollowed(table);
+}
+
+fn allocate<A: Args>(cx: &Cx, request: Request, resized: impl FnOnce(A, usize) -> A) -> Checked {
+    let context = cx.get(request.context, &CONTEXT)?;
+    check_size(cx, context.as_ref(), request.size);
+    if let Some(align) = request.desc.read().map(|desc| desc.align).filter(|align| align.count_ones() > 1) {
+        invalid(cx, format!("the alignment, {align}, is not a power of two"), "pass a power of two, or 0");
+    }
+    let guard = Guard::plan(cx, context.as_ref(), request.device, request.size);
+    if let (Some(guard), Some(args)) = (&guard, cx.forwarded_args()) {
+        cx.forward_with(&resized(args, request.size + guard.size));
+    }
+    match (allocated(cx, request.place), request.device) {
+        (Some(address), _) => {
+            let new = new_allocation(request.class, address, request.size).context(sole(context.as_ref()));
+            let new = guard.into_iter().fold(new, |new, guard| new.guarded().data(guard));
+            guards::arm(cx, &cx.allocate(new));
+        }
+        (None, Some(device)) => explain_foreign_device(cx, context.as_ref(), device),
+        (None, None) => {}
+    }
+    Ok(())
+}
+
+fn allocated(cx: &Cx, place: Ptr<Ptr<c_void>>) -> Option<u64> {
+    super::made(cx, place.cast()).map(|pointer| pointer.0 as u64)
+}
+
+fn new_allocation(class: &'static Class, address: u64, size: usize) -> New {
+    let new = New::allocation(class, address, size as u64);
+    if std::ptr::eq(class, &DEVICE) { new.uninitialised() } else { new.on_host(address) }
+}
+
+fn free(cx: &Cx, args: ur::urUSMFree) -> Checked {
+    let (context, address) = (cx.get(args.hContext, &CONTEXT)?, args.pMem.address() as u64);
+    let allocation = cx.to_free(address, BAD_POINTER)?;
+    // Forwarded as it is, since the driver decides whether that frees it.
+    if !cx.same_context(sole(context.as_ref()), allocation.as_ref()) {
+        allocation.filter(|_| cx.succeeds()).inspect(|allocation| cx.destroy(allocation));
+        return Ok(());
+    }
+    guards::check_finished(cx);
+    // UR has the adapter wait for the commands that use the memory. SYCL promises no such thing.
+    let how = if is_sycls(context.as_ref()) { Free::Immediate } else { Free::Waits };
+    cx.free(address, how, BAD_POINTER).map(drop)
+}
+
+/// `region` at `pointer` as one side of a copy for `user`. Any host memory will do there, also
+/// another context's host allocation.
+pub fn operand(cx: &Cx, user: Option<&Obj>, pointer: Ptr<c_void>, region: Region) -> Checked<Option<Span>> {
+    let span = cx.span_at(
+        pointer.address() as u64,
+        region,
+        Expect::AllocationOrHost,
+        ur::UR_RESULT_ERROR_INVALID_SIZE,
+    )?;
+    cx.same_context(
+        user,
+        span.as_ref().and_then(|span| span.object.as_ref()).filter(|allocation| !allocation.is(&HOST)),
+    );
+    Ok(span)
+}
+
+/// `region` at `pointer`, where only USM of `user`'s context will do.
+pub fn target(cx: &Cx, user: Option<&Obj>, pointer: Ptr<c_void>, region: Region) -> Checked<Option<Span>> {
+    let span =
+        cx.span_at(pointer.address() as u64, region, Expect::Allocation, ur::UR_RESULT_ERROR_INVALID_SIZE)?;
+    cx.same_context(user, span.as_ref().and_then(|span| span.object.as_ref()));
+    Ok(span)
+}
+
+fn register_commands(table: &mut Table) {
+    table.on(|cx, args: ur::urEnqueueUSMMemcpy| {
+        copy(cx, "copy", Side::pointer(args.pSrc, args.size), Side::pointer(args.pDst, args.size))
+    });
+    table.on(|cx, args: ur::urEnqueueUSMMemcpy2D| {
+        let from = Side::Pointer(args.pSrc, rows(cx, args.width, args.height, args.srcPitch));
+        copy(cx, "copy", from, Side::Pointer(args.pDst, rows(cx, args.width, args.height, args.dstPitch)))
+    });
+    table.on(|cx, args: ur::urEnqueueUSMFill| {
+        fill(cx, args.pMem, Region::linear(0, args.size as u64), args.patternSize)
+    });
+    table.on(|cx, args: ur::urEnqueueUSMFill2D| {
+        fill(cx, args.pMem, rows(cx, args.width, args.height, args.pitch), args.patternSize)
+    });
+    table.on(|cx, args: ur::urEnqueueUSMPrefetch| hint(cx, "prefetch", args.pMem, args.size));
+    table.on(|cx, args: ur::urEnqueueUSMAdvise| hint(cx, "advice", args.pMem, args.size));
+}
+
+fn rows(cx: &Cx, width: usize, height: usize, pitch: usize) -> Region {
+    check_pitch(cx, pitch as u64, width as u64, "row");
+    Region::pitched([0; 3], [width as u64, height as u64, 1], pitch as u64, 0)
+}
+
+fn fill(cx: &Cx, pointer: Ptr<c_void>, region: Region, pattern: usize) -> Checked {
+    let command = enqueue(cx, "fill", |command, queue| {
+        command.writes(target(cx, queue, pointer, region)?);
+        check_pattern(cx, pattern, &[("size", region.bytes() as usize)], queue)
+    });
+    command.map(drop)
+}
+
+/// A hint changes no byte, so it races with nothing.
+fn hint(cx: &Cx, what: &'static str, pointer: Ptr<c_void>, size: usize) -> Checked {
+    enqueue(cx, what, |_, queue| operand(cx, queue, pointer, Region::linear(0, size as u64)).map(drop))
+        .map(drop)
+}
+
+fn register_queued_allocations(table: &mut Table) {
+    fn allocate(cx: &Cx, class: &'static Class, size: usize, place: Ptr<Ptr<c_void>>) -> Checked {
+        let mut context = None;
+        let point = enqueue(cx, "allocation", |_, queue| {
+            context = queue.and_then(|queue| queue.context.clone());
+            Ok(())
+        })?;
+        if let (Some(point), Some(address)) = (point, allocated(cx, place)) {
+            cx.allocated_at(
+                &cx.allocate(new_allocation(class, address, size).context(context.as_ref())),
+                &point,
+            );
+        }
+        Ok(())
+    }
+    table.on(|cx, args: ur::urEnqueueUSMDeviceAllocExp| allocate(cx, &DEVICE, args.size, args.ppMem));
+    table.on(|cx, args: ur::urEnqueueUSMSharedAllocExp| allocate(cx, &SHARED, args.size, args.ppMem));
+    table.on(|cx, args: ur::urEnqueueUSMHostAllocExp| allocate(cx, &HOST, args.size, args.ppMem));
+    table.on(|cx, args: ur::urEnqueueUSMFreeExp| {
+        let command = enqueue(cx, "free", |command, _| {
+            command.frees(cx.to_free(args.pMem.address() as u64, BAD_POINTER)?);
+            Ok(())
+        });
+        command.map(drop)
+    });
+}
+
+/// Memory that comes in other ways may have the addresses of an allocation that was freed.
+fn register_unfollowed(table: &mut Table) {
+    fn forget(cx: &Cx, place: Ptr<Ptr<c_void>>, size: impl FnOnce() -> usize) -> Checked {
+        allocated(cx, place).inspect(|&address| cx.forget_addresses(address, size().max(1) as u64));
+        Ok(())
+    }
+    table.on(|cx, args: ur::urVirtualMemReserve| forget(cx, args.ppStart, || args.size));
+    table.on(|cx, args: ur::urMemoryExportAllocExportableMemoryExp| forget(cx, args.ppMem, || args.size));
+    table.on(|cx, args: ur::urUSMPitchedAllocExp| {
+        forget(cx, args.ppMem, || args.pResultPitch.read().unwrap_or(0).saturating_mul(args.height))
+    });
+    table.on(|cx, args: ur::urIPCOpenMemHandleExp| forget(cx, args.ppMem, || 1));
+    table.on(|cx, _: ur::urIPCGetMemHandleExp| {
+        super::enqueue::expose_arguments(cx);
+        Ok(())
+    });
+}
