@@ -1,0 +1,62 @@
+//! Real OpenCL programs give the same results under `trace,validate` as bare, with no false alarm.
+
+use offtrace_tests::{Finished, Run, tool};
+
+/// Runs `run` both ways, compares what `results` takes from its output, and returns the watched run.
+#[track_caller]
+fn compare(run: Run, results: fn(&str) -> Vec<String>) -> Finished {
+    let (bare, watched) = (run.bare(), run.watched());
+    bare.assert_success();
+    assert!(!results(&bare.stdout).is_empty(), "{bare}");
+    assert_eq!(results(&watched.stdout), results(&bare.stdout), "{watched}");
+    watched
+}
+
+#[test]
+fn clinfo() {
+    // PoCL derives these from the memory that is free, and the clock that is current, at the time.
+    let steady = |output: &str| {
+        let varies =
+            |line: &&str| ["memory", "clock", "1D images from buffer"].iter().any(|word| line.contains(word));
+        output.lines().filter(|line| !varies(line)).map(Into::into).collect()
+    };
+    compare(Run::new("clinfo"), steady).assert_clean();
+}
+
+#[test]
+fn clpeak() {
+    let labels =
+        |output: &str| output.lines().filter_map(|line| Some(line.split_once(':')?.0.into())).collect();
+    let watched = compare(Run::new("clpeak").args(["-p", "0", "-d", "0", "--kernel-latency"]), labels);
+    assert!(watched.stdout.contains("Kernel launch latency"), "{watched}");
+    watched.assert_clean();
+}
+
+#[test]
+fn clblast() {
+    let counts =
+        |output: &str| output.lines().filter(|line| line.contains("test(s)")).map(Into::into).collect();
+    for (routine, passes) in [("xaxpy", 144), ("xdot", 72), ("xscal", 48)] {
+        let watched = compare(Run::new(format!("clblast_test_{routine}")), counts);
+        let passed = watched.stdout.lines().filter_map(|line| line.split_once(" test(s) passed"));
+        let passed: u32 = passed.map(|(count, _)| count.trim().parse::<u32>().unwrap()).sum();
+        assert_eq!(passed, passes, "{watched}");
+        watched.assert_clean();
+    }
+}
+
+#[test]
+fn pyopencl() {
+    let outcomes = |output: &str| {
+        let lines = output.lines().filter(|line| line.contains("::test_") && line.ends_with("%]"));
+        // A test's name holds its device's address.
+        lines
+            .filter_map(|line| Some(format!("{} {}", line.split('[').next()?, line.rsplit("] ").next()?)))
+            .collect()
+    };
+    let run = Run::new(tool("py/bin/python")).args(["-B", "-m", "pytest", "-v", "-p", "no:cacheprovider"]);
+    let run = run.arg(tool("pyopencl-2026.1.5/test/test_wrapper.py")).env("PYOPENCL_TEST", "portable");
+    let watched = compare(run, outcomes);
+    assert!(watched.stdout.contains("44 passed"), "{watched}");
+    watched.assert_clean();
+}

@@ -1,0 +1,148 @@
+//! The OpenCL rules on real drivers. Each program in `tests/programs/opencl` makes many faulty calls
+//! in one run and their correct twins in another; `checks.h` there describes their marks.
+
+use offtrace_core::{Finding, Severity};
+use offtrace_tests::case::shows;
+use offtrace_tests::sycl::OneApi;
+use offtrace_tests::{Finished, Program, Run, root};
+
+const VALIDATE: &str = "trace,validate";
+const WITH_MEMORY: &str = "trace,validate,memory";
+
+/// A line that must get a finding.
+#[derive(Debug)]
+struct Mark {
+    line: u32,
+    rule: String,
+    text: String,
+}
+
+impl Mark {
+    fn all_in(file: &str) -> Vec<Mark> {
+        let source = std::fs::read_to_string(root().join("tests/programs/opencl").join(file)).unwrap();
+        let mark = |(line, text): (u32, &str)| {
+            let (rule, text) = text.split_once("// <- ")?.1.split_once(": ")?;
+            Some(Mark { line, rule: rule.into(), text: text.into() })
+        };
+        (1..).zip(source.lines()).filter_map(mark).collect()
+    }
+
+    fn is_met_by(&self, file: &str, finding: &Finding) -> bool {
+        let own_stack = Finding { related: Vec::new(), ..finding.clone() };
+        finding.rule == self.rule
+            && finding.message.contains(&self.text)
+            && shows(&own_stack, file, self.line)
+    }
+}
+
+fn program(file: &str, layers: &str) -> Run {
+    Run::new(Program::opencl(format!("tests/programs/opencl/{file}")).build()).option("--layers", layers)
+}
+
+/// Runs the faults and the twins of `file`, and returns the faulty run.
+#[track_caller]
+fn check(file: &str, run: Run) -> Finished {
+    let faulty = run.watched();
+    let (marks, alarms) = (Mark::all_in(file), faulty.alarms());
+    assert!(!marks.is_empty());
+    let missed: Vec<_> =
+        marks.iter().filter(|mark| !alarms.iter().any(|alarm| mark.is_met_by(file, alarm))).collect();
+    let unmarked = alarms.iter().filter(|alarm| !marks.iter().any(|mark| mark.is_met_by(file, alarm)));
+    let unmarked: Vec<_> = unmarked.map(|alarm| (&alarm.rule, &alarm.message)).collect();
+    assert!(missed.is_empty() && unmarked.is_empty(), "missed {missed:#?}\nunmarked {unmarked:#?}\n{faulty}");
+    assert!(alarms.iter().all(|alarm| !alarm.help.is_empty()), "{faulty}");
+    // The program itself checks the status of every call.
+    faulty.assert_success();
+    run.arg("fixed").watched().assert_clean();
+    faulty
+}
+
+#[track_caller]
+fn check_on_pocl(file: &str) -> Finished {
+    check(file, program(file, VALIDATE))
+}
+
+#[track_caller]
+fn finding(finished: &Finished, rule: &str, text: &str) -> Finding {
+    let found = finished.findings().into_iter().find(|own| own.rule == rule && own.message.contains(text));
+    found.unwrap_or_else(|| panic!("no {rule} with `{text}`: {finished}"))
+}
+
+#[test]
+fn making_objects() {
+    let faulty = check_on_pocl("creation.c");
+    let native = finding(&faulty, "invalid-argument", "host_ptr is null").native.unwrap();
+    assert_eq!((&*native.call, native.code, &*native.name), ("clCreateBuffer", -37, "CL_INVALID_HOST_PTR"));
+    let build = finding(&faulty, "build-failed", "failed to build").native.unwrap();
+    assert_eq!(build.name, "CL_BUILD_PROGRAM_FAILURE");
+    assert!(build.message.contains("undeclared_thing"), "{build:?}");
+}
+
+#[test]
+fn transfers() {
+    check_on_pocl("transfers.c");
+}
+
+#[test]
+fn maps() {
+    check_on_pocl("maps.c");
+}
+
+#[test]
+fn kernels() {
+    check_on_pocl("kernels.c");
+}
+
+#[test]
+fn lifetimes() {
+    let faulty = check_on_pocl("lifetimes.c");
+    assert_eq!(finding(&faulty, "leak", "event #").count, 20);
+}
+
+#[test]
+fn events_and_failures() {
+    let faulty = check_on_pocl("events.c");
+    let cancelled = finding(&faulty, "device-fault", "ended in error");
+    assert_eq!(cancelled.severity, Severity::Note);
+    assert!(cancelled.related.iter().any(|related| related.call == "clSetUserEventStatus"));
+    assert_eq!(finding(&faulty, "call-failed", "CL_DEVICE_NOT_FOUND").severity, Severity::Note);
+}
+
+#[test]
+fn a_wait_that_fails_names_the_kernels_before_it() {
+    let run = program("kernels.c", "validate,inject").arg("fixed");
+    let faulty = run.env("OFFTRACE_INJECT", "clFinish=CL_OUT_OF_RESOURCES").watched();
+    let fault = finding(&faulty, "device-fault", "CL_OUT_OF_RESOURCES");
+    assert_eq!(fault.severity, Severity::Error);
+    assert!(fault.related[0].role.contains("`blit`"), "{fault:#?}");
+}
+
+#[test]
+fn shared_virtual_memory() {
+    check_on_pocl("svm.c");
+}
+
+#[test]
+fn every_source_of_order() {
+    check_on_pocl("order.c");
+}
+
+#[test]
+fn guards_and_unwritten_bytes() {
+    check("memory.c", program("memory.c", WITH_MEMORY));
+}
+
+#[test]
+fn guards_change_nothing_for_correct_programs() {
+    for file in ["creation.c", "maps.c", "kernels.c", "lifetimes.c"] {
+        let finished = program(file, WITH_MEMORY).arg("fixed").watched();
+        assert!(finished.alarms().iter().all(|alarm| alarm.rule == "uninitialised-read"), "{finished}");
+        finished.assert_success();
+    }
+}
+
+#[test]
+fn unified_shared_memory_on_intels_driver() {
+    let run = OneApi::V2025.run(Program::opencl("tests/programs/opencl/usm.c").build());
+    check("usm.c", run.option("--layers", WITH_MEMORY));
+}

@@ -1,0 +1,197 @@
+//! Making buffers, sub-buffers and pipes.
+
+use super::check::*;
+use super::classes::{BUFFER, CONTEXT, PIPE};
+use super::context::Context;
+use super::flags::{self, Memory};
+use super::guard;
+use crate::model::{Class, Cx, Fault, GUARD_BYTE, New, Obj, Pointer, Region};
+use offtrace_api::{Handle, Ptr, cl};
+use offtrace_core::Rule;
+use offtrace_core::query::opencl::lend;
+use std::ffi::c_void;
+
+pub fn register(rules: &mut Rules) {
+    rules.on(|cx, args: cl::clCreateBuffer| {
+        let request = Request { flags: args.flags, size: args.size, host_ptr: args.host_ptr, is_plain: true };
+        create(cx, args.context, request, |size, host_ptr| {
+            cx.forward_with(&cl::clCreateBuffer { size, host_ptr, ..cx.forwarded_args().unwrap_or(args) });
+        })
+    });
+    rules.on(|cx, args: cl::clCreateBufferWithProperties| {
+        let is_plain = args.properties.read().is_none_or(|first| first == 0);
+        let request = Request { flags: args.flags, size: args.size, host_ptr: args.host_ptr, is_plain };
+        create(cx, args.context, request, |size, host_ptr| {
+            cx.forward_with(&cl::clCreateBufferWithProperties {
+                size,
+                host_ptr,
+                ..cx.forwarded_args().unwrap_or(args)
+            });
+        })?;
+        if cx.forward().status == cl::CL_INVALID_PROPERTY {
+            let message = format!("properties starts with {:#x}", args.properties.read().unwrap_or(0));
+            return Err(invalid(
+                message,
+                "only extensions define properties of buffers: check for the extension first",
+            ));
+        }
+        Ok(())
+    });
+    rules.on(|cx, args: cl::clCreateBufferWithPropertiesINTEL| {
+        let request =
+            Request { flags: args.flags, size: args.size, host_ptr: args.host_ptr, is_plain: false };
+        create(cx, args.context, request, |_, _| {})
+    });
+    rules.on(create_sub_buffer);
+    rules.on(create_pipe);
+    rules.on(|_, args: cl::clSetMemObjectDestructorCallback| required_callback(args.pfn_notify));
+}
+
+struct Request {
+    flags: u64,
+    size: usize,
+    host_ptr: Ptr<c_void>,
+    /// Whether it has no properties, which may make it memory of another API.
+    is_plain: bool,
+}
+
+/// `forward_padded` gives the driver another size and `host_ptr`.
+fn create(
+    cx: &Cx,
+    context: Handle,
+    request: Request,
+    forward_padded: impl FnOnce(usize, Ptr<c_void>),
+) -> Step {
+    let Request { flags, size, host_ptr, is_plain } = request;
+    let context = lookup(cx, context, &CONTEXT)?;
+    flags::check_new(flags, host_ptr)?;
+    nonzero("size", size)?;
+    check_host_memory(cx, flags, host_ptr, size as u64)?;
+
+    let is_ours = is_plain && flags & cl::CL_MEM_USE_HOST_PTR == 0;
+    let padded = guard::padded(cx, context.as_ref(), size).filter(|_| is_ours);
+    match padded {
+        Some(padded) if host_ptr.is_null() => forward_padded(padded, host_ptr),
+        Some(padded) => {
+            let mut bytes = Vec::with_capacity(padded);
+            bytes.extend(host_ptr.cast::<u8>().iter(size));
+            bytes.resize(padded, GUARD_BYTE);
+            lend(&bytes, |copy| forward_padded(padded, copy));
+        }
+        None => {}
+    }
+    if !cx.succeeds() {
+        flags::explain_unknown(flags)?;
+        return explain_size(context.as_ref(), size);
+    }
+    let new = New::new(&BUFFER, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref());
+    let new = with_contents(new.memory(size as u64), flags, host_ptr, is_plain);
+    guard::create(cx, new, Memory { flags, is_guarded: padded.is_some(), ..Memory::default() });
+    Ok(())
+}
+
+/// Says where the first contents of a new buffer or image come from.
+pub fn with_contents(new: New, flags: u64, host_ptr: Ptr<c_void>, is_plain: bool) -> New {
+    if flags & cl::CL_MEM_USE_HOST_PTR != 0 {
+        new.on_host(host_ptr.address() as u64)
+    } else if is_plain && host_ptr.is_null() {
+        new.uninitialised()
+    } else {
+        new
+    }
+}
+
+/// A `host_ptr` into an allocation must have `size` bytes there.
+pub fn check_host_memory(cx: &Cx, flags: u64, host_ptr: Ptr<c_void>, size: u64) -> Step {
+    if let Pointer::Live(allocation, offset) = cx.pointer(host_ptr.address() as u64) {
+        cx.span(Some(&allocation), Region::linear(offset, size), cl::CL_INVALID_BUFFER_SIZE)?;
+        if flags & cl::CL_MEM_USE_HOST_PTR != 0 {
+            // Commands now reach these bytes under two names.
+            cx.expose(&allocation);
+        }
+    }
+    Ok(())
+}
+
+/// Some device of the context must be able to allocate `size` bytes.
+pub fn explain_size(context: Option<&Obj>, size: usize) -> Step {
+    match Context::devices(context).iter().filter_map(|device| device.max_allocation).max() {
+        Some(most) if size as u64 > most => Err(invalid(
+            format!("size is {size}, but CL_DEVICE_MAX_MEM_ALLOC_SIZE is {most}"),
+            "split the data, or look for a size that is negative or was never set",
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// The memory object `handle`, which must be of `class`.
+pub fn lookup_exactly(cx: &Cx, handle: Handle, class: &Class) -> Step<Option<Obj>> {
+    match lookup(cx, handle, class)? {
+        Some(object) if !object.is(class) => {
+            let article = if class.noun().starts_with('i') { "an" } else { "a" };
+            let fault = Fault::error(
+                Rule::InvalidArgument,
+                format!("is given {object}, which is not {article} {}", class.noun()),
+            );
+            let fault =
+                fault.help("buffers, images and pipes each have their own functions and parameter types");
+            Err(cx.refuse(fault.related("made", object.origin), cl::CL_INVALID_MEM_OBJECT).into())
+        }
+        object => Ok(object),
+    }
+}
+
+fn create_sub_buffer(cx: &Cx, args: cl::clCreateSubBuffer) -> Step {
+    let parent = lookup_exactly(cx, args.buffer, &BUFFER)?;
+    if let (Some(parent), Some(Memory { part_of: Some(_), .. })) = (&parent, Memory::of(parent.as_ref())) {
+        return Err(invalid(
+            format!("{parent} is itself a sub-buffer"),
+            "cut the part from the whole buffer, adding the origins",
+        ));
+    }
+    check_enum("buffer_create_type", "cl_buffer_create_type", args.buffer_create_type)?;
+    required("buffer_create_info", args.buffer_create_info)?;
+    let Some(region) = args.buffer_create_info.cast::<cl::cl_buffer_region>().read() else { return Ok(()) };
+    let (origin, size) = (region.origin as u64, region.size as u64);
+    let flags = flags::inherit(args.flags, parent.as_ref())?;
+    nonzero("the region's size", region.size)?;
+    cx.span(parent.as_ref(), Region::linear(origin, size), cl::CL_INVALID_VALUE)?;
+    if !cx.succeeds() {
+        flags::explain_unknown(args.flags)?;
+        return explain_origin(parent.as_ref(), region.origin);
+    }
+    let new = New::new(&BUFFER, cx.forward().handle()).view(parent.as_ref(), origin, size);
+    let is_of_unknown = parent.is_none();
+    let part = cx.create(new.data(Memory {
+        flags,
+        part_of: parent.map(|parent| (parent, origin)),
+        ..Memory::default()
+    }));
+    if is_of_unknown {
+        cx.expose(&part);
+    }
+    Ok(())
+}
+
+fn explain_origin(parent: Option<&Obj>, origin: usize) -> Step {
+    match Context::devices(parent).iter().filter_map(|device| device.base_alignment).min() {
+        Some(alignment) if !origin.is_multiple_of(alignment) => Err(invalid(
+            format!(
+                "the region's origin is {origin}, but CL_DEVICE_MEM_BASE_ADDR_ALIGN asks for a multiple of {alignment} bytes"
+            ),
+            "round the origin down, and give the kernel the rest as an offset",
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn create_pipe(cx: &Cx, args: cl::clCreatePipe) -> Step {
+    let context = lookup(cx, args.context, &CONTEXT)?;
+    if cx.succeeds() {
+        cx.create(New::new(&PIPE, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref()));
+        return Ok(());
+    }
+    nonzero("pipe_packet_size", args.pipe_packet_size as usize)?;
+    nonzero("pipe_max_packets", args.pipe_max_packets as usize)?;
+    check_bits("flags", "cl_mem_flags", args.flags, cl::CL_MEM_READ_WRITE | flags::HOST_NO_ACCESS)
+}

@@ -1,0 +1,137 @@
+//! What all commands share, and the commands that only order others: markers and barriers.
+
+use super::buffer::lookup_exactly;
+use super::check::*;
+use super::classes::{BUFFER, EVENT, QUEUE};
+use super::queue::Queue;
+use crate::model::{Class, Command, Cx, Fence, New, Obj};
+use offtrace_api::{Handle, Ptr, cl};
+
+/// The [`Enqueue`] of a function whose arguments have the usual names.
+macro_rules! enqueue {
+    ($cx:expr, $args:expr) => {
+        Enqueue::new(
+            $cx,
+            $args.command_queue,
+            $args.num_events_in_wait_list,
+            $args.event_wait_list,
+            $args.event,
+        )
+    };
+}
+pub(super) use enqueue;
+
+/// A call that submits a command: its queue, its wait list, and where its event goes.
+pub struct Enqueue<'a, 'call> {
+    pub cx: &'a Cx<'call>,
+    pub queue: Option<Obj>,
+    count: u32,
+    waits: Ptr<Handle>,
+    event: Ptr<Handle>,
+}
+
+impl<'a, 'call> Enqueue<'a, 'call> {
+    pub fn new(
+        cx: &'a Cx<'call>,
+        queue: Handle,
+        count: u32,
+        waits: Ptr<Handle>,
+        event: Ptr<Handle>,
+    ) -> Step<Self> {
+        let queue = lookup(cx, queue, &QUEUE)?;
+        if let (Some(queue), Some(true)) =
+            (&queue, Queue::of(queue.as_ref()).map(|data| data.has(cl::CL_QUEUE_ON_DEVICE)))
+        {
+            return Err(invalid(
+                format!("{queue} is a queue on the device"),
+                "only kernels can submit to it",
+            ));
+        }
+        optional_list("num_events_in_wait_list", count, "event_wait_list", waits)?;
+        Ok(Enqueue { cx, queue, count, waits, event })
+    }
+
+    /// A command, called `what` in messages, that follows the wait list.
+    pub fn command(&self, what: &'static str) -> Step<Command<'_>> {
+        let mut command = Command::new(self.queue.as_ref(), what);
+        for (index, handle) in self.waits.iter(self.count as usize).enumerate() {
+            if handle.is_null() {
+                return Err(invalid(
+                    format!("event_wait_list[{index}] is null"),
+                    "list only events that a call has returned",
+                ));
+            }
+            let event = lookup(self.cx, handle, &EVENT)?;
+            self.cx.same_context(self.queue.as_ref(), event.as_ref());
+            command.after_event(event.as_ref());
+        }
+        Ok(command)
+    }
+
+    /// A memory object of exactly `class`, which must be of the queue's context.
+    pub fn memory(&self, handle: Handle, class: &Class) -> Step<Option<Obj>> {
+        let object = lookup_exactly(self.cx, handle, class)?;
+        self.cx.same_context(self.queue.as_ref(), object.as_ref());
+        Ok(object)
+    }
+
+    /// A memory object of any class, which must be of the queue's context.
+    pub fn any_memory(&self, handle: Handle) -> Step<Option<Obj>> {
+        let object = lookup(self.cx, handle, &BUFFER)?;
+        self.cx.same_context(self.queue.as_ref(), object.as_ref());
+        Ok(object)
+    }
+
+    /// Forwards the call, and notes its command and its event if it succeeds.
+    pub fn submit(&self, command: Command) -> Step {
+        if let (Some(point), Some(event)) = (self.cx.submit(command), self.event.read()) {
+            self.cx.create(New::new(&EVENT, event).holds(self.queue.as_ref()).event(point));
+        }
+        Ok(())
+    }
+
+    /// Submits a command that touches no memory that we follow.
+    pub fn submit_plain(&self, what: &'static str, fence: Fence) -> Step {
+        let mut command = self.command(what)?;
+        command.fence = fence;
+        self.submit(command)
+    }
+}
+
+pub fn register(rules: &mut Rules) {
+    rules.on(|cx, args: cl::clEnqueueMarkerWithWaitList| {
+        enqueue!(cx, args)?.submit_plain("marker", Fence::Marker)
+    });
+    rules.on(|cx, args: cl::clEnqueueBarrierWithWaitList| {
+        enqueue!(cx, args)?.submit_plain("barrier", Fence::Barrier)
+    });
+    rules.on(|cx, args: cl::clEnqueueMarker| {
+        required("event", args.event)?;
+        Enqueue::new(cx, args.command_queue, 0, Ptr::NULL, args.event)?.submit_plain("marker", Fence::Marker)
+    });
+    rules.on(|cx, args: cl::clEnqueueBarrier| {
+        Enqueue::new(cx, args.command_queue, 0, Ptr::NULL, Ptr::NULL)?.submit_plain("barrier", Fence::Barrier)
+    });
+    rules.on(|cx, args: cl::clEnqueueWaitForEvents| {
+        required_list("num_events", args.num_events, "event_list", args.event_list)?;
+        Enqueue::new(cx, args.command_queue, args.num_events, args.event_list, Ptr::NULL)?
+            .submit_plain("barrier", Fence::Barrier)
+    });
+    rules.on(|cx, args: cl::clEnqueueAcquireGLObjects| {
+        enqueue!(cx, args)?.submit_plain("acquisition", Fence::None)
+    });
+    rules.on(|cx, args: cl::clEnqueueReleaseGLObjects| {
+        enqueue!(cx, args)?.submit_plain("release", Fence::None)
+    });
+
+    // Any other extension's command, such as a wait for a semaphore, may order anything.
+    let handled = rules.handled();
+    rules.table.on_each(|function| {
+        (function.name().starts_with("clEnqueue") && !handled.contains(&function)).then_some(|cx: &Cx| {
+            if cx.succeeds() {
+                cx.assume_idle();
+            }
+            Ok(())
+        })
+    });
+}

@@ -1,0 +1,124 @@
+//! Command buffers (`cl_khr_command_buffer`).
+//!
+//! The extension is provisional, and most of its recording functions have had two signatures. Only
+//! kernel launches, whose signature has never changed, are read.
+
+use super::check::*;
+use super::classes::{COMMAND_BUFFER, KERNEL};
+use super::command::Enqueue;
+use super::kernel::Kernel;
+use super::launch::accesses;
+use super::queue::Queue;
+use super::work_size::WorkSize;
+use crate::model::{Access, Cx, New, Obj, Pointer};
+use offtrace_api::{Handle, cl};
+use parking_lot::Mutex;
+
+/// The most accesses kept for one command buffer.
+const MAX_ACCESSES: usize = 1024;
+
+struct Recording {
+    /// Its queue; `None` if it has several.
+    queue: Option<Obj>,
+    accesses: Mutex<Vec<Access>>,
+}
+
+pub fn register(rules: &mut Rules) {
+    rules.on(create);
+    rules.on(record_launch);
+    rules.on(enqueue);
+    rules.on(|cx, args: cl::clUpdateMutableCommandsKHR| {
+        // Its launches may have any arguments now.
+        let object = lookup(cx, args.command_buffer, &COMMAND_BUFFER)?;
+        recording(&object).inspect(|recording| recording.accesses.lock().clear());
+        cx.assume_idle();
+        Ok(())
+    });
+    rules.table.on_each(|function| {
+        (function.name().starts_with("clCommand") && function != cl::id::clCommandNDRangeKernelKHR).then_some(
+            |cx: &Cx| {
+                expose_arguments(cx);
+                Ok(())
+            },
+        )
+    });
+}
+
+fn recording(object: &Option<Obj>) -> Option<&Recording> {
+    object.as_ref()?.data()
+}
+
+/// Whatever memory is among the arguments, in either signature, is used in ways that we don't follow.
+fn expose_arguments(cx: &Cx) {
+    for &word in &cx.call.words()[2..] {
+        let allocation = || match cx.pointer(word) {
+            Pointer::Live(allocation, _) => Some(allocation),
+            _ => None,
+        };
+        let memory = cx.find(Handle(word as usize)).filter(|object| object.size().is_some());
+        memory.or_else(allocation).inspect(|memory| cx.expose(memory));
+    }
+}
+
+fn create(cx: &Cx, args: cl::clCreateCommandBufferKHR) -> Step {
+    required_list("num_queues", args.num_queues, "queues", args.queues)?;
+    if cx.succeeds() {
+        let first = args.queues.read().and_then(|queue| cx.find(queue));
+        let new = New::new(&COMMAND_BUFFER, cx.forward().handle()).holds(first.as_ref());
+        cx.create(
+            new.data(Recording { queue: first.filter(|_| args.num_queues == 1), accesses: Mutex::default() }),
+        );
+    }
+    Ok(())
+}
+
+fn record_launch(cx: &Cx, args: cl::clCommandNDRangeKernelKHR) -> Step {
+    let (object, kernel) =
+        (lookup(cx, args.command_buffer, &COMMAND_BUFFER)?, lookup(cx, args.kernel, &KERNEL)?);
+    cx.same_context(object.as_ref(), kernel.as_ref());
+    let (Some(recording), Some(kernel)) =
+        (recording(&object), kernel.as_ref().and_then(|own| own.data::<Kernel>()))
+    else {
+        return Ok(());
+    };
+    let device = Queue::of(recording.queue.as_ref()).map(|queue| &queue.device);
+    let size = WorkSize::new(
+        cx,
+        device,
+        args.work_dim,
+        [args.global_work_offset, args.global_work_size, args.local_work_size],
+    )?;
+    let new = accesses(cx, recording.queue.as_ref(), kernel, &size)?;
+    if !cx.succeeds() {
+        return device.map_or(Ok(()), |device| size.explain(cx, args.kernel, device));
+    }
+    let mut kept = recording.accesses.lock();
+    for access in new {
+        if kept.len() < MAX_ACCESSES && recording.queue.is_some() {
+            kept.push(access);
+        } else {
+            access.span.object.inspect(|memory| cx.expose(memory));
+        }
+    }
+    Ok(())
+}
+
+fn enqueue(cx: &Cx, args: cl::clEnqueueCommandBufferKHR) -> Step {
+    let object = lookup(cx, args.command_buffer, &COMMAND_BUFFER)?;
+    optional_list("num_queues", args.num_queues, "queues", args.queues)?;
+    let Some((recording, own)) =
+        recording(&object).and_then(|recording| Some((recording, recording.queue.as_ref()?)))
+    else {
+        cx.forward();
+        cx.assume_idle();
+        return Ok(());
+    };
+    // The command buffer keeps its queue, and its memory, alive.
+    let queue = args.queues.read().unwrap_or(own.handle);
+    cx.state::<super::State>().lent.lock().insert(own.handle);
+    let call = Enqueue::new(cx, queue, args.num_events_in_wait_list, args.event_wait_list, args.event)?;
+    let mut command = call.command("command buffer")?;
+    let is_alive = |access: &&Access| access.span.object.as_ref().is_some_and(|memory| !memory.is_dead());
+    command.accesses.extend(recording.accesses.lock().iter().filter(is_alive).cloned());
+    call.submit(command)
+}

@@ -1,0 +1,52 @@
+//! A device's limits, as far as the rules need them.
+
+use offtrace_api::{Handle, cl};
+use offtrace_core::query::opencl::{OpenCl, Subject};
+
+/// Sub-devices nest no deeper.
+const MAX_ANCESTORS: usize = 16;
+
+/// What a device allows. A limit that the driver doesn't state is `None`.
+pub struct Device {
+    pub handle: Handle,
+    /// Whether it has OpenCL 1.2 or later.
+    pub is_modern: bool,
+    pub max_allocation: Option<u64>,
+    /// What a sub-buffer's origin must be a multiple of, in bytes.
+    pub base_alignment: Option<usize>,
+    pub local_memory: Option<u64>,
+    /// The greatest work-group, in each of its dimensions.
+    pub max_work_items: Option<Vec<usize>>,
+    pub has_device_queues: bool,
+}
+
+impl Device {
+    pub fn new(driver: OpenCl, handle: Handle) -> Device {
+        let device = Subject::Device(handle);
+        let version = driver.text(device, cl::CL_DEVICE_VERSION);
+        let alignment = driver.value::<u32>(device, cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN).ok();
+        Device {
+            handle,
+            is_modern: version
+                .is_ok_and(|text| !text.starts_with("OpenCL 1.0") && !text.starts_with("OpenCL 1.1")),
+            max_allocation: driver.value(device, cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE).ok(),
+            base_alignment: alignment.map(|bits| bits as usize / 8).filter(|&bytes| bytes > 0),
+            local_memory: driver.value(device, cl::CL_DEVICE_LOCAL_MEM_SIZE).ok(),
+            max_work_items: driver.list(device, cl::CL_DEVICE_MAX_WORK_ITEM_SIZES).ok(),
+            has_device_queues: driver
+                .value::<u32>(device, cl::CL_DEVICE_MAX_ON_DEVICE_QUEUES)
+                .is_ok_and(|most| most > 0),
+        }
+    }
+}
+
+/// `device`, and then the devices that it was split from.
+pub fn lineage(driver: OpenCl, device: Handle) -> impl Iterator<Item = Handle> {
+    let parent = move |&device: &Handle| {
+        driver
+            .value::<Handle>(Subject::Device(device), cl::CL_DEVICE_PARENT_DEVICE)
+            .ok()
+            .filter(|parent| !parent.is_null())
+    };
+    std::iter::successors(Some(device), parent).take(MAX_ANCESTORS)
+}

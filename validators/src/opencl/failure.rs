@@ -1,0 +1,210 @@
+//! Failures that no handler has explained: probes, `device-fault` and `call-failed`.
+
+use super::check::*;
+use super::context::Context;
+use super::event::UserEvent;
+use super::queue::Queue;
+use crate::model::{Cx, Fault, Obj};
+use offtrace_api::{Api, FunctionId, Handle, Kind, Status, cl};
+use offtrace_core::query::opencl::Subject;
+use offtrace_core::{Native, Rule, Severity};
+
+/// How many commands a `device-fault` names.
+const MAX_SUSPECTS: usize = 8;
+
+/// Reports what can be said of a failure, or else returns the severity of its plain `call-failed`.
+pub fn judge(cx: &Cx, status: Status) -> Option<Severity> {
+    let Err(Stop::Wrong(fault)) = explain(cx, status) else {
+        return Some(severity(cx.call.function(), status));
+    };
+    cx.report(fault.native(Native::of(cx.call, status)));
+    None
+}
+
+fn severity(function: FunctionId, status: Status) -> Severity {
+    let is_query = function.name().starts_with("clGet");
+    match status {
+        // Asking is the only way to learn these.
+        cl::CL_DEVICE_NOT_FOUND | cl::CL_PLATFORM_NOT_FOUND_KHR | cl::CL_KERNEL_ARG_INFO_NOT_AVAILABLE => {
+            Severity::Note
+        }
+        cl::CL_INVALID_VALUE | cl::CL_INVALID_OPERATION | cl::CL_PROFILING_INFO_NOT_AVAILABLE if is_query => {
+            Severity::Note
+        }
+        cl::CL_INVALID_PROGRAM_EXECUTABLE if is_query => Severity::Note,
+        cl::CL_INVALID_VALUE | cl::CL_INVALID_OPERATION if function == cl::id::clSetKernelExecInfo => {
+            Severity::Note
+        }
+        cl::CL_INVALID_PLATFORM if function == cl::id::clCreateContextFromType => Severity::Warning,
+        // Programs try these, and fall back.
+        cl::CL_IMAGE_FORMAT_NOT_SUPPORTED
+        | cl::CL_INVALID_QUEUE_PROPERTIES
+        | cl::CL_DEVICE_PARTITION_FAILED
+        | cl::CL_DEVICE_NOT_AVAILABLE
+        | cl::CL_INVALID_BINARY => Severity::Warning,
+        _ if is_query || function == cl::id::clCreateSubDevices => Severity::Warning,
+        _ => Severity::Error,
+    }
+}
+
+fn explain(cx: &Cx, status: Status) -> Step {
+    explain_null_handle(cx, status)?;
+    match status {
+        cl::CL_INVALID_VALUE => explain_small_answer(cx),
+        cl::CL_PROFILING_INFO_NOT_AVAILABLE => explain_profiling(cx),
+        cl::CL_INVALID_ARG_SIZE | cl::CL_INVALID_ARG_VALUE | cl::CL_INVALID_ARG_INDEX => {
+            let words = cx.call.words();
+            let size =
+                cx.call.args::<cl::clSetKernelArg>().map(|args| format!(" with {} bytes", args.arg_size));
+            let message = format!("argument {} doesn't fit the kernel{}", words[1], size.unwrap_or_default());
+            Err(invalid(
+                message,
+                "compare it with the kernel's parameters, and a struct's layout on both sides",
+            ))
+        }
+        cl::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => explain_wait(cx, status),
+        // This is how NVIDIA's driver tells of a kernel that has crashed.
+        cl::CL_OUT_OF_RESOURCES | cl::CL_INVALID_COMMAND_QUEUE | Status(-9999) if is_wait(cx) => {
+            explain_wait(cx, status)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn explain_null_handle(cx: &Cx, status: Status) -> Step {
+    let ty = match status {
+        cl::CL_INVALID_DEVICE => "cl_device_id",
+        cl::CL_INVALID_CONTEXT => "cl_context",
+        cl::CL_INVALID_COMMAND_QUEUE => "cl_command_queue",
+        cl::CL_INVALID_MEM_OBJECT => "cl_mem",
+        cl::CL_INVALID_SAMPLER => "cl_sampler",
+        cl::CL_INVALID_PROGRAM => "cl_program",
+        cl::CL_INVALID_KERNEL => "cl_kernel",
+        cl::CL_INVALID_EVENT => "cl_event",
+        _ => return Ok(()),
+    };
+    let mut arguments = cx.call.function().info().params.iter().zip(cx.call.words());
+    match arguments.find(|&(param, &word)| param.kind == Kind::Handle && param.ty == ty && word == 0) {
+        Some((param, _)) => Err(invalid(
+            format!("{} is null", param.name),
+            "check the status of the call that should have made it",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// A query that the driver knows, with too little room for the answer, is no probe.
+fn explain_small_answer(cx: &Cx) -> Step {
+    let (info, words) = (cx.call.function().info(), cx.call.words());
+    let (Some(name), Some(room)) = (info.position("param_name"), info.position("param_value_size")) else {
+        return Ok(());
+    };
+    let (first, second) = (Handle(words[0] as usize), Handle(words[1] as usize));
+    let subject = match cx.call.function() {
+        cl::id::clGetPlatformInfo => Subject::Platform(first),
+        cl::id::clGetDeviceInfo => Subject::Device(first),
+        cl::id::clGetContextInfo => Subject::Context(first),
+        cl::id::clGetCommandQueueInfo => Subject::Queue(first),
+        cl::id::clGetMemObjectInfo => Subject::Memory(first),
+        cl::id::clGetImageInfo => Subject::Image(first),
+        cl::id::clGetProgramInfo => Subject::Program(first),
+        cl::id::clGetProgramBuildInfo => Subject::Build(first, second),
+        cl::id::clGetKernelInfo => Subject::Kernel(first),
+        cl::id::clGetKernelArgInfo => Subject::Argument(first, words[1] as u32),
+        cl::id::clGetKernelWorkGroupInfo => Subject::WorkGroup(first, second),
+        cl::id::clGetEventInfo => Subject::Event(first),
+        _ => return Ok(()),
+    };
+    match driver(cx).size(subject, words[name] as u32) {
+        Ok(size) if size as u64 > words[room] => {
+            let message = format!(
+                "param_value_size is {}, but {} takes {size} bytes",
+                words[room],
+                info.params[name].format(words[name])
+            );
+            // A program may try a small buffer first, and then ask for the size.
+            Err(Fault::warning(Rule::InvalidArgument, message)
+                .help("use the query's own type, or ask for its size first")
+                .into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn explain_profiling(cx: &Cx) -> Step {
+    let Some(event) = first_object(cx).filter(|event| event.data::<UserEvent>().is_none()) else {
+        return Ok(());
+    };
+    let queue = driver(cx)
+        .value(Subject::Event(event.handle), cl::CL_EVENT_COMMAND_QUEUE)
+        .ok()
+        .and_then(|queue| cx.find(queue));
+    let fault = match (&queue, Queue::of(queue.as_ref())) {
+        (Some(queue), Some(data)) if !data.has(cl::CL_QUEUE_PROFILING_ENABLE) => Fault::warning(
+            Rule::CallFailed,
+            format!("{event} has no times, since {queue} lacks CL_QUEUE_PROFILING_ENABLE"),
+        )
+        .help("make the queue with that property")
+        .related("the queue was made", queue.origin),
+        _ => Fault::warning(Rule::CallFailed, format!("{event} has no times before its command is complete"))
+            .help("wait for it first"),
+    };
+    Err(fault.into())
+}
+
+fn first_object(cx: &Cx) -> Option<Obj> {
+    cx.find(Handle(*cx.call.words().first()? as usize))
+}
+
+fn is_wait(cx: &Cx) -> bool {
+    let mut arguments = cx.call.function().info().params.iter().zip(cx.call.words());
+    matches!(cx.call.function(), cl::id::clFinish | cl::id::clWaitForEvents)
+        || arguments.any(|(param, &word)| param.name.starts_with("blocking") && word != 0)
+}
+
+fn explain_wait(cx: &Cx, status: Status) -> Step {
+    let events =
+        cx.call.args::<cl::clWaitForEvents>().map(|args| args.event_list.iter(args.num_events as usize));
+    let events: Vec<Obj> = events.into_iter().flatten().filter_map(|event| cx.find(event)).collect();
+    for event in &events {
+        if let Ok(error @ ..0) =
+            driver(cx).value(Subject::Event(event.handle), cl::CL_EVENT_COMMAND_EXECUTION_STATUS)
+        {
+            return Err(event_fault(event, error).into());
+        }
+    }
+    let Some(object) = events.into_iter().next().or_else(|| first_object(cx)) else { return Ok(()) };
+    let pending = cx.pending(object.context.as_ref());
+    let is_certain = status == cl::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    if !is_certain && pending.iter().all(|command| command.name.is_none()) {
+        return Ok(());
+    }
+    let fault = device_fault(
+        &object,
+        format!("an earlier command failed on the device: {}", status.name(Api::OpenCl)),
+        is_certain,
+    );
+    Err(pending
+        .iter()
+        .take(MAX_SUSPECTS)
+        .fold(fault, |fault, command| fault.related(command.to_string(), command.origin))
+        .into())
+}
+
+/// The fault of `event`, whose status is `error`.
+pub fn event_fault(event: &Obj, error: i32) -> Fault {
+    let message = format!("{event} ended in error: {}", Status(error).name(Api::OpenCl));
+    device_fault(event, message, true).related("the command", event.origin)
+}
+
+/// It is legal to cancel commands by ending a user event with an error.
+fn device_fault(object: &Obj, message: String, can_be_cancelled: bool) -> Fault {
+    match Context::of(Some(object)).and_then(|context| *context.cancelled.lock()).filter(|_| can_be_cancelled)
+    {
+        Some(cancel) => Fault::new(Rule::DeviceFault, Severity::Note, message)
+            .help("a user event was ended with an error, which fails the commands behind it")
+            .related("cancelled", cancel),
+        None => Fault::error(Rule::DeviceFault, message)
+            .help("check the kernels' indices; the `memory` layer finds overruns"),
+    }
+}

@@ -1,0 +1,220 @@
+//! Launching kernels: their arguments, and the accesses that are inferred from those.
+
+use super::argument::Argument;
+use super::check::*;
+use super::classes::{BUFFER, IMAGE, KERNEL};
+use super::command::{Enqueue, enqueue};
+use super::flags::Memory;
+use super::kernel::{Kernel, Parameter, Signature};
+use super::queue::Queue;
+use super::source::Uses;
+use super::transfer::overlap;
+use super::work_size::{WorkSize, bad_launch, check_local_memory};
+use crate::model::{Access, Cx, Fault, Group, Mode, Obj, Region, Span};
+use offtrace_api::{Handle, cl};
+use offtrace_core::Rule;
+use smallvec::SmallVec;
+use std::sync::atomic::Ordering;
+
+/// What a launch does with the memory of one argument.
+struct Used {
+    index: usize,
+    span: Span,
+    mode: Mode,
+}
+
+pub fn register(rules: &mut Rules) {
+    rules.on(|cx, args: cl::clEnqueueNDRangeKernel| {
+        let call = enqueue!(cx, args)?;
+        let device = Queue::of(call.queue.as_ref()).map(|queue| &queue.device);
+        let lists = [args.global_work_offset, args.global_work_size, args.local_work_size];
+        launch(&call, args.kernel, &WorkSize::new(cx, device, args.work_dim, lists)?)
+    });
+    rules.on(|cx, args: cl::clEnqueueTask| launch(&enqueue!(cx, args)?, args.kernel, &WorkSize::single()));
+    rules.on(native_kernel);
+}
+
+fn launch(call: &Enqueue, handle: Handle, size: &WorkSize) -> Step {
+    let (cx, queue) = (call.cx, call.queue.as_ref());
+    let object = lookup(cx, handle, &KERNEL)?;
+    let kernel = object.as_ref().and_then(|object| object.data::<Kernel>());
+    let mut command = call.command("kernel")?;
+    if let (Some(object), Some(kernel)) = (&object, kernel) {
+        cx.same_context(queue, Some(object));
+        cx.launch(object);
+        command.name = Some(kernel.signature.name.clone());
+        command.accesses = accesses(cx, queue, kernel, size)?;
+        command.has_hidden_pointers = kernel.has_hidden_pointers.load(Ordering::Relaxed);
+    }
+    call.submit(command)?;
+    if cx.succeeds() {
+        return Ok(());
+    }
+    if let Some(kernel) = kernel {
+        explain_unset(kernel)?;
+    }
+    match Queue::of(queue).filter(|_| !handle.is_null()) {
+        Some(queue) => size.explain(cx, handle, &queue.device),
+        None => Ok(()),
+    }
+}
+
+/// Checks the arguments of a launch on `queue`, and returns what it may do with them.
+pub fn accesses(
+    cx: &Cx,
+    queue: Option<&Obj>,
+    kernel: &Kernel,
+    size: &WorkSize,
+) -> Step<SmallVec<[Access; 4]>> {
+    let signature = &*kernel.signature;
+    let mut local_memory = signature.local_memory;
+    let mut used: SmallVec<[Used; 4]> = SmallVec::new();
+    for (index, (argument, parameter)) in
+        kernel.arguments.lock().iter().zip(&signature.parameters).enumerate()
+    {
+        let (object, offset) = match argument {
+            Argument::Object(object) => (object, None),
+            Argument::Pointer(allocation, offset) => (allocation, Some(*offset)),
+            Argument::Local(bytes) => {
+                local_memory = local_memory.saturating_add(*bytes);
+                continue;
+            }
+            Argument::Unset | Argument::Other => continue,
+        };
+        check_alive(cx, signature, index, object)?;
+        let flags = Memory::flags(Some(object));
+        if let (Some(mode), Some(span)) =
+            (mode(parameter.uses, flags), reach(parameter, object, offset, size))
+        {
+            check_flags(cx, signature, index, object, flags);
+            used.push(Used { index, span, mode });
+        }
+    }
+    check_local_memory(cx, Queue::of(queue).map(|queue| &queue.device), &signature.name, local_memory)?;
+    for (count, later) in used.iter().enumerate() {
+        used[..count].iter().for_each(|earlier| check_aliasing(cx, signature, earlier, later));
+    }
+    let mut accesses = SmallVec::new();
+    for Used { index, span, mode } in used {
+        // The model checks only plain reads for bytes that nothing wrote.
+        if mode != Mode::Read && signature.parameters[index].uses.reads_first && cx.checks(Group::Memory) {
+            accesses.push(Access { span: span.clone(), mode: Mode::Read, is_certain: false });
+        }
+        accesses.push(Access { span, mode, is_certain: false });
+    }
+    Ok(accesses)
+}
+
+/// A kernel takes no reference to its arguments.
+fn check_alive(cx: &Cx, signature: &Signature, index: usize, object: &Obj) -> Step {
+    if !object.is_dead() {
+        return Ok(());
+    }
+    let fault = Fault::error(
+        Rule::UseAfterRelease,
+        format!("{} is {object}, which has been released", signature.describe(index)),
+    )
+    .help("keep it until the launch has been submitted, or set the argument again");
+    let fault =
+        object.released().into_iter().fold(fault, |fault, release| fault.related("released", release));
+    Err(cx.refuse(fault.related("made", object.origin), cl::CL_INVALID_KERNEL_ARGS).into())
+}
+
+/// `None` if the kernel never uses the memory.
+fn mode(uses: Uses, flags: u64) -> Option<Mode> {
+    match uses {
+        Uses { writes: true, reads: true, .. } => Some(Mode::ReadWrite),
+        Uses { writes: true, .. } => Some(Mode::Write),
+        // Kernels that only meet in atomics don't race.
+        Uses { atomics: true, .. } => Some(Mode::Unknown),
+        Uses { unknown: true, .. } if flags & cl::CL_MEM_READ_ONLY != 0 => Some(Mode::Read),
+        Uses { unknown: true, .. } if flags & cl::CL_MEM_WRITE_ONLY != 0 => Some(Mode::Write),
+        Uses { unknown: true, .. } => Some(Mode::Unknown),
+        Uses { reads, .. } => reads.then_some(Mode::Read),
+    }
+}
+
+/// The bytes of `object` that a launch may touch, where an allocation is given at `offset`.
+fn reach(parameter: &Parameter, object: &Obj, offset: Option<u64>, size: &WorkSize) -> Option<Span> {
+    let limit = object.size().filter(|_| !size.is_empty())?;
+    let start = offset.unwrap_or(0);
+    let (start, end) = match parameter.size.filter(|_| !parameter.uses.scatters && !parameter.uses.unknown) {
+        Some(element) => {
+            let byte = |id: u64| id.saturating_mul(element as u64).saturating_add(start);
+            (byte(size.global_ids().start), byte(size.global_ids().end))
+        }
+        // An allocation may be a pool, of which the kernel is given any part.
+        None if offset.is_some() => (start, start + 1),
+        None => (0, limit),
+    };
+    // A launch that lies wholly outside still counts as a use, so that the guard is checked.
+    let start = start.min(limit.saturating_sub(1));
+    Some(Span::of(object, Region::linear(start, end.min(limit) - start)))
+}
+
+/// A kernel must not write what is `CL_MEM_READ_ONLY`, nor read what is `CL_MEM_WRITE_ONLY`.
+fn check_flags(cx: &Cx, signature: &Signature, index: usize, object: &Obj, flags: u64) {
+    let Uses { reads, writes, atomics, .. } = signature.parameters[index].uses;
+    let (verb, flag) = match () {
+        () if flags & cl::CL_MEM_READ_ONLY != 0 && (writes || atomics) => ("write", "CL_MEM_READ_ONLY"),
+        () if flags & cl::CL_MEM_WRITE_ONLY != 0 && (reads || atomics) => ("read", "CL_MEM_WRITE_ONLY"),
+        () => return,
+    };
+    let message = format!("may {verb} {object}, which is {flag}, through {}", signature.describe(index));
+    cx.report(
+        Fault::warning(Rule::AccessFlags, message)
+            .help("make it CL_MEM_READ_WRITE")
+            .related("made", object.origin),
+    );
+}
+
+/// What a kernel writes through one argument it must not reach through another, if they are images
+/// or either is `restrict`.
+fn check_aliasing(cx: &Cx, signature: &Signature, a: &Used, b: &Used) {
+    let (first, second) = (&signature.parameters[a.index], &signature.parameters[b.index]);
+    let is_image = |used: &Used| used.span.object.as_ref().is_some_and(|object| object.is(&IMAGE));
+    let (reason, help) = if is_image(a) && is_image(b) && (first.uses.reads || second.uses.reads) {
+        ("an image can't be read through one argument and written through another", "write to a second image")
+    } else if first.is_restrict || second.is_restrict {
+        ("`restrict` promises that they are apart", "pass separate memory, or drop `restrict`")
+    } else {
+        return;
+    };
+    let writes = |used: &Used| used.mode != Mode::Read;
+    if let (true, Some(object)) = ((writes(a) || writes(b)) && overlap(&a.span, &b.span), &a.span.object) {
+        let message = format!(
+            "{} shares {object} with argument {}, and one may write: {reason}",
+            signature.describe(a.index),
+            b.index
+        );
+        cx.report(Fault::warning(Rule::AliasedArguments, message).help(help).related("made", object.origin));
+    }
+}
+
+fn explain_unset(kernel: &Kernel) -> Step {
+    match kernel.arguments.lock().iter().position(|argument| matches!(argument, Argument::Unset)) {
+        Some(index) => Err(bad_launch(
+            format!("{} is not set", kernel.signature.describe(index)),
+            "set every argument first",
+        )),
+        None => Ok(()),
+    }
+}
+
+fn native_kernel(cx: &Cx, args: cl::clEnqueueNativeKernel) -> Step {
+    let call = enqueue!(cx, args)?;
+    if args.user_func.is_null() {
+        return Err(invalid("user_func is null", "pass the function to run"));
+    }
+    optional_list("cb_args", args.cb_args.try_into().unwrap_or(u32::MAX), "args", args.args)?;
+    optional_list("num_mem_objects", args.num_mem_objects, "mem_list", args.mem_list)?;
+    optional_list("num_mem_objects", args.num_mem_objects, "args_mem_loc", args.args_mem_loc)?;
+    let mut command = call.command("native kernel")?;
+    for buffer in args.mem_list.iter(args.num_mem_objects as usize) {
+        let buffer = call.memory(buffer, &BUFFER)?;
+        let mode = mode(Uses::UNKNOWN, Memory::flags(buffer.as_ref())).unwrap_or(Mode::Unknown);
+        command.may(mode, buffer.as_ref().and_then(Span::whole));
+    }
+    command.runs_host_code = true;
+    call.submit(command)
+}

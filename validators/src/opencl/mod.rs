@@ -1,0 +1,98 @@
+//! The OpenCL rules: a file for each part of the specification's runtime chapter.
+//!
+//! A handler checks its call against the specification's error conditions, and then describes the
+//! call's effects to the model. What drivers or extensions may allow is checked only after the
+//! driver has failed the call, in functions named `explain_*`. See [`check`] for how a handler ends.
+
+mod argument;
+mod argument_info;
+mod buffer;
+mod check;
+mod classes;
+mod command;
+mod command_buffer;
+mod context;
+mod device;
+mod event;
+mod failure;
+mod flags;
+mod guard;
+mod image;
+mod image_transfer;
+mod kernel;
+mod launch;
+mod map;
+mod pointer;
+mod program;
+mod query;
+mod queue;
+mod sampler;
+mod source;
+mod transfer;
+mod work_size;
+
+use crate::layer::Table;
+use check::Rules;
+use offtrace_api::{FunctionId, Handle, cl};
+use offtrace_core::Severity;
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxHashSet;
+
+/// What the rules keep besides the model's objects.
+#[derive(Default)]
+struct State {
+    /// The handles that queries have returned. The program may use them with no reference of its own.
+    lent: Mutex<FxHashSet<Handle>>,
+    /// Shared by the calls that free memory, and taken whole to read guards.
+    freeing: RwLock<()>,
+}
+
+/// Adds the rules to `table`.
+pub fn register(table: &mut Table) {
+    table.state(State::default());
+    table.failures(failure::judge);
+    table.after_fork(after_fork);
+    table.starts_threads(&[
+        cl::id::clGetPlatformIDs,
+        cl::id::clGetDeviceIDs,
+        cl::id::clCreateContext,
+        cl::id::clCreateContextFromType,
+        cl::id::clCreateCommandQueue,
+        cl::id::clCreateCommandQueueWithProperties,
+    ]);
+    let rules = &mut Rules::new(table);
+    // These two come first, since they work around the handlers of the others.
+    guard::register(rules);
+    map::register(rules);
+    classes::register(rules);
+    context::register(rules);
+    queue::register(rules);
+    buffer::register(rules);
+    image::register(rules);
+    sampler::register(rules);
+    transfer::register(rules);
+    image_transfer::register(rules);
+    pointer::register(rules);
+    program::register(rules);
+    kernel::register(rules);
+    argument::register(rules);
+    launch::register(rules);
+    event::register(rules);
+    command_buffer::register(rules);
+    query::register(rules);
+    argument_info::register(rules);
+    // This comes last, since it takes the commands that no other has.
+    command::register(rules);
+}
+
+/// A forked child has none of the driver's threads, so work that it submits or waits for never runs.
+fn after_fork(function: FunctionId) -> Option<Severity> {
+    let name = function.name();
+    if name.starts_with("clEnqueue") || matches!(function, cl::id::clFinish | cl::id::clWaitForEvents) {
+        Some(Severity::Error)
+    } else if ["clGet", "clRetain", "clRelease"].iter().any(|harmless| name.starts_with(harmless)) {
+        None
+    } else {
+        Some(Severity::Warning)
+    }
+}

@@ -1,0 +1,242 @@
+//! Memory that is known by its address: shared virtual memory and Intel's unified shared memory.
+
+use super::buffer::explain_size;
+use super::check::*;
+use super::classes::{CONTEXT, SVM, USM};
+use super::command::{Enqueue, enqueue};
+use super::context::check_device;
+use super::flags::{self, Memory};
+use super::guard;
+use super::transfer::{check_apart, check_migration, check_pattern, fill};
+use crate::model::{Class, Cx, Expect, Fault, Fence, Free, New, Pointer, Region, Span};
+use offtrace_api::{Handle, Ptr, cl};
+use offtrace_core::Rule;
+use std::ffi::c_void;
+
+/// The flag of memory that the host uses without mapping it.
+pub const FINE_GRAINED: u64 = cl::CL_MEM_SVM_FINE_GRAIN_BUFFER as u64;
+const ATOMICS: u64 = cl::CL_MEM_SVM_ATOMICS as u64;
+
+pub fn register(rules: &mut Rules) {
+    rules.on(svm_alloc);
+    rules.on(|cx, args: cl::clSVMFree| free(cx, args.context, args.svm_pointer, Free::Immediate));
+    rules.on(enqueue_svm_free);
+    rules.on(|cx, args: cl::clEnqueueSVMMemcpy| {
+        copy(&enqueue!(cx, args)?, args.src_ptr, args.dst_ptr, args.size, args.blocking_copy)
+    });
+    rules.on(|cx, args: cl::clEnqueueSVMMemFill| {
+        fill_with(&enqueue!(cx, args)?, args.svm_ptr, args.size, args.pattern, args.pattern_size)
+    });
+    rules.on(migrate_svm);
+
+    rules.on(|cx, args: cl::clHostMemAllocINTEL| {
+        let request =
+            Request { device: None, size: args.size, alignment: args.alignment, flags: FINE_GRAINED };
+        usm_alloc(cx, args.context, request, |size| {
+            cx.forward_with(&cl::clHostMemAllocINTEL { size, ..cx.forwarded_args().unwrap_or(args) });
+        })
+    });
+    rules.on(|cx, args: cl::clSharedMemAllocINTEL| {
+        let device = Some(args.device).filter(|device| !device.is_null());
+        let request = Request { device, size: args.size, alignment: args.alignment, flags: FINE_GRAINED };
+        usm_alloc(cx, args.context, request, |size| {
+            cx.forward_with(&cl::clSharedMemAllocINTEL { size, ..cx.forwarded_args().unwrap_or(args) });
+        })
+    });
+    rules.on(|cx, args: cl::clDeviceMemAllocINTEL| {
+        let request =
+            Request { device: Some(args.device), size: args.size, alignment: args.alignment, flags: 0 };
+        usm_alloc(cx, args.context, request, |size| {
+            cx.forward_with(&cl::clDeviceMemAllocINTEL { size, ..cx.forwarded_args().unwrap_or(args) });
+        })
+    });
+    rules.on(|cx, args: cl::clMemFreeINTEL| free(cx, args.context, args.ptr, Free::Immediate));
+    rules.on(|cx, args: cl::clMemBlockingFreeINTEL| free(cx, args.context, args.ptr, Free::Waits));
+    rules.on(|cx, args: cl::clEnqueueMemcpyINTEL| {
+        copy(&enqueue!(cx, args)?, args.src_ptr, args.dst_ptr, args.size, args.blocking)
+    });
+    rules.on(|cx, args: cl::clEnqueueMemFillINTEL| {
+        fill_with(&enqueue!(cx, args)?, args.dst_ptr, args.size, args.pattern, args.pattern_size)
+    });
+    rules.on(|cx, args: cl::clEnqueueMemsetINTEL| {
+        let call = enqueue!(cx, args)?;
+        required("dst_ptr", args.dst_ptr)?;
+        fill(&call, allocated(&call, args.dst_ptr, args.size)?)
+    });
+    rules.on(|cx, args: cl::clEnqueueMigrateMemINTEL| {
+        let call = enqueue!(cx, args)?;
+        allocated(&call, args.ptr, args.size)?;
+        check_migration(args.flags)?;
+        call.submit_plain("migration", Fence::None)
+    });
+    rules.on(|cx, args: cl::clEnqueueMemAdviseINTEL| {
+        let call = enqueue!(cx, args)?;
+        allocated(&call, args.ptr, args.size)?;
+        call.submit_plain("advice", Fence::None)
+    });
+}
+
+struct Request {
+    device: Option<Handle>,
+    size: usize,
+    alignment: u32,
+    /// The flags of the shared virtual memory that behaves like it.
+    flags: u64,
+}
+
+fn svm_alloc(cx: &Cx, args: cl::clSVMAlloc) -> Step {
+    let request = Request { device: None, size: args.size, alignment: args.alignment, flags: args.flags };
+    let is_made = allocate(cx, args.context, &request, &SVM, |size| {
+        cx.forward_with(&cl::clSVMAlloc { size, ..cx.forwarded_args().unwrap_or(args) });
+    })?;
+    flags::check_exclusive(args.flags)?;
+    if args.flags & (ATOMICS | FINE_GRAINED) == ATOMICS {
+        return Err(invalid(
+            "CL_MEM_SVM_ATOMICS is set without CL_MEM_SVM_FINE_GRAIN_BUFFER",
+            "set both, or neither",
+        ));
+    }
+    if is_made {
+        return Ok(());
+    }
+    check_bits("flags", "cl_svm_mem_flags", args.flags, flags::DEVICE_ACCESS | FINE_GRAINED | ATOMICS)?;
+    // The function has no status, so nothing else notices that it failed.
+    let message = format!("returned null for {} bytes with alignment {}", args.size, args.alignment);
+    Err(Fault::warning(Rule::CallFailed, message)
+        .help("check CL_DEVICE_SVM_CAPABILITIES and the free memory")
+        .into())
+}
+
+fn usm_alloc(cx: &Cx, context: Handle, request: Request, forward_padded: impl FnOnce(usize)) -> Step {
+    allocate(cx, context, &request, &USM, forward_padded)?;
+    request.device.map_or(Ok(()), |device| check_device(cx, cx.find(context).as_ref(), device))
+}
+
+/// Returns whether the driver made the allocation. `forward_padded` asks it for another size.
+fn allocate(
+    cx: &Cx,
+    context: Handle,
+    request: &Request,
+    class: &'static Class,
+    forward_padded: impl FnOnce(usize),
+) -> Step<bool> {
+    let &Request { device, size, alignment, flags } = request;
+    let context = lookup(cx, context, &CONTEXT)?;
+    let padded = guard::padded(cx, context.as_ref(), size);
+    padded.map(forward_padded);
+    let address = cx.forward().value;
+    if address != 0 {
+        let new = New::allocation(class, address, size as u64).context(context.as_ref());
+        let new = if flags & FINE_GRAINED == 0 { new.uninitialised() } else { new.on_host(address) };
+        let allocation = guard::allocate(
+            cx,
+            new,
+            Memory { flags, device, is_guarded: padded.is_some(), ..Memory::default() },
+        );
+        if flags & ATOMICS != 0 {
+            // Its users may order themselves, with atomics.
+            cx.expose(&allocation);
+        }
+    }
+    if alignment > 0 && !alignment.is_power_of_two() {
+        return Err(invalid(
+            format!("alignment is {alignment}"),
+            "give a power of two, or 0 for the default",
+        ));
+    }
+    if address == 0 {
+        nonzero("size", size)?;
+        explain_size(context.as_ref(), size)?;
+    }
+    Ok(address != 0)
+}
+
+fn free(cx: &Cx, context: Handle, pointer: Ptr<c_void>, how: Free) -> Step {
+    let (context, address) = (lookup(cx, context, &CONTEXT)?, pointer.address() as u64);
+    if let Pointer::Live(allocation, 0) = cx.pointer(address)
+        && !cx.same_context(context.as_ref(), Some(&allocation))
+    {
+        // The driver may have freed it, or not.
+        cx.forget_addresses(address, 1);
+        return Ok(());
+    }
+    cx.free(address, how, cl::CL_INVALID_VALUE)?;
+    Ok(())
+}
+
+fn enqueue_svm_free(cx: &Cx, args: cl::clEnqueueSVMFree) -> Step {
+    let call = enqueue!(cx, args)?;
+    optional_list("num_svm_pointers", args.num_svm_pointers, "svm_pointers", args.svm_pointers)?;
+    let mut command = call.command("free")?;
+    command.runs_host_code = !args.pfn_free_func.is_null();
+    for pointer in args.svm_pointers.iter(args.num_svm_pointers as usize) {
+        let address = pointer.address() as u64;
+        if !command.runs_host_code {
+            let allocation = cx.to_free(address, cl::CL_INVALID_VALUE)?;
+            cx.same_context(call.queue.as_ref(), allocation.as_ref());
+            command.frees(allocation);
+        } else if let Pointer::Live(allocation, _) = cx.pointer(address) {
+            // The program's function frees it, or recycles it, at a time that we don't see.
+            cx.expose(&allocation);
+        }
+    }
+    call.submit(command)
+}
+
+/// The `size` bytes at `pointer`, which must fit its allocation. `None` for the host's own memory.
+pub fn allocated(call: &Enqueue, pointer: Ptr<c_void>, size: usize) -> Step<Option<Span>> {
+    bytes_at(call, pointer, size, Expect::Allocation)
+}
+
+fn bytes_at(call: &Enqueue, pointer: Ptr<c_void>, size: usize, expect: Expect) -> Step<Option<Span>> {
+    let span = call.cx.span_at(
+        pointer.address() as u64,
+        Region::linear(0, size as u64),
+        expect,
+        cl::CL_INVALID_VALUE,
+    )?;
+    // A copy takes any memory that the host can reach, and so another context's too.
+    let allocation = span.as_ref().and_then(|span| span.object.as_ref());
+    if expect == Expect::Allocation || Memory::flags(allocation) & FINE_GRAINED == 0 {
+        call.cx.same_context(call.queue.as_ref(), allocation);
+    }
+    Ok(span)
+}
+
+fn copy(call: &Enqueue, from: Ptr<c_void>, to: Ptr<c_void>, size: usize, blocking: u32) -> Step {
+    required("src_ptr", from)?;
+    required("dst_ptr", to)?;
+    let side = |pointer| bytes_at(call, pointer, size, Expect::AllocationOrHost);
+    let (from, to) = (side(from)?, side(to)?);
+    check_apart(&from, &to)?;
+    let mut command = call.command("copy")?;
+    command.reads(from);
+    command.writes(to);
+    command.blocking = blocking != cl::CL_FALSE;
+    call.submit(command)?;
+    if call.cx.succeeds() { Ok(()) } else { nonzero("size", size) }
+}
+
+fn fill_with(
+    call: &Enqueue,
+    pointer: Ptr<c_void>,
+    size: usize,
+    pattern: Ptr<c_void>,
+    pattern_size: usize,
+) -> Step {
+    required("the pointer to fill", pointer)?;
+    let bytes = allocated(call, pointer, size)?;
+    check_pattern(pattern, pattern_size, &[("size", size), ("the address", pointer.address())])?;
+    fill(call, bytes)
+}
+
+fn migrate_svm(cx: &Cx, args: cl::clEnqueueSVMMigrateMem) -> Step {
+    let call = enqueue!(cx, args)?;
+    required_list("num_svm_pointers", args.num_svm_pointers, "svm_pointers", args.svm_pointers)?;
+    for (index, pointer) in args.svm_pointers.iter(args.num_svm_pointers as usize).enumerate() {
+        // A size of 0 stands for the whole allocation.
+        allocated(&call, pointer, args.sizes.at(index).unwrap_or(0).max(1))?;
+    }
+    check_migration(args.flags)?;
+    call.submit_plain("migration", Fence::None)
+}
