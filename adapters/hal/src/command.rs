@@ -192,4 +192,9 @@ pub trait Event: Object {
     fn on_end(&self, _callback: Box<dyn FnOnce() + Send>) -> Result<()> {
         Err(Error::unsupported("event callbacks"))
     }
+
+    /// The native handle of an imported event's queue, where it has one and the adapter can tell.
+    fn native_queue(&self) -> Result<Option<usize>> {
+        Ok(None)
+    }
 }

@@ -23,8 +23,8 @@ pub trait Context: Object {
     ) -> Result<Box<dyn Buffer>>;
 
     /// Allocates unified shared memory and returns its address. Only host memory has no device.
-    /// `align` is zero or a power of two. The runtime remembers the allocation, and frees it at the
-    /// latest just before it drops the context.
+    /// `align` is zero or a power of two. The runtime remembers the allocation, and frees what is
+    /// left before it drops a context whose native handle the program never had.
     fn allocate(
         &self,
         kind: UsmKind,

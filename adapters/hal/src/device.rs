@@ -74,7 +74,7 @@ pub trait Adapter: Send + Sync + 'static {
     /// Its kind.
     fn backend(&self) -> Backend;
 
-    /// Starts the driver. After a success it is not called again. A driver that is not installed
+    /// Starts the driver. It is called once. A driver that is not installed
     /// is `UR_RESULT_ERROR_UNINITIALIZED` with no native failure, and a message that names it.
     fn platforms(&self) -> Result<Vec<Box<dyn Platform>>>;
 }
@@ -124,7 +124,8 @@ pub trait Platform: Object {
         Err(Error::unsupported("native contexts without a list of devices"))
     }
 
-    /// A sub-device that the program made itself; `None` if it is another platform's.
+    /// A sub-device that the program made itself; `None` if it is another platform's. It answers
+    /// `UR_DEVICE_INFO_PARENT_DEVICE` with its parent's native handle.
     ///
     /// # Safety
     /// `native` must be a live device of this backend.

@@ -1,1 +1,18 @@
-//! The host adapter of the offtrace runtime.
+//! The host adapter: a device that needs no driver. Its kernels are Rust closures ([`Kernels`]) or
+//! C functions (`include/offtrace_host.h`), and its queues run them on a pool of threads.
+
+mod closure;
+mod context;
+mod device;
+mod kernel;
+mod memory;
+mod pool;
+mod queue;
+mod task;
+
+pub use closure::{Item, Kernels, View};
+
+/// The adapter.
+pub fn adapter() -> Box<dyn offtrace_hal::Adapter> {
+    Box::new(device::Host)
+}

@@ -1,13 +1,75 @@
-//! The Unified Runtime API over the adapters.
+//! The Unified Runtime API of oneAPI 2025.3 and 2026, implemented over the adapters.
+//!
+//! Each entry point is a function from its argument struct to a `Result`; `table` lists them.
 
-use offtrace_core::Driver;
-use offtrace_hal::Backend;
+mod adapter;
+mod answer;
+mod context;
+mod device;
+mod device_info;
+mod enqueue;
+mod event;
+mod failure;
+mod handles;
+mod image;
+mod kernel;
+mod launch;
+mod loader;
+mod memory;
+mod platform;
+mod program;
+mod queue;
+mod table;
+mod usm;
 
-/// The UR functions over these backends.
-pub fn driver(_backends: &[Backend]) -> &'static Driver {
-    static DRIVER: Driver = Driver::new();
+pub(crate) use adapter::{Adapter, offer};
+pub(crate) use device::Device;
+pub(crate) use failure::take_last_error;
+pub(crate) use handles::find;
+pub use handles::set_dispatch_table;
+pub use table::is_implemented;
+
+use offtrace_api::{Api, Args, Door, FunctionId, Passed, Word, ur};
+use offtrace_core::{Driver, message};
+use offtrace_hal::{Backend, Error};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
+
+/// Every UR function of both releases. Its one adapter has the platforms of all of `backends`;
+/// they can be changed until the first `urAdapterGet`.
+pub fn driver(backends: &[Backend]) -> &'static Driver {
+    adapter::set_backends(backends);
+    functions()
+}
+
+pub(crate) fn functions() -> &'static Driver {
+    static DRIVER: LazyLock<Box<Driver>> = LazyLock::new(|| {
+        let driver = Box::<Driver>::default();
+        for (function, address) in Api::Ur.functions().zip(ur::entries::<Implementation>()) {
+            // SAFETY: `entries` has the C function of each id, in this order.
+            unsafe { driver.set(function, address) };
+        }
+        driver
+    });
     &DRIVER
 }
 
-/// Sets the first word of every handle made from now on.
-pub fn set_dispatch_table(_table: usize) {}
+struct Implementation;
+
+impl Door for Implementation {
+    #[inline(never)]
+    unsafe fn call(function: FunctionId, words: &[Word]) -> Word {
+        if function == ur::id::urAdapterGetLastError {
+            // Its status is no failure of its own, and must leave the last error as it is.
+            // SAFETY: the caller's promise.
+            return failure::get_last_error(unsafe { Args::from_words(words) }).word();
+        }
+        // SAFETY: the caller's promise.
+        let result = catch_unwind(AssertUnwindSafe(|| unsafe { table::run(function, words) }));
+        let result = result.unwrap_or_else(|panic| {
+            let text = format!("{} panicked: {}", function.name(), message::panic_text(&*panic));
+            Err(Error::explained(ur::UR_RESULT_ERROR_UNKNOWN, text))
+        });
+        failure::conclude(function, result).word()
+    }
+}

@@ -1,0 +1,143 @@
+//! Contexts: each request goes on to the module of the object that it makes.
+
+use crate::device::{device_handle, has_extension};
+use crate::event::Event;
+use crate::kernel::Kernel;
+use crate::library::{EVENT, KERNEL, Kind, MEMORY, Native, PROGRAM, QUEUE, SAMPLER, object};
+use crate::memory::{Buffer, Image, Sampler};
+use crate::platform::Driver;
+use crate::program::Program;
+use crate::queue::Queue;
+use crate::usm::{self, Usm};
+use offtrace_api::{Handle, cl};
+use offtrace_hal::{
+    self as hal, Allocation, Code, Error, ImageDesc, Metadata, Ownership, Result, SamplerDesc, UsmKind, ur,
+};
+use std::sync::Arc;
+
+pub struct Context {
+    pub native: Native,
+    pub driver: &'static Driver,
+    pub usm: Arc<Usm>,
+}
+object!(Context);
+
+impl Context {
+    pub fn new(driver: &'static Driver, native: Native, devices: &[&dyn hal::Device]) -> Context {
+        let is_intel = devices.iter().any(|device| has_extension(device.properties(), usm::INTEL_EXTENSION));
+        Context {
+            native,
+            driver,
+            usm: Arc::new(if is_intel { Usm::Intel } else { Usm::Svm(Default::default()) }),
+        }
+    }
+
+    /// A native object, if its answer to `query` is this context.
+    fn member(&self, kind: &'static Kind, native: usize, query: u32) -> Result<Native> {
+        let object = Native::borrowed(self.native.cl, kind, native);
+        if object.value::<Handle>(query)? != self.native.handle {
+            let message = format!("the native object {native:#x} belongs to another context");
+            return Err(Error::explained(ur::UR_RESULT_ERROR_INVALID_CONTEXT, message));
+        }
+        Ok(object)
+    }
+}
+
+impl hal::Context for Context {
+    fn create_queue(&self, device: &dyn hal::Device, flags: u32) -> Result<Box<dyn hal::Queue>> {
+        Ok(Box::new(Queue::create(self, device, flags)?))
+    }
+
+    unsafe fn create_buffer(&self, flags: u32, size: usize, host: *mut u8) -> Result<Box<dyn hal::Buffer>> {
+        // SAFETY: the caller's promise.
+        Ok(Box::new(unsafe { Buffer::create(&self.native, flags, size, host) }?))
+    }
+
+    fn allocate(
+        &self,
+        kind: UsmKind,
+        device: Option<&dyn hal::Device>,
+        size: usize,
+        align: usize,
+    ) -> Result<usize> {
+        let device = device.map_or(Ok(Handle::NULL), device_handle)?;
+        self.usm.allocate(&self.native, kind, device, size, align as u32)
+    }
+
+    unsafe fn free(&self, allocation: &Allocation) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.usm.free(&self.native, allocation.base) }
+    }
+
+    fn find_allocation(&self, address: usize) -> Result<Option<Allocation>> {
+        self.usm.find(&self.native, address)
+    }
+
+    unsafe fn create_program(&self, code: Code, _: &[Metadata]) -> Result<Box<dyn hal::Program>> {
+        Ok(Box::new(Program::create(self, code)?))
+    }
+
+    fn link(
+        &self,
+        devices: &[&dyn hal::Device],
+        programs: &[&dyn hal::Program],
+        options: &str,
+    ) -> Result<Box<dyn hal::Program>> {
+        Ok(Box::new(Program::link(self, devices, programs, options)?))
+    }
+
+    unsafe fn create_image(
+        &self,
+        flags: u32,
+        desc: &ImageDesc,
+        host: *mut u8,
+    ) -> Result<Box<dyn hal::Image>> {
+        // SAFETY: the caller's promise.
+        Ok(Box::new(unsafe { Image::create(&self.native, flags, desc, host) }?))
+    }
+
+    fn create_sampler(&self, desc: SamplerDesc) -> Result<Box<dyn hal::Sampler>> {
+        Ok(Box::new(Sampler::create(&self.native, desc)?))
+    }
+
+    unsafe fn import_queue(
+        &self,
+        native: usize,
+        _: Option<&dyn hal::Device>,
+        ownership: Ownership,
+    ) -> Result<Box<dyn hal::Queue>> {
+        Ok(Box::new(Queue::import(self, self.member(QUEUE, native, cl::CL_QUEUE_CONTEXT)?, ownership)?))
+    }
+
+    unsafe fn import_event(&self, native: usize, ownership: Ownership) -> Result<Box<dyn hal::Event>> {
+        let native = self.member(EVENT, native, cl::CL_EVENT_CONTEXT)?.with(ownership);
+        Ok(Box::new(Event { native, first: None }))
+    }
+
+    unsafe fn import_buffer(&self, native: usize, ownership: Ownership) -> Result<Box<dyn hal::Buffer>> {
+        let native = self.member(MEMORY, native, cl::CL_MEM_CONTEXT)?;
+        Ok(Box::new(Buffer { size: native.value(cl::CL_MEM_SIZE)?, native: native.with(ownership) }))
+    }
+
+    unsafe fn import_image(&self, native: usize, ownership: Ownership) -> Result<Box<dyn hal::Image>> {
+        Ok(Box::new(Image { native: self.member(MEMORY, native, cl::CL_MEM_CONTEXT)?.with(ownership) }))
+    }
+
+    unsafe fn import_sampler(&self, native: usize, ownership: Ownership) -> Result<Box<dyn hal::Sampler>> {
+        Ok(Box::new(Sampler::import(self.member(SAMPLER, native, cl::CL_SAMPLER_CONTEXT)?, ownership)?))
+    }
+
+    unsafe fn import_program(&self, native: usize, ownership: Ownership) -> Result<Box<dyn hal::Program>> {
+        Ok(Box::new(Program::new(
+            self,
+            self.member(PROGRAM, native, cl::CL_PROGRAM_CONTEXT)?.with(ownership),
+        )))
+    }
+
+    unsafe fn import_kernel(&self, native: usize, ownership: Ownership) -> Result<Box<dyn hal::Kernel>> {
+        let native = self.member(KERNEL, native, cl::CL_KERNEL_CONTEXT)?;
+        let mut kernel = Kernel::new(native.text(cl::CL_KERNEL_FUNCTION_NAME)?, native, self.usm.clone())?;
+        kernel.native.ownership = ownership;
+        Ok(Box::new(kernel))
+    }
+}

@@ -1,0 +1,181 @@
+//! Kernels, and their arguments at a launch.
+
+use crate::device::{device_handle, has_extension};
+use crate::library::{Native, address, object, ptr};
+use crate::memory::{Sampler, buffer_handle, image_handle};
+use crate::usm::Usm;
+use offtrace_api::cl::{self, *};
+use offtrace_api::ur::*;
+use offtrace_api::{Handle, Passed, Ptr};
+use offtrace_hal::{self as hal, Arg, Error, Info, Result, Version, downcast};
+use parking_lot::{Mutex, MutexGuard};
+use std::ffi::c_void;
+use std::sync::Arc;
+
+pub struct Kernel {
+    pub native: Native,
+    name: String,
+    attributes: String,
+    required_sub_group_size: Option<u32>,
+    usm: Arc<Usm>,
+    /// OpenCL keeps arguments in the kernel, so setting them and launching must be one step.
+    state: Mutex<State>,
+}
+object!(Kernel);
+
+#[derive(Default)]
+pub struct State {
+    /// The work-group size in the source, once asked for; zeros if there is none.
+    required_group: Option<[usize; 3]>,
+    reaches_all_svm: bool,
+}
+
+impl Kernel {
+    pub fn new(name: String, native: Native, usm: Arc<Usm>) -> Result<Kernel> {
+        let attributes = native.text(CL_KERNEL_ATTRIBUTES)?;
+        let required_sub_group_size = sub_group_size_in(&attributes);
+        Ok(Kernel { native, name, attributes, required_sub_group_size, usm, state: Mutex::default() })
+    }
+
+    /// Sets a launch's arguments. They stand for as long as the guard.
+    #[inline]
+    pub fn prepare(&self, args: &[(u32, Arg)]) -> Result<MutexGuard<'_, State>> {
+        let state = self.state.lock();
+        for &(index, arg) in args {
+            self.set(index, arg)
+                .map_err(|error| error.and(format_args!("it is argument {index} of {}", self.name)))?;
+        }
+        if let (true, Usm::Svm(svm)) = (state.reaches_all_svm, &*self.usm) {
+            let allocations: Vec<usize> = svm.lock().allocations.iter().copied().collect();
+            if !allocations.is_empty() {
+                self.set_exec_info(CL_KERNEL_EXEC_INFO_SVM_PTRS, &*allocations)?;
+            }
+        }
+        Ok(state)
+    }
+
+    /// The work-group size that the kernel's source requires, if it does.
+    #[inline]
+    pub fn required_group(&self, state: &mut State, device: Handle) -> Result<Option<[usize; 3]>> {
+        if state.required_group.is_none() {
+            let subject =
+                [self.native.handle.word(), device.word(), CL_KERNEL_COMPILE_WORK_GROUP_SIZE.into()];
+            state.required_group = Some(self.native.cl.value(cl::id::clGetKernelWorkGroupInfo, &subject)?);
+        }
+        Ok(state.required_group.filter(|size| size[0] != 0))
+    }
+
+    #[inline]
+    fn set(&self, arg_index: u32, arg: Arg) -> Result<()> {
+        let (cl, kernel) = (self.native.cl, self.native.handle);
+        let set = |arg_size, arg_value: Ptr<c_void>| {
+            // SAFETY: each use below gives null or a value of that size, which outlives the call.
+            unsafe { cl.call(clSetKernelArg { kernel, arg_index, arg_size, arg_value }) }
+        };
+        let set_object = |handle: Handle| set(size_of::<Handle>(), ptr(&handle));
+        match arg {
+            Arg::Value(bytes) => set(bytes.len(), ptr(bytes)),
+            Arg::Local(size) => set(size, Ptr::NULL),
+            Arg::Buffer(buffer) => set_object(buffer.map_or(Ok(Handle::NULL), buffer_handle)?),
+            Arg::Image(image) => set_object(image_handle(image)?),
+            Arg::Sampler(sampler) => set_object(downcast::<Sampler>(sampler)?.native.handle),
+            // SAFETY: the driver only keeps the address.
+            Arg::Pointer(base) => unsafe {
+                match *self.usm {
+                    Usm::Intel => {
+                        cl.call(clSetKernelArgMemPointerINTEL { kernel, arg_index, arg_value: address(base) })
+                    }
+                    Usm::Svm(_) => {
+                        cl.call(clSetKernelArgSVMPointer { kernel, arg_index, arg_value: address(base) })
+                    }
+                }
+            },
+        }
+    }
+
+    fn set_exec_info<T: ?Sized>(&self, param_name: cl_kernel_exec_info, value: &T) -> Result<()> {
+        let (kernel, param_value_size, param_value) = (self.native.handle, size_of_val(value), ptr(value));
+        // SAFETY: the value outlives the call.
+        unsafe {
+            self.native.cl.call(clSetKernelExecInfo { kernel, param_name, param_value_size, param_value })
+        }
+    }
+}
+
+/// The size in an attribute `intel_reqd_sub_group_size(N)`.
+fn sub_group_size_in(attributes: &str) -> Option<u32> {
+    attributes.split_once("reqd_sub_group_size(")?.1.split_once(')')?.0.trim().parse().ok()
+}
+
+impl hal::Kernel for Kernel {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn info(&self, query: ur_kernel_info_t) -> Result<Info> {
+        match query {
+            UR_KERNEL_INFO_NUM_ARGS => Ok(Info::of(self.native.value::<u32>(CL_KERNEL_NUM_ARGS)?)),
+            UR_KERNEL_INFO_ATTRIBUTES => Ok(Info::text(&self.attributes)),
+            _ => Err(Error::unknown_query(query)),
+        }
+    }
+
+    fn group_info(&self, device: &dyn hal::Device, query: ur_kernel_group_info_t) -> Result<Info> {
+        let native = match query {
+            UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => CL_KERNEL_WORK_GROUP_SIZE,
+            UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+            UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => CL_KERNEL_LOCAL_MEM_SIZE,
+            UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+                CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE
+            }
+            UR_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => CL_KERNEL_PRIVATE_MEM_SIZE,
+            _ => return Err(Error::unknown_query(query)),
+        };
+        let subject = [self.native.handle.word(), device_handle(device)?.word(), native.into()];
+        self.native.cl.info(cl::id::clGetKernelWorkGroupInfo, &subject)
+    }
+
+    fn sub_group_info(&self, device: &dyn hal::Device, query: ur_kernel_sub_group_info_t) -> Result<Info> {
+        let properties = device.properties();
+        let has_sizes = has_extension(properties, "cl_intel_required_subgroup_size");
+        let has_sub_groups = has_sizes || has_extension(properties, "cl_khr_subgroups");
+        let widest = [properties.max_work_item_sizes[0], 1, 1];
+        let (native, input) = match query {
+            _ if properties.version < Version(2, 1) || !has_sub_groups => {
+                return Err(Error::unknown_query(query));
+            }
+            UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE => {
+                (CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, &widest[..])
+            }
+            UR_KERNEL_SUB_GROUP_INFO_MAX_NUM_SUB_GROUPS => (CL_KERNEL_MAX_NUM_SUB_GROUPS, &[][..]),
+            UR_KERNEL_SUB_GROUP_INFO_COMPILE_NUM_SUB_GROUPS => (CL_KERNEL_COMPILE_NUM_SUB_GROUPS, &[][..]),
+            UR_KERNEL_SUB_GROUP_INFO_SUB_GROUP_SIZE_INTEL if has_sizes => {
+                (CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[][..])
+            }
+            _ => return Err(Error::unknown_query(query)),
+        };
+        let (kernel, device) = (self.native.handle.word(), device_handle(device)?.word());
+        let subject =
+            [kernel, device, native.into(), size_of_val(input).word(), crate::library::list(input).word()];
+        Ok(Info::of(self.native.cl.value::<usize>(cl::id::clGetKernelSubGroupInfo, &subject)? as u32))
+    }
+
+    fn required_sub_group_size(&self) -> Option<u32> {
+        self.required_sub_group_size
+    }
+
+    fn allow_indirect_access(&self) -> Result<()> {
+        let mut state = self.state.lock();
+        let Usm::Intel = *self.usm else {
+            state.reaches_all_svm = true;
+            return Ok(());
+        };
+        self.set_exec_info(CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL, &CL_TRUE)?;
+        self.set_exec_info(CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL, &CL_TRUE)?;
+        self.set_exec_info(CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL, &CL_TRUE)
+    }
+
+    fn native_program(&self) -> Result<usize> {
+        self.native.value(CL_KERNEL_PROGRAM)
+    }
+}

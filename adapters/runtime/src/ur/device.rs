@@ -1,0 +1,194 @@
+//! Devices and sub-devices.
+
+use super::adapter::Adapter;
+use super::answer::{list, ownership, read, required};
+use super::handles::{self, Handled, Id, find, handled};
+use super::platform::Platform;
+use offtrace_api::{Handle, ur};
+use offtrace_hal::{self as hal, Error, Ownership, Partition, Result};
+use std::sync::{Arc, Weak};
+
+pub struct Device {
+    id: Id,
+    pub hal: Box<dyn hal::Device>,
+    pub parent: Option<Arc<Device>>,
+    pub platform: Arc<Platform>,
+}
+handled!(Device, "device", ur::UR_RESULT_ERROR_INVALID_DEVICE);
+
+impl Device {
+    pub fn new(
+        hal: Box<dyn hal::Device>,
+        platform: Arc<Platform>,
+        parent: Option<Arc<Device>>,
+    ) -> Arc<Device> {
+        let device = handles::register(Device { id: Id::new(), hal, parent, platform });
+        if device.parent.is_some() {
+            let mut known = device.platform.sub_devices.lock();
+            known.retain(|other| other.strong_count() > 0);
+            known.push(Arc::downgrade(&device));
+        }
+        device
+    }
+
+    /// The device of `platform` that has this native handle, if any.
+    ///
+    /// # Safety
+    /// `native` must be a live device of the platform's backend.
+    pub unsafe fn from_native(
+        platform: &Arc<Platform>,
+        native: usize,
+        ownership: Ownership,
+    ) -> Result<Option<Arc<Device>>> {
+        let is_it = |device: &Arc<Device>| device.hal.native() == Ok(native);
+        if let Some(root) = platform.devices()?.iter().find(|device| is_it(device)) {
+            return Ok(Some(root.clone()));
+        }
+        let sub_devices = platform.sub_devices.lock().clone();
+        let known = sub_devices.iter().filter_map(Weak::upgrade).find(is_it);
+        if known.is_some() && ownership == Ownership::Borrowed {
+            return Ok(known);
+        }
+        // SAFETY: the caller's promise.
+        let Some(hal) = (unsafe { platform.hal.import_device(native, ownership) })? else { return Ok(None) };
+        if known.is_some() {
+            // Dropping `hal` releases the reference that we were given and don't need.
+            return Ok(known);
+        }
+        let parent = hal.info(ur::UR_DEVICE_INFO_PARENT_DEVICE)?.to_value();
+        // SAFETY: a live sub-device has a live parent.
+        let parent = unsafe { Device::from_native(platform, parent, Ownership::Borrowed) }?;
+        Ok(Some(Device::new(hal, platform.clone(), parent)))
+    }
+
+    /// [`Device::from_native`] for a handle that the driver itself named.
+    pub fn named_by_driver(platform: &Arc<Platform>, native: usize) -> Result<Arc<Device>> {
+        // SAFETY: the driver says that it is a device.
+        unsafe { Device::from_native(platform, native, Ownership::Borrowed) }?.ok_or_else(|| unknown(native))
+    }
+}
+
+fn unknown(native: usize) -> Error {
+    Error::new(ur::UR_RESULT_ERROR_INVALID_DEVICE, format!("{native:#x} is not a native device"))
+}
+
+/// What an adapter gets for a list of devices.
+pub fn hal_devices(devices: &[Arc<Device>]) -> Vec<&dyn hal::Device> {
+    devices.iter().map(|device| &*device.hal).collect()
+}
+
+/// The handles of a list of devices.
+pub fn device_handles(devices: &[Arc<Device>]) -> Vec<Handle> {
+    devices.iter().map(|device| device.handle()).collect()
+}
+
+fn of_type(mut devices: Vec<Arc<Device>>, wanted: ur::ur_device_type_t) -> Result<Vec<Handle>> {
+    match wanted {
+        ur::UR_DEVICE_TYPE_ALL => {}
+        ur::UR_DEVICE_TYPE_DEFAULT => devices.truncate(1),
+        ur::UR_DEVICE_TYPE_GPU..=ur::UR_DEVICE_TYPE_CUSTOM => {
+            devices.retain(|device| device.hal.properties().device_type == wanted);
+        }
+        _ => {
+            return Err(Error::new(
+                ur::UR_RESULT_ERROR_INVALID_ENUMERATION,
+                format!("no device type {wanted}"),
+            ));
+        }
+    }
+    Ok(device_handles(&devices))
+}
+
+pub fn get(args: ur::urDeviceGet) -> Result<()> {
+    let devices = find::<Platform>(args.hPlatform)?.devices()?.clone();
+    list(&of_type(devices, args.DeviceType)?, args.NumEntries, args.phDevices, args.pNumDevices)
+}
+
+pub fn get_selected(args: ur::urDeviceGetSelected) -> Result<()> {
+    let platform = find::<Platform>(args.hPlatform)?;
+    let survey = find::<Adapter>(platform.adapter)?.survey()?.into_iter();
+    let selected =
+        survey.filter(|(device, _, it)| Arc::ptr_eq(&device.platform, &platform) && it.is_accepted());
+    let devices = selected.map(|(device, ..)| device).collect();
+    list(&of_type(devices, args.DeviceType)?, args.NumEntries, args.phDevices, args.pNumDevices)
+}
+
+pub fn retain(args: ur::urDeviceRetain) -> Result<()> {
+    let is_root = find::<Device>(args.hDevice)?.parent.is_none();
+    if is_root { Ok(()) } else { handles::retain::<Device>(args.hDevice) }
+}
+
+pub fn release(args: ur::urDeviceRelease) -> Result<()> {
+    let is_root = find::<Device>(args.hDevice)?.parent.is_none();
+    if is_root { Ok(()) } else { handles::release::<Device>(args.hDevice) }
+}
+
+pub fn partition(args: ur::urDevicePartition) -> Result<()> {
+    let device = find::<Device>(args.hDevice)?;
+    let properties = read(args.pProperties, "pProperties")?;
+    let first = read(properties.pProperties, "pProperties->pProperties")?;
+    let how = match first.type_ {
+        ur::UR_DEVICE_PARTITION_EQUALLY => Partition::Equally(first.value.equally()),
+        ur::UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN => Partition::ByAffinity(first.value.affinity_domain()),
+        ur::UR_DEVICE_PARTITION_BY_COUNTS => {
+            let counts = properties.pProperties.iter(properties.PropCount);
+            Partition::ByCounts(counts.map(|property| property.value.count()).collect())
+        }
+        _ => return Err(Error::unsupported("this kind of partition")),
+    };
+    let parts = device.hal.partition(&how)?;
+    args.pNumDevicesRet.write(parts.len() as u32);
+    let room = if args.phSubDevices.is_null() { 0 } else { args.NumDevices as usize };
+    for (index, hal) in parts.into_iter().take(room).enumerate() {
+        let part = Device::new(hal, device.platform.clone(), Some(device.clone()));
+        args.phSubDevices.write_at(index, handles::share(&part));
+    }
+    Ok(())
+}
+
+pub fn select_binary(args: ur::urDeviceSelectBinary) -> Result<()> {
+    let device = find::<Device>(args.hDevice)?;
+    let binaries = required(args.pBinaries, "pBinaries")?.iter(args.NumBinaries as usize);
+    let offered: Vec<String> =
+        binaries.map(|it| it.pDeviceTargetSpec.text().unwrap_or_default().into()).collect();
+    let wanted = &device.hal.properties().binary_targets;
+    let best = wanted.iter().find_map(|target| offered.iter().position(|other| other == target));
+    let index = best.ok_or_else(|| {
+        let message = format!("the device runs {wanted:?}, and the program has only {offered:?}");
+        Error::new(ur::UR_RESULT_ERROR_INVALID_BINARY, message)
+    })?;
+    required(args.pSelectedBinary, "pSelectedBinary")?.write(index as u32);
+    Ok(())
+}
+
+pub fn get_timestamps(args: ur::urDeviceGetGlobalTimestamps) -> Result<()> {
+    let (device, host) = find::<Device>(args.hDevice)?.hal.timestamps()?;
+    args.pDeviceTimestamp.write(device);
+    args.pHostTimestamp.write(host);
+    Ok(())
+}
+
+pub fn get_native(args: ur::urDeviceGetNativeHandle) -> Result<()> {
+    required(args.phNativeDevice, "phNativeDevice")?.write(find::<Device>(args.hDevice)?.hal.native()?);
+    Ok(())
+}
+
+pub fn import(args: ur::urDeviceCreateWithNativeHandle) -> Result<()> {
+    let (out, native) = (required(args.phDevice, "phDevice")?, args.hNativeDevice);
+    let platforms = find::<Adapter>(args.hAdapter)?.platforms()?;
+    // Root devices first: one backend must not be asked to follow another's handle.
+    for platform in &platforms {
+        if let Some(root) = platform.devices()?.iter().find(|device| device.hal.native() == Ok(native)) {
+            out.write(root.handle());
+            return Ok(());
+        }
+    }
+    for platform in &platforms {
+        // SAFETY: UR requires a live native device.
+        if let Some(device) = unsafe { Device::from_native(platform, native, ownership(args.pProperties)) }? {
+            out.write(handles::share(&device));
+            return Ok(());
+        }
+    }
+    Err(unknown(native))
+}
