@@ -1,7 +1,11 @@
 // Waits after each of many short kernels, although the queue keeps them in order anyway.
 #include "sample.h"
 
-enum { STEPS = 4000, CELLS = 1 };
+#ifndef STEPS
+#define STEPS 4000
+#endif
+
+enum { CELLS = 1 };
 
 int main(int argc, char **argv) {
     Sample sample = begin(argc, argv);

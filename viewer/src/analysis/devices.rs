@@ -22,8 +22,8 @@ pub struct Command {
     pub is_kernel: bool,
     pub submitted_ns: Option<u64>,
     pub call: Option<CallId>,
-    /// The wait before its call, or else its call.
-    pub cause: Option<At>,
+    /// Whether a wait came before its call; and that wait, or else its call.
+    pub cause: Option<(bool, At)>,
 }
 
 /// One device's share of the commands.
@@ -61,7 +61,7 @@ impl Devices {
             is_kernel: work.kind == WorkKind::Kernel,
             submitted_ns: work.submission.map(|call| call.start_ns),
             call: work.call,
-            cause: step.map(|step| step.after_wait.unwrap_or(step.at)),
+            cause: step.map(|step| (step.after_wait.is_some(), step.after_wait.unwrap_or(step.at))),
         }));
         if device.waiting.len() >= WINDOW
             && let Some(Reverse(earliest)) = device.waiting.pop()

@@ -33,6 +33,7 @@ pub struct Done {
     /// The number of a kernel's name in the run.
     pub name: u32,
     pub queue: u64,
+    pub start_ns: u64,
     pub ns: u64,
     pub bytes: u64,
 }
@@ -97,8 +98,8 @@ impl Ledger {
     pub fn settle(&mut self, work: &Work, name: u32) -> Option<&Step> {
         let position = self.positions.iter().find_map(|positions| positions.get(&work.call?))?;
         let step = self.steps.get_mut(position.checked_sub(self.first)? as usize)?;
-        let done =
-            step.work.get_or_insert(Done { kind: work.kind, name, queue: work.queue, ns: 0, bytes: 0 });
+        let &Work { kind, queue, start_ns, .. } = work;
+        let done = step.work.get_or_insert(Done { kind, name, queue, start_ns, ns: 0, bytes: 0 });
         done.ns = done.ns.saturating_add(work.end_ns - work.start_ns);
         done.bytes = done.bytes.saturating_add(work.bytes);
         Some(step)

@@ -3,10 +3,10 @@
 use super::advice::Watch;
 use super::devices::Devices;
 use super::ledger::Ledger;
-use super::places::{At, SitePlaces};
+use super::places::{At, Place, SitePlaces};
 use super::ranges::{MAX_RANGES, Ranges};
 use super::role::{Role, Roles};
-use super::totals::{Totals, sum};
+use super::totals::{ByPlace, Totals, sum};
 use super::units::duration;
 use super::{Durations, Observer, model};
 use offtrace_core::WorkKind;
@@ -181,9 +181,8 @@ impl<'a> Pass<'a> {
 
         let mut locate =
             |at: At| (totals.calls.name(self.functions[&at.function]).to_owned(), places.get(at.site));
-        for (sites, by_place) in [(self.blocked, &mut totals.blocked), (self.builds, &mut totals.builds)] {
-            sites.into_iter().for_each(|(at, times)| by_place.entry(locate(at)).or_default().merge(&times));
-        }
+        add_by_place(self.blocked, &mut locate, &mut totals.blocked);
+        add_by_place(self.builds, &mut locate, &mut totals.builds);
         totals.advice.add(index, self.watch, locate);
         self.ranges.attribute(process, totals);
     }
@@ -199,6 +198,17 @@ impl<'a> Pass<'a> {
         for problem in problems {
             self.totals.problems.entry(problem).or_default().push(self.index);
         }
+    }
+}
+
+/// Calls whose site wasn't sampled join the others of their function, if those have only one place.
+fn add_by_place(sites: FxHashMap<At, Durations>, mut locate: impl FnMut(At) -> Place, totals: &mut ByPlace) {
+    let located = Vec::from_iter(sites.into_iter().map(|(at, times)| (locate(at), times)));
+    for (place @ (function, frame), times) in &located {
+        let mut known =
+            located.iter().map(|(other, _)| other).filter(|other| other.0 == *function && other.1.is_some());
+        let only = frame.is_none().then(|| known.next().filter(|first| known.all(|other| other == *first)));
+        totals.entry(only.flatten().unwrap_or(place).clone()).or_default().merge(times);
     }
 }
 

@@ -18,6 +18,9 @@ impl At {
     }
 }
 
+/// A function's name, and the place of its call.
+pub(super) type Place = (String, Option<Frame>);
+
 /// The symbols read so far. Ranks run the same files, so all processes share them.
 #[derive(Default)]
 pub(super) struct Places {

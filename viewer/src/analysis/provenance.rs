@@ -2,7 +2,7 @@
 
 use super::model::Report;
 use offtrace_api::Api;
-use offtrace_core::output::COMPONENTS_FILE;
+use offtrace_core::output::{COMPONENTS_FILE, RUN_FILE};
 use offtrace_core::{Identity, read_call_counts};
 use offtrace_journal::read::Run;
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use std::path::Path;
 pub fn describe(run: &Run, report: &mut Report) {
     // Only `offtrace run` knows the command that started all the processes, such as `mpirun`.
     let launched =
-        run.folders.iter().find_map(|folder| serde_json::from_str(&text_of(&folder.join("run.json"))).ok());
+        run.folders.iter().find_map(|folder| serde_json::from_str(&text_of(&folder.join(RUN_FILE))).ok());
     let busiest = report.processes.iter().zip(&run.processes).rev().max_by_key(|(row, _)| row.busy_ns);
     let program = busiest.map(|(_, process)| &process.identity);
     let identity: Identity = launched.or(program.cloned()).unwrap_or_default();

@@ -42,7 +42,7 @@ pub fn write_list(out: &mut impl Write, title: &str, lines: &[String]) -> io::Re
     if !lines.is_empty() {
         writeln!(out, "\n{title}")?;
     }
-    lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))
+    lines.iter().try_for_each(|line| writeln!(out, "{}", format!("  {}", printable(line)).trim_end()))
 }
 
 /// `name`, without its middle if it is very long.

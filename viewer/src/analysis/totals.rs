@@ -2,9 +2,9 @@
 
 use super::advice::Earned;
 use super::model::{self, FORMAT_VERSION, Report, Time};
+use super::places::Place;
 use super::{Durations, Statistics};
 use offtrace_core::WorkKind;
-use offtrace_core::site::Frame;
 use offtrace_journal::read::Work;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -104,7 +104,7 @@ impl RangeTotal {
 }
 
 /// Durations by function and place.
-pub type ByPlace = FxHashMap<(String, Option<Frame>), Durations>;
+pub type ByPlace = FxHashMap<Place, Durations>;
 
 /// The sums so far.
 #[derive(Default)]

@@ -29,10 +29,12 @@ impl Write for Limited {
 /// What `offtrace export` writes, gzipped; `None` if that is more than `max_megabytes`.
 pub fn compress(folders: &[PathBuf], max_megabytes: u32) -> anyhow::Result<Option<Vec<u8>>> {
     let mut run = Run::open(folders)?;
-    let progress = crate::export::show_progress(&mut run, "packing the trace", 1);
+    let options = Options::default();
+    let passes = export::passes(&run, &options);
+    let progress = crate::export::show_progress(&mut run, "packing the trace", passes);
     let limited = Limited { bytes: Vec::new(), limit: max_megabytes as usize * 1_000_000 };
     let mut zipped = GzEncoder::new(limited, Compression::new(3));
-    let written = export::write(&run, &Options::default(), &mut zipped).and_then(|_| zipped.finish());
+    let written = export::write(&run, &options, &mut zipped).and_then(|_| zipped.finish());
     progress.finish_and_clear();
     match written {
         Ok(limited) => Ok(Some(limited.bytes)),

@@ -8,8 +8,6 @@ use super::{Kind, Seen, Tally};
 use crate::analysis::Role;
 use crate::analysis::ledger::Step;
 use crate::analysis::units::duration;
-use offtrace_core::WorkKind;
-use rustc_hash::FxHashSet;
 
 pub(super) static KIND: Kind = Kind {
     id: "build-in-loop",
@@ -33,14 +31,13 @@ struct Build {
 
 #[derive(Default)]
 pub(super) struct Watch {
-    kernels: FxHashSet<u32>,
     held: i64,
     latest: Option<Build>,
     tally: Tally,
 }
 
 impl Watch {
-    pub fn see(&mut self, step: &Step) {
+    pub fn see(&mut self, step: &Step, is_new_kernel: bool) {
         match step.role {
             Role::HoldCode => self.held += 1,
             Role::DropCode => {
@@ -57,12 +54,10 @@ impl Watch {
                     ran_new_kernel: false,
                 });
             }
-            Role::Launch => {
-                let Some(kernel) = step.work.filter(|work| work.kind == WorkKind::Kernel) else { return };
-                let is_new = self.kernels.insert(kernel.name);
+            Role::Launch if step.work.is_some() => {
                 if let Some(build) = &mut self.latest {
-                    build.ran_new_kernel |= is_new;
-                    build.ran_known_kernel |= !is_new;
+                    build.ran_new_kernel |= is_new_kernel;
+                    build.ran_known_kernel |= !is_new_kernel;
                 }
             }
             _ => {}

@@ -5,6 +5,7 @@
 
 mod allocation_in_loop;
 mod build_in_loop;
+mod offloading;
 mod pageable_copy;
 mod serial_queues;
 mod tiny_copies;
@@ -12,13 +13,12 @@ mod wait_after_launch;
 
 pub(super) use serial_queues::Turns;
 
-use super::Role;
 use super::ledger::Step;
 use super::model::{self, Advice, Example};
-use super::places::At;
-use offtrace_core::CallId;
-use offtrace_core::site::Frame;
-use rustc_hash::FxHashMap;
+use super::places::{At, Place};
+use offloading::Offloading;
+use offtrace_core::{CallId, WorkKind};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -40,8 +40,8 @@ struct Kind {
 struct Seen {
     count: u64,
     stake_ns: u64,
-    /// What the count is out of; each kind says what that means.
-    among: u64,
+    /// How many of them are clear cases, for the kinds that tell.
+    telling: u64,
     bytes: u64,
     example: [Option<CallId>; 2],
 }
@@ -49,7 +49,7 @@ struct Seen {
 impl Seen {
     fn add(&mut self, more: &Seen) {
         self.count += more.count;
-        self.among += more.among;
+        self.telling += more.telling;
         self.stake_ns = self.stake_ns.saturating_add(more.stake_ns);
         self.bytes = self.bytes.saturating_add(more.bytes);
         // An early example, but past the warming up.
@@ -92,41 +92,28 @@ pub(super) struct Watch {
     builds: build_in_loop::Watch,
     pageable_copies: Tally,
     serial_queues: Tally,
-    first_submission_ns: Option<u64>,
-    last_ns: u64,
-    building_ns: u64,
+    offloading: Offloading,
+    kernels: FxHashSet<u32>,
 }
 
 impl Watch {
     /// Sees the program's next call, with its device work.
     pub fn see(&mut self, step: &Step) {
+        let kernel = step.work.filter(|work| work.kind == WorkKind::Kernel);
+        let is_new_kernel = kernel.is_some_and(|kernel| self.kernels.insert(kernel.name));
         self.waits.see(step);
         self.tiny_copies.see(step);
         self.allocations.see(step);
-        self.builds.see(step);
+        self.builds.see(step, is_new_kernel);
         pageable_copy::see(step, &mut self.pageable_copies);
-
-        if step.role.submits() || step.role.blocks() {
-            self.first_submission_ns.get_or_insert(step.start_ns);
-            self.last_ns = self.last_ns.max(step.end_ns);
-        } else if step.role == Role::Build && self.first_submission_ns.is_some() {
-            self.building_ns = self.building_ns.saturating_add(step.ns());
-        }
+        self.offloading.see(step, is_new_kernel);
     }
 
     /// Sees how the queues of a device took turns.
     pub fn see_device(&mut self, turns: Turns, device: &model::Device) {
         turns.conclude(device, &mut self.serial_queues);
     }
-
-    fn least_stake_ns(&self) -> u64 {
-        let span_ns = self.last_ns - self.first_submission_ns.unwrap_or(0);
-        LEAST_STAKE_NS.max(span_ns.saturating_sub(self.building_ns) / LEAST_SHARE)
-    }
 }
-
-/// A function's name, and the place of its call.
-type Place = (String, Option<Frame>);
 
 /// The advice that the processes have earned so far, with the first of them to do so.
 #[derive(Default)]
@@ -135,7 +122,7 @@ pub(super) struct Earned(FxHashMap<(&'static str, Place), (&'static Kind, usize,
 impl Earned {
     /// Judges what was seen of a process, place by place.
     pub fn add(&mut self, process: usize, watch: Watch, mut locate: impl FnMut(At) -> Place) {
-        let least_stake_ns = watch.least_stake_ns();
+        let least_stake_ns = LEAST_STAKE_NS.max(watch.offloading.ns() / LEAST_SHARE);
         let tallies = [
             (&wait_after_launch::KIND, watch.waits.tally),
             (&tiny_copies::KIND, watch.tiny_copies.tally),
@@ -151,8 +138,8 @@ impl Earned {
                 if seen.stake_ns >= least_stake_ns && (kind.is_habit)(&seen) {
                     let (_, _, all) =
                         self.0.entry((kind.id, place)).or_insert((kind, process, Seen::default()));
-                    let example = all.example;
-                    all.add(&Seen { example: if all.count == 0 { seen.example } else { example }, ..seen });
+                    // Ids mean nothing in another process.
+                    all.add(&Seen { example: if all.count == 0 { seen.example } else { [None; 2] }, ..seen });
                 }
             }
         }

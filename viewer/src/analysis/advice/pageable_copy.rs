@@ -32,7 +32,7 @@ pub(super) fn see(step: &Step, tally: &mut Tally) {
         let stake_ns = step.ns().min(copy.ns);
         tally.add(
             step.at,
-            &Seen { count: 1, stake_ns, among: 0, bytes: copy.bytes, example: [Some(step.id), None] },
+            &Seen { count: 1, stake_ns, telling: 0, bytes: copy.bytes, example: [Some(step.id), None] },
         );
     }
 }

@@ -33,7 +33,7 @@ pub struct Turns {
     previous: Option<Command>,
     changes: u64,
     /// The changes at which nothing but the program kept the two commands apart, by their cause.
-    avoidable: FxHashMap<At, u64>,
+    avoidable: FxHashMap<(bool, At), u64>,
     example: [Option<CallId>; 2],
 }
 
@@ -70,8 +70,11 @@ impl Turns {
         let stake_ns = device.busy_ns.saturating_sub(self.busy_ns.values().copied().max().unwrap_or(0));
         let count: u64 = self.avoidable.values().sum();
         let is_serial = device.overlap_ns < stake_ns / 50 && stake_ns >= device.busy_ns / 10;
-        let cause = self.avoidable.iter().max_by_key(|(at, count)| (at.site.is_some(), **count, **at));
-        if let Some((at, _)) =
+        let cause = self
+            .avoidable
+            .iter()
+            .max_by_key(|((is_wait, at), count)| (*is_wait, at.site.is_some(), **count, *at));
+        if let Some(((_, at), _)) =
             cause.filter(|_| is_serial && count * 2 > self.changes && self.queues() < MAX_QUEUES)
         {
             tally.add(*at, &Seen { count, stake_ns, example: self.example, ..Seen::default() });

@@ -12,11 +12,11 @@ use rustc_hash::FxHashMap;
 /// Up to this size, a copy's time is nearly all overhead.
 const TINY_BYTES: u64 = 16 << 10;
 
-/// `among` counts the series.
+/// `telling` counts the copies that continue a series.
 pub(super) static KIND: Kind = Kind {
     id: "tiny-copies",
     help: "gather the pieces and copy them at once, or use one rectangular copy",
-    is_habit: |seen| seen.count >= 64 && seen.count >= seen.among * 8,
+    is_habit: |seen| seen.count >= 64 && seen.telling * 8 >= seen.count * 7,
     message: |seen| {
         let each = bytes(seen.bytes / seen.count);
         format!("{} copies of {each} on average follow one another with no kernel between them", seen.count)
@@ -42,10 +42,13 @@ impl Watch {
         let WorkKind::Copy { direction, .. } = copy.kind else { return };
         let one = Seen { count: 1, bytes: copy.bytes, ..Seen::default() };
         let seen = match self.series.insert(step.thread, (direction, step.id)) {
-            Some((same, previous)) if same == direction => {
-                Seen { stake_ns: step.ns().max(copy.ns), example: [Some(previous), Some(step.id)], ..one }
-            }
-            _ => Seen { among: 1, ..one },
+            Some((same, previous)) if same == direction => Seen {
+                telling: 1,
+                stake_ns: step.ns().max(copy.ns),
+                example: [Some(previous), Some(step.id)],
+                ..one
+            },
+            _ => one,
         };
         self.tally.add(step.at, &seen);
     }

@@ -10,14 +10,14 @@ use crate::analysis::ledger::Step;
 use crate::analysis::units::duration;
 use rustc_hash::FxHashMap;
 
-/// A wait counts if it costs one part in this many of its step.
+/// A round trip is costly if it adds one part in this many to its step.
 const LEAST_SHARE: u64 = 20;
 
-/// `among` counts the cheap waits too.
+/// `telling` counts the costly round trips.
 pub(super) static KIND: Kind = Kind {
     id: "wait-after-launch",
     help: "wait only where the host needs a result; the queue keeps the kernels in order",
-    is_habit: |seen| seen.count >= 16 && seen.count * 2 >= seen.among,
+    is_habit: |seen| seen.count >= 16 && seen.telling * 2 >= seen.count,
     message: |seen| {
         let each = duration(seen.stake_ns / seen.count);
         format!(
@@ -68,8 +68,8 @@ fn judge(launch: &Step, wait: &Step, next: &Step) -> Option<Seen> {
     let kernel = launch.work.filter(|kernel| next.work.is_some_and(|next| next.queue == kernel.queue))?;
     let step_ns = next.start_ns.saturating_sub(launch.start_ns);
     let stake_ns = wait.ns().min(step_ns.saturating_sub(kernel.ns));
-    if stake_ns < step_ns / LEAST_SHARE {
-        return Some(Seen { among: 1, ..Seen::default() });
-    }
-    Some(Seen { count: 1, among: 1, stake_ns, bytes: 0, example: [Some(launch.id), Some(next.id)] })
+    // On a device that shares the host's cores, the kernel may run before the launch returns.
+    let round_trip_ns = (launch.ns() + wait.ns()).saturating_sub(kernel.ns);
+    let telling = u64::from(round_trip_ns >= step_ns / LEAST_SHARE);
+    Some(Seen { count: 1, telling, stake_ns, bytes: 0, example: [Some(launch.id), Some(next.id)] })
 }

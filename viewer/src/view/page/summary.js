@@ -1,7 +1,7 @@
 // The head of the page, and the record of how the run was made.
 
 function tile(title, value, detail, share, kind) {
-  return html("div", { class: "card tile" }, title, html("b", {}, value), meter(share, kind), detail);
+  return html("div", { class: "card tile" }, title, html("b", {}, value), kind ? meter(share, kind) : html("span", { class: "meter blank" }), detail);
 }
 
 function tiles({ time, run, kernels, copies, builds, processes }) {
@@ -9,17 +9,18 @@ function tiles({ time, run, kernels, copies, builds, processes }) {
   const onDevice = time.kernel_ns + time.copy_ns + time.fill_ns;
   const onHost = sum(processes, (process) => process.end_ns - process.start_ns);
   const count = (rows) => sum(rows, (row) => row.count);
-  const latency = time.launch_latency && `, ${duration(time.launch_latency.median_ns)} to start`;
+  const latency = time.launch_latency;
   return [
-    tile("Wall time", duration(time.wall_ns), counted(run.calls, "call"), 1, "call"),
+    tile("Wall time", duration(time.wall_ns), counted(run.calls, "call")),
     active > 0 && [
       tile("Device busy", percent(time.busy_ns, active), `${duration(time.idle_ns)} idle`, time.busy_ns / active, "range"),
-      tile("Kernels", duration(time.kernel_ns), [number(count(kernels)), latency], time.kernel_ns / onDevice, "kernel"),
+      tile("Kernels", duration(time.kernel_ns), counted(count(kernels), "run"), time.kernel_ns / onDevice, "kernel"),
       tile("Copies and fills", duration(onDevice - time.kernel_ns), bytes(sum(copies, (row) => row.bytes)), 1 - time.kernel_ns / onDevice, "copy"),
     ],
+    latency && tile("Launch latency", duration(latency.median_ns), `99% in ${duration(latency.p99_ns)}`),
     tile("Host blocked", duration(time.blocked_ns), `${percent(time.blocked_ns, onHost)} of the run`, time.blocked_ns / onHost, "wait"),
     tile("Program builds", duration(time.build_ns), counted(count(builds), "call"), time.build_ns / onHost, "build"),
-    time.peak_memory_bytes > 0 && tile("Peak memory", bytes(time.peak_memory_bytes), "allocated at once", 1, "allocation"),
+    time.peak_memory_bytes > 0 && tile("Peak memory", bytes(time.peak_memory_bytes), "allocated at once"),
   ];
 }
 

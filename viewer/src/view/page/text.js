@@ -55,7 +55,7 @@ function scaled(value, step, units) {
 const duration = (ns) => scaled(ns, 1000, ["ns", "µs", "ms", "s"]);
 const bytes = (count) => scaled(count, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
 const bandwidth = (rate) => scaled(rate, 1000, ["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);
-const number = (count) => count.toLocaleString("en");
+const number = (count) => String(count).replace(/(?<=\d)(?=(\d{3})+$)/g, ",");
 const percent = (part, whole) => `${whole ? ((100 * part) / whole).toFixed(1) : 0}%`;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const sum = (rows, value) => rows.reduce((total, row) => total + value(row), 0);

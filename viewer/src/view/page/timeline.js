@@ -19,11 +19,10 @@ class Timeline {
     this.activity = coverage(onDevices.length > 0 ? onDevices : lanes, this.end, 600);
     this.layOut(page.timeline.tracks, page.report.processes);
 
-    const used = new Set(this.labels.map((label) => label.kind));
+    const used = new Set(this.labels.filter((label) => !label.merged).map((label) => label.kind));
     refill(byId("legend"), legend(Object.fromEntries(Object.entries(KINDS).filter(([kind]) => used.has(kind)))));
     this.idleText = lanes.length === 0 ? "Nothing was recorded." : page.timeline.note;
     this.choose([]);
-    this.restyle();
   }
 
   layOut(tracks, processes) {
