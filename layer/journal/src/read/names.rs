@@ -1,0 +1,123 @@
+//! A journal's catalogue in memory: its functions, texts and call sites.
+
+use crate::catalogue::{self, Entry, Field, Form};
+use offtrace_api::Api;
+use offtrace_core::site::{Location, demangle};
+use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
+use std::io::BufRead;
+
+/// A function, as its journal describes it.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// Its symbol, such as `cuMemAlloc_v2`.
+    pub name: String,
+    /// Its API.
+    pub api: Api,
+    /// A number that no other function of this process has, for tables.
+    pub number: u16,
+    /// Whether it launches, copies, fills or maps.
+    pub submits: bool,
+    pub(super) fields: Vec<Field>,
+    pub(super) site_at: Option<usize>,
+    pub(super) blocking_at: Option<usize>,
+}
+
+impl Function {
+    fn new(entry: catalogue::Function) -> Option<Function> {
+        let catalogue::Function { number, name, api, submits, fields } = entry;
+        let offset_of = |wanted: fn(&Field) -> bool| {
+            Some(fields[..fields.iter().position(wanted)?].iter().map(|field| usize::from(field.bytes)).sum())
+        };
+        Some(Function {
+            api: Api::ALL.into_iter().find(|known| known.name() == api)?,
+            site_at: offset_of(|field| field.form == Form::Site),
+            blocking_at: offset_of(|field| field.form == Form::Bool && field.name.starts_with("blocking")),
+            name,
+            number,
+            submits,
+            fields,
+        })
+    }
+}
+
+struct Text {
+    raw: String,
+    demangled: OnceCell<String>,
+}
+
+/// What the numbers in one process's records stand for.
+#[derive(Default)]
+pub(super) struct Names {
+    functions: FxHashMap<u16, Function>,
+    texts: FxHashMap<u32, Text>,
+    sites: FxHashMap<u32, Vec<(u32, u64)>>,
+    pub gaps: Vec<String>,
+    /// The lines that could not be read.
+    pub bad_lines: u64,
+}
+
+impl Names {
+    pub fn read(catalogue: impl BufRead) -> Names {
+        let mut names = Names::default();
+        for line in catalogue.split(b'\n').map_while(Result::ok) {
+            if serde_json::from_slice(&line).ok().and_then(|entry| names.add(entry)).is_none() {
+                names.bad_lines += 1;
+            }
+        }
+        names
+    }
+
+    fn add(&mut self, entry: Entry) -> Option<()> {
+        match entry {
+            Entry::Journal(_) => {}
+            Entry::Function(function) => {
+                drop(self.functions.insert(function.number, Function::new(function)?))
+            }
+            Entry::Text(number, raw) => {
+                drop(self.texts.insert(number, Text { raw, demangled: OnceCell::new() }))
+            }
+            Entry::Site(number, frames) => drop(self.sites.insert(number, frames)),
+            Entry::Gap(sentence) => self.gaps.push(sentence),
+        }
+        Some(())
+    }
+
+    #[inline]
+    pub fn function(&self, number: u16) -> Option<&Function> {
+        self.functions.get(&number)
+    }
+
+    pub fn text(&self, number: u32) -> &str {
+        self.texts.get(&number).map_or("", |text| &text.raw)
+    }
+
+    pub fn demangled(&self, number: u32) -> &str {
+        self.texts.get(&number).map_or("", |text| text.demangled.get_or_init(|| demangle(&text.raw).into()))
+    }
+
+    pub fn into_sites(self) -> Sites {
+        let is_module: rustc_hash::FxHashSet<u32> =
+            self.sites.values().flatten().map(|frame| frame.0).collect();
+        let modules = self.texts.into_iter().filter(|(number, _)| is_module.contains(number));
+        Sites { modules: modules.map(|(number, text)| (number, text.raw)).collect(), frames: self.sites }
+    }
+}
+
+/// The call sites of one process.
+#[derive(Clone, Debug, Default)]
+pub struct Sites {
+    frames: FxHashMap<u32, Vec<(u32, u64)>>,
+    modules: FxHashMap<u32, String>,
+}
+
+impl Sites {
+    /// The stack of a [`super::Call::site`], innermost first, for `offtrace_core::site::Symbols`.
+    pub fn locations(&self, site: u32) -> Vec<Location> {
+        let location = |(module, offset): &(u32, u64)| Location {
+            module: self.modules.get(module).map(Into::into).unwrap_or_default(),
+            offset: *offset,
+        };
+        self.frames.get(&site).into_iter().flatten().map(location).collect()
+    }
+}

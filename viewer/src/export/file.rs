@@ -1,0 +1,75 @@
+//! Puts a trace in its file: whole or not at all, and never in place of a file that isn't ours.
+
+use anyhow::{Context, anyhow};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use offtrace_journal::export::MARK;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+/// How far into one of our traces its mark lies, at most.
+const MARK_WITHIN: u64 = 64;
+
+/// Writes what `content` gives to `path`, which may be `-`, a device or a pipe.
+pub fn write<T>(
+    path: &Path,
+    gzip: bool,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+) -> anyhow::Result<T> {
+    if path == Path::new("-") {
+        return encode(&mut io::stdout().lock(), gzip, content).context("cannot write to standard output");
+    }
+    let existing = path.metadata().ok();
+    let written = match existing {
+        Some(existing) if !existing.is_file() => {
+            File::options().write(true).open(path).and_then(|mut stream| encode(&mut stream, gzip, content))
+        }
+        Some(existing) if existing.len() > 0 && !is_ours(path) => {
+            return Err(anyhow!(
+                "{} exists and is not a trace of offtrace's; choose another name",
+                path.display()
+            ));
+        }
+        // Through a link, such as `/dev/stdout`, it is the file that is replaced.
+        _ => replace(&path.canonicalize().unwrap_or_else(|_| path.into()), gzip, content),
+    };
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn replace<T>(
+    path: &Path,
+    gzip: bool,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+) -> io::Result<T> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut partial = tempfile::Builder::new().prefix(".partial-trace").tempfile_in(folder)?;
+    let result = encode(partial.as_file_mut(), gzip, content)?;
+    partial.persist(path)?;
+    Ok(result)
+}
+
+fn encode<T>(
+    out: &mut dyn Write,
+    gzip: bool,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+) -> io::Result<T> {
+    let result = if gzip {
+        let mut encoder = GzEncoder::new(&mut *out, Compression::fast());
+        content(&mut encoder).and_then(|result| encoder.finish().map(|_| result))
+    } else {
+        content(out)
+    }?;
+    out.flush().map(|()| result)
+}
+
+fn is_ours(path: &Path) -> bool {
+    let has_mark = |source: &mut dyn Read| {
+        let mut start = Vec::new();
+        source.take(MARK_WITHIN).read_to_end(&mut start).is_ok()
+            && String::from_utf8_lossy(&start).contains(MARK)
+    };
+    File::open(path).is_ok_and(|mut file| has_mark(&mut file))
+        || File::open(path).is_ok_and(|file| has_mark(&mut GzDecoder::new(file)))
+}
