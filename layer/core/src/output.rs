@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// The findings of all processes, in the output folder.
 pub const FINDINGS_FILE: &str = "findings.jsonl";
 /// The [`Identity`] of `offtrace run` with the program's command line, in the output folder.
-pub const RUN_FILE: &str = "run.json";
+/// Not `.json`, because HolisticTraceAnalysis takes every such file for a trace.
+pub const RUN_FILE: &str = "run.jsonl";
 /// A process's [`Identity`], in its folder.
 pub const IDENTITY_FILE: &str = "process.json";
 /// A process's [`Component`]s, one a line, in its folder.

@@ -1,7 +1,9 @@
 //! What authors of adapters and layers use: injection, lost native errors, the sweep, and plug-ins.
 
 mod inject;
+mod lossy;
 mod plugins;
+mod sweep;
 
 use offtrace_tests::{Program, Run};
 

@@ -153,7 +153,7 @@ fn a_cache_that_others_can_write_to_is_passed_by_and_a_changed_library_restored(
 #[test]
 fn the_folder_records_the_command_line_and_the_drivers() {
     let finished =
-        script(r#""$0" run -o out "$1" 'an argument' && cat out/run.json out/process-*/components.jsonl"#);
+        script(r#""$0" run -o out "$1" 'an argument' && cat out/run.jsonl out/process-*/components.jsonl"#);
     for wanted in ["\"an argument\"", "OpenCL loader", "OpenCL device"] {
         assert!(finished.stdout.contains(wanted), "{finished}");
     }

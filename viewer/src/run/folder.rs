@@ -94,9 +94,13 @@ impl Folder {
     }
 
     /// Writes the trace and says where it is. A failure must not change the program's exit status.
-    pub fn export(&self) {
+    pub fn export(&self, traced: bool) {
         match output::quietly(|| crate::export::write_default_trace(&self.path, &self.path.join(TRACE_FILE)))
         {
+            // With no journal, the trace holds only the findings.
+            Ok(_) if !traced => {
+                message::say(format!("findings: {}", self.shown.join(FINDINGS_FILE).display()))
+            }
             Ok(remarks) => {
                 remarks.iter().for_each(message::say);
                 message::say(format!("trace: {}", self.shown.join(TRACE_FILE).display()));

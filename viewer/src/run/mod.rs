@@ -7,7 +7,6 @@ pub mod summary;
 
 use crate::doors::Doors;
 use anyhow::Result;
-use offtrace_core::output::FINDINGS_FILE;
 use offtrace_core::settings::LayerName;
 use offtrace_core::{Settings, message, settings};
 use options::Options;
@@ -39,11 +38,7 @@ pub fn run(Args { options, program }: Args) -> Result<ExitCode> {
     };
     let summary = Summary::read(&folder.path);
     summary.print(&settings, status);
-    if settings.layers.has(&LayerName::Trace) {
-        folder.export();
-    } else {
-        message::say(format!("findings: {}", folder.shown.join(FINDINGS_FILE).display()));
-    }
+    folder.export(settings.layers.has(&LayerName::Trace));
     let failed = summary.total_calls() == 0 || summary.worst().is_some_and(|worst| worst >= settings.fail_on);
     Ok(ExitCode::from(settings.error_exitcode.filter(|_| failed).unwrap_or(child::shell_status(status))))
 }

@@ -159,7 +159,11 @@ impl Census {
 
 /// The adapter's part of the stack. How the program came to make the UR call doesn't matter to it.
 fn own_frames(call: &Call, above: Option<&Call>) -> Vec<Location> {
-    let frames = call.site().locations().into_iter();
+    let mut frames = call.site().locations();
+    // Above an adapter in a library of its own, our door's frames follow.
+    let is_ours = |frame: &Location| frame.module.ends_with("libofftrace.so");
+    frames.truncate(frames.iter().position(is_ours).filter(|&first| first > 0).unwrap_or(frames.len()));
+    let frames = frames.into_iter();
     match above.and_then(|above| above.site().locations().into_iter().next()) {
         Some(program) => frames.take_while(|frame| *frame != program).collect(),
         None => frames.take(1).collect(),

@@ -1,0 +1,69 @@
+//! `offtrace sweep`.
+
+use crate::lossy;
+use offtrace_tests::{Finished, Program, Run, offtrace};
+use serde_json::Value;
+
+pub fn results(finished: &Finished) -> Value {
+    let bytes = std::fs::read(finished.out().join("sweep.json"))
+        .unwrap_or_else(|error| panic!("{error}: {finished}"));
+    serde_json::from_slice(&bytes).unwrap()
+}
+
+#[test]
+fn it_tells_every_treatment_of_a_failure_apart() {
+    let finished = lossy::client().option("--timeout", "10s").under("sweep");
+    assert_eq!(finished.status.code(), Some(1), "{finished}");
+    let results = results(&finished);
+    let site =
+        |call: &str| results["sites"].as_array().unwrap().iter().find(|site| site["call"] == call).unwrap();
+    for (call, verdict) in [
+        ("clCreateContext", "kept"),
+        ("clCreateCommandQueueWithProperties", "handled"),
+        ("clFinish", "lost"),
+        ("clFlush", "lost"),
+        ("clEnqueueWriteBuffer", "lost"),
+        ("clEnqueueReadBuffer", "lost"),
+        ("clEnqueueMarkerWithWaitList", "crashed"),
+        ("clEnqueueBarrierWithWaitList", "hung"),
+    ] {
+        assert_eq!(site(call)["verdict"], verdict, "{finished}");
+    }
+    assert_eq!(site("clGetMemObjectInfo")["leaked"], serde_json::json!(["clCreateBuffer"]));
+    assert!(
+        finished
+            .stdout
+            .ends_with("15 runs: 8 kept, 1 handled, 4 lost, 1 crashed, 1 hung, 0 unreached, 1 leaked\n"),
+        "{finished}"
+    );
+
+    let path = format!("{}:/usr/bin:/bin", offtrace().parent().unwrap().display());
+    let again =
+        Run::new("sh").args(["-c", site("clFinish")["command"].as_str().unwrap()]).env("PATH", path).bare();
+    assert!(again.stderr.contains("error[lost-native-error]: urQueueFinish"), "{again}");
+}
+
+#[test]
+fn an_interrupted_sweep_leaves_no_process_behind() {
+    // Each injected run leaves a daemon and then hangs. They all hold the lock, so it is free only
+    // once every one of them has gone.
+    let script = r#"
+        "$0" sweep -o out --timeout 10min -- sh -c '
+            "$0"; [ -n "$OFFTRACE_INJECT" ] || exit 0
+            exec 9>lock; flock -s 9; setsid sleep 500 & touch started; sleep 500' "$1" &
+        until [ -e started ]; do sleep 0.05; done
+        flock -n lock true && exit 1
+        kill -INT $!; wait $!; echo "status $?"
+        flock -w 20 lock true"#;
+    let client = Program::opencl("tests/programs/command/client.c").build();
+    let finished = Run::new("sh").args(["-c", script]).arg(offtrace()).arg(client).bare();
+    assert!(finished.assert_success().stdout.ends_with("status 130\n"), "{finished}");
+}
+
+#[test]
+fn bad_input_is_named() {
+    let misspelt = Run::new("true").option("--status", "CL_OUT_OF_RESORCES").under("sweep");
+    assert!(misspelt.stderr.contains("did you mean CL_OUT_OF_RESOURCES?"), "{misspelt}");
+    let idle = Run::new("true").under("sweep");
+    assert!(idle.status.code() == Some(2) && idle.stderr.contains("made no OpenCL or CUDA call"), "{idle}");
+}
