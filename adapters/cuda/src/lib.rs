@@ -1,1 +1,25 @@
-//! The cuda adapter of the offtrace runtime.
+//! The CUDA adapter of the offtrace runtime, on the driver API.
+//!
+//! The driver and NVRTC are loaded at run time. Each GPU is a platform of its own, so a context has
+//! one device, and a queue is one stream.
+
+mod buffer;
+mod context;
+mod device;
+mod driver;
+mod event;
+mod fill;
+mod jit;
+mod kernel;
+mod launch;
+mod nvrtc;
+mod platform;
+mod program;
+mod queue;
+mod scope;
+mod usm;
+
+/// The adapter. Making it does not touch the driver.
+pub fn adapter() -> Box<dyn offtrace_hal::Adapter> {
+    Box::new(platform::Adapter)
+}

@@ -58,9 +58,22 @@ impl Symbols {
 /// A C++ or Rust symbol as its author wrote it; any other name unchanged.
 pub fn demangle(name: &str) -> Cow<'_, str> {
     // Without this test, a C name such as `f` would be read as the type `float`.
-    if name.starts_with("_Z") || name.starts_with("_R") {
-        addr2line::demangle_auto(name.into(), None)
-    } else {
-        name.into()
+    if !name.starts_with("_Z") && !name.starts_with("_R") {
+        return name.into();
+    }
+    let demangled = addr2line::demangle_auto(name.into(), None);
+    // SYCL names a kernel after a type, by that type's `_ZTS` symbol.
+    match demangled.strip_prefix("typeinfo name for ") {
+        Some(ty) => ty.replace("sycl::_V1::", "sycl::").into(),
+        None => demangled,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn kernel_names_read_as_their_source() {
+        let names = ["f", "_Z8increaseIiEvPT_S0_", "_ZTSN4sycl3_V14fillE", "_Znonsense"].map(super::demangle);
+        assert_eq!(names, ["f", "void increase<int>(int*, int)", "sycl::fill", "_Znonsense"]);
     }
 }

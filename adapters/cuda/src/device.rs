@@ -1,0 +1,222 @@
+//! A GPU: what it is and what it can do.
+
+use crate::driver;
+use crate::event::host_time;
+use crate::scope::Scope;
+use offtrace_api::cuda::*;
+use offtrace_api::ur::*;
+use offtrace_hal::{self as hal, Atomics, DeviceProperties, Error, Info, Object, Result, UsmAccess, Version};
+
+const NVIDIA: u32 = 0x10de;
+const BINARY_TARGET: &str = "nvptx64";
+const ACCESS: u32 = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ACCESS;
+const ATOMIC: u32 = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_ACCESS;
+const CONCURRENT: u32 = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_CONCURRENT_ACCESS;
+const CONCURRENT_ATOMIC: u32 = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_CONCURRENT_ACCESS;
+
+#[derive(Clone)]
+pub struct Device {
+    pub handle: CUdevice,
+    pub properties: DeviceProperties,
+    /// The most registers that a block's threads may have together.
+    pub registers: usize,
+    pub max_grid: [usize; 3],
+}
+
+impl Device {
+    pub fn at(ordinal: i32) -> Result<Device> {
+        // SAFETY: the calls take only numbers and their outputs.
+        let (handle, name, memory) = unsafe {
+            let dev = driver::get(|out| cuDeviceGet { device: out, ordinal })?;
+            let name =
+                driver::get::<[u8; 256], _>(|out| cuDeviceGetName { name: out.cast(), len: 256, dev })?;
+            (dev, driver::text(&name), driver::get(|out| cuDeviceTotalMem_v2 { bytes: out, dev })? as u64)
+        };
+        let get = |attribute| self::attribute(handle, attribute);
+        let three =
+            |x: CUdevice_attribute| Ok([get(x)? as usize, get(x + 1)? as usize, get(x + 2)? as usize]);
+        let version = Version(
+            get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        );
+        let half = if version >= Version(5, 3) { " cl_khr_fp16" } else { "" };
+        let shared_memory = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
+        let properties = DeviceProperties {
+            name,
+            vendor: "NVIDIA Corporation".into(),
+            vendor_id: NVIDIA,
+            device_type: UR_DEVICE_TYPE_GPU,
+            version,
+            driver_version: format!("CUDA {}.{}", driver::version() / 1000, driver::version() % 1000 / 10),
+            extensions: format!("cl_khr_fp64 cl_khr_int64_base_atomics cl_khr_int64_extended_atomics{half}"),
+            available: get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? != CU_COMPUTEMODE_PROHIBITED,
+            compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            global_memory: memory,
+            max_allocation: memory,
+            local_memory: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+                .max(shared_memory)
+                .into(),
+            max_work_group_size: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as usize,
+            max_work_item_sizes: three(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            sub_group_sizes: vec![get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?],
+            atomics: atomics(version),
+            fences: fences(version),
+            usm: usm(handle)?,
+            binary_targets: vec![BINARY_TARGET],
+        };
+        let registers = get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)? as usize;
+        Ok(Device { handle, properties, registers, max_grid: three(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)? })
+    }
+
+    /// The threads of a warp.
+    pub fn warp(&self) -> usize {
+        self.properties.sub_group_sizes.first().map_or(1, |&size| size.max(1) as usize)
+    }
+
+    fn free_memory(&self) -> Result<u64> {
+        let mut total = 0;
+        // SAFETY: both outputs outlive the call.
+        let free = unsafe {
+            Scope::primary(self.clone())?
+                .get(|out| cuMemGetInfo_v2 { free: out, total: offtrace_api::Ptr::new(&raw mut total) })
+        };
+        Ok(free? as u64)
+    }
+}
+
+impl Object for Device {
+    fn native(&self) -> Result<usize> {
+        Ok(self.handle as usize)
+    }
+}
+
+impl hal::Device for Device {
+    fn properties(&self) -> &DeviceProperties {
+        &self.properties
+    }
+
+    fn info(&self, query: ur_device_info_t) -> Result<Info> {
+        let dev = self.handle;
+        let get = |attribute| self::attribute(dev, attribute);
+        Ok(match query {
+            UR_DEVICE_INFO_MAX_REGISTERS_PER_WORK_GROUP => Info::of(self.registers as u32),
+            UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => Info::of(self.max_grid),
+            UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => Info::of(get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1000),
+            UR_DEVICE_INFO_MEMORY_CLOCK_RATE => Info::of(get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)? / 1000),
+            UR_DEVICE_INFO_MEMORY_BUS_WIDTH => Info::of(get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?),
+            UR_DEVICE_INFO_GLOBAL_MEM_FREE => Info::of(self.free_memory()?),
+            UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => Info::of(UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE),
+            UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => Info::of(128u32),
+            UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => {
+                Info::of(u64::from(get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?))
+            }
+            UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => {
+                Info::of(u64::from(get(CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY)?))
+            }
+            UR_DEVICE_INFO_MAX_PARAMETER_SIZE => Info::of(4096usize),
+            UR_DEVICE_INFO_LOCAL_MEM_TYPE => Info::of(UR_DEVICE_LOCAL_MEM_TYPE_LOCAL),
+            UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION => Info::of(500usize),
+            UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT => Info::flag(get(CU_DEVICE_ATTRIBUTE_ECC_ENABLED)? != 0),
+            UR_DEVICE_INFO_HOST_UNIFIED_MEMORY | UR_DEVICE_INFO_IS_INTEGRATED_GPU => {
+                Info::flag(get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0)
+            }
+            UR_DEVICE_INFO_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
+                Info::flag(self.properties.version >= Version(7, 0))
+            }
+            UR_DEVICE_INFO_LINKER_AVAILABLE
+            | UR_DEVICE_INFO_GLOBAL_VARIABLE_SUPPORT
+            | UR_DEVICE_INFO_USE_NATIVE_ASSERT => Info::flag(true),
+            UR_DEVICE_INFO_KERNEL_LAUNCH_CAPABILITIES => Info::of(only_if(
+                get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
+                UR_KERNEL_LAUNCH_PROPERTIES_FLAG_COOPERATIVE,
+            )),
+            // SAFETY: the call takes only a number and its output.
+            UR_DEVICE_INFO_UUID => {
+                Info::of(unsafe { driver::get(|out| cuDeviceGetUuid_v2 { uuid: out, dev }) }?)
+            }
+            UR_DEVICE_INFO_PCI_ADDRESS => {
+                // SAFETY: the output has the length given.
+                let address = unsafe {
+                    driver::get::<[u8; 32], _>(|out| cuDeviceGetPCIBusId {
+                        pciBusId: out.cast(),
+                        len: 32,
+                        dev,
+                    })
+                }?;
+                Info::text(&driver::text(&address))
+            }
+            _ => return Err(Error::unknown_query(query)),
+        })
+    }
+
+    fn timestamps(&self) -> Result<(u64, u64)> {
+        // Events are timed on the host's clock.
+        let now = host_time();
+        Ok((now, now))
+    }
+}
+
+fn attribute(dev: CUdevice, attrib: CUdevice_attribute) -> Result<u32> {
+    // SAFETY: the call takes only numbers and its output.
+    unsafe { driver::get(|out| cuDeviceGetAttribute { pi: out, attrib, dev }) }.map(|value| value as u32)
+}
+
+fn only_if(condition: bool, flags: u32) -> u32 {
+    if condition { flags } else { 0 }
+}
+
+/// Atomics reach the whole system from Pascal on, and order other accesses from Volta on.
+fn atomics(capability: Version) -> Atomics {
+    let ordering = UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQUIRE
+        | UR_MEMORY_ORDER_CAPABILITY_FLAG_RELEASE
+        | UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQ_REL;
+    Atomics {
+        orders: UR_MEMORY_ORDER_CAPABILITY_FLAG_RELAXED
+            | only_if(capability >= Version(7, 0), ordering | UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST),
+        scopes: UR_MEMORY_SCOPE_CAPABILITY_FLAG_DEVICE
+            | only_if(capability >= Version(6, 0), UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM),
+    }
+}
+
+/// Every GPU has `membar` at every scope; Volta added sequentially consistent fences.
+fn fences(capability: Version) -> Atomics {
+    let all = atomics(Version(7, 0));
+    Atomics {
+        orders: all.orders & !only_if(capability < Version(7, 0), UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST),
+        ..all
+    }
+}
+
+fn usm(device: CUdevice) -> Result<UsmAccess> {
+    let has = |attribute| Ok(self::attribute(device, attribute)? != 0);
+    let host_atomics = has(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)?;
+    let in_host_memory = ACCESS | CONCURRENT | only_if(host_atomics, ATOMIC | CONCURRENT_ATOMIC);
+    let concurrent =
+        only_if(has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?, CONCURRENT | CONCURRENT_ATOMIC);
+    let managed = only_if(has(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)?, ACCESS | ATOMIC | concurrent);
+    Ok(UsmAccess {
+        host: only_if(has(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)?, in_host_memory),
+        device: ACCESS | ATOMIC | CONCURRENT | CONCURRENT_ATOMIC,
+        shared: managed,
+        cross_shared: only_if(concurrent != 0, managed),
+        system: only_if(has(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)?, in_host_memory),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn atomics_grow_with_the_compute_capability() {
+        let has = |capability| {
+            let Atomics { orders, scopes } = atomics(capability);
+            (
+                scopes & UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM != 0,
+                orders & UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQ_REL != 0,
+            )
+        };
+        let capabilities = [Version(5, 2), Version(6, 1), Version(7, 0), Version(12, 0)];
+        assert_eq!(capabilities.map(has), [(false, false), (true, false), (true, true), (true, true)]);
+    }
+}

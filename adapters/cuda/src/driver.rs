@@ -1,0 +1,199 @@
+//! The driver: its loading, its functions, and its failures as errors that keep its own words.
+
+use offtrace_api::{Api, Args, Callback, FunctionId, Handle, Plain, Ptr, Status, cuda, ur};
+use offtrace_hal::{Error, NativeError, Result};
+use std::cell::RefCell;
+use std::ffi::{c_char, c_void};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+const SONAME: &str = "libcuda.so.1";
+/// The first release that explains its failures in a log.
+const LOG_VERSION: i32 = 12090;
+
+static LIBRARY: LazyLock<std::result::Result<libloading::Library, libloading::Error>> =
+    // SAFETY: this is NVIDIA's driver or our stand-in for it, and it stays loaded.
+    LazyLock::new(|| unsafe { libloading::Library::new(SONAME) });
+static ADDRESSES: [AtomicUsize; FunctionId::COUNT] = [const { AtomicUsize::new(0) }; FunctionId::COUNT];
+static VERSION: OnceLock<i32> = OnceLock::new();
+/// How many lines the driver has logged. A call owns its thread's lines from the count at its start.
+static LOGGED: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static LINES: RefCell<Vec<(u64, String)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Loads and starts the driver. False if it has no device.
+pub fn start() -> Result<bool> {
+    // SAFETY: the outputs outlive the calls, and the callback has the driver's signature.
+    unsafe {
+        if !succeeds_unless(cuda::CUDA_ERROR_NO_DEVICE, cuda::cuInit { Flags: 0 })? {
+            return Ok(false);
+        }
+        let version = get(|out| cuda::cuDriverGetVersion { driverVersion: out })?;
+        if VERSION.get().is_none() && version >= LOG_VERSION {
+            let callback = Callback(logged as *const () as usize);
+            get::<Handle, _>(|out| cuda::cuLogsRegisterCallback {
+                callbackFunc: callback,
+                userData: Ptr::NULL,
+                callback_out: out,
+            })?;
+        }
+        VERSION.get_or_init(|| version);
+    }
+    Ok(true)
+}
+
+/// The newest CUDA that the started driver supports, such as 13000.
+pub fn version() -> i32 {
+    VERSION.get().copied().unwrap_or(0)
+}
+
+/// Calls the driver.
+///
+/// # Safety
+/// The arguments must be valid for the function.
+#[inline]
+pub unsafe fn call<A: Args<Returns = Status>>(args: A) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { succeeds_unless(Status::SUCCESS, args) }.map(drop)
+}
+
+/// Calls the driver with a place for one output, and returns that.
+///
+/// # Safety
+/// As for [`call`].
+#[inline]
+pub unsafe fn get<T: Plain, A: Args<Returns = Status>>(args: impl FnOnce(Ptr<T>) -> A) -> Result<T> {
+    let mut value = T::zeroed();
+    // SAFETY: the caller's promise; `value` outlives the call.
+    unsafe { call(args(Ptr::new(&raw mut value))) }.map(|()| value)
+}
+
+/// Calls a function for which the status `no` is an answer, not a failure.
+///
+/// # Safety
+/// As for [`call`].
+#[inline]
+pub unsafe fn succeeds_unless<A: Args<Returns = Status>>(no: Status, args: A) -> Result<bool> {
+    let (address, first_line) = (address(A::FUNCTION)?, LOGGED.load(Ordering::Relaxed));
+    // SAFETY: the address is the driver's export of this function; the caller vouches for the arguments.
+    match unsafe { args.call_at(address) } {
+        Status::SUCCESS => Ok(true),
+        status if status == no => Ok(false),
+        status => Err(failure(A::FUNCTION, status, first_line)),
+    }
+}
+
+/// The outcome of some work and of what had to follow it, with neither failure lost.
+#[inline]
+pub fn both<T>(work: Result<T>, after: Result<()>) -> Result<T> {
+    match (work, after) {
+        (Err(first), Err(second)) => Err(first.and(second)),
+        (work, after) => after.and(work),
+    }
+}
+
+#[inline]
+fn address(function: FunctionId) -> Result<usize> {
+    match ADDRESSES[function.index()].load(Ordering::Relaxed) {
+        0 => look_up(function),
+        address => Ok(address),
+    }
+}
+
+#[cold]
+fn look_up(function: FunctionId) -> Result<usize> {
+    let missing =
+        |error| Error::new(ur::UR_RESULT_ERROR_UNINITIALIZED, format!("{SONAME} was not found: {error}"));
+    // SAFETY: the symbol is only taken as an address.
+    let symbol =
+        unsafe { LIBRARY.as_ref().map_err(missing)?.get::<*const c_void>(function.name().as_bytes()) };
+    let too_old = |error| {
+        Error::explained(
+            ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            format!("the CUDA driver is too old: {error}"),
+        )
+    };
+    let address = symbol.map_err(too_old)?.expose_provenance();
+    ADDRESSES[function.index()].store(address, Ordering::Relaxed);
+    Ok(address)
+}
+
+#[cold]
+fn failure(function: FunctionId, status: Status, first_line: u64) -> Error {
+    let lines = LINES.try_with(RefCell::take).unwrap_or_default();
+    let lines: Vec<String> =
+        lines.into_iter().filter(|(number, _)| *number >= first_line).map(|(_, line)| line).collect();
+    let message = if lines.is_empty() { description(status) } else { lines.join("\n") };
+    Error::from_native(
+        nearest(status),
+        NativeError { api: Api::Cuda, function: function.name(), code: status.0, message },
+    )
+}
+
+/// The driver's sentence about `status`; none if it has none, or no name that we know it by.
+fn description(status: Status) -> String {
+    let mut text: Ptr<c_char> = Ptr::NULL;
+    if let (Some(_), Ok(address)) =
+        (Api::Cuda.statuses().name(status.0.into()), address(cuda::id::cuGetErrorString))
+    {
+        // SAFETY: `text` outlives the call.
+        unsafe { cuda::cuGetErrorString { error: status, pStr: Ptr::new(&raw mut text) }.call_at(address) };
+    }
+    text.text().unwrap_or_default().into()
+}
+
+/// The driver calls this on the thread whose call is failing.
+unsafe extern "C" fn logged(_: *mut c_void, _: cuda::CUlogLevel, message: Ptr<u8>, length: usize) {
+    const MAX_LINES: usize = 8;
+    let line = (LOGGED.fetch_add(1, Ordering::Relaxed), text(&message.iter(length).collect::<Vec<u8>>()));
+    let keep = |lines: &RefCell<Vec<(u64, String)>>| {
+        let mut kept = lines.take();
+        kept.drain(..(kept.len() + 1).saturating_sub(MAX_LINES));
+        kept.push(line);
+        lines.replace(kept);
+    };
+    // A thread that is ending has no lines; its failures get the status's description.
+    LINES.try_with(keep).unwrap_or_default();
+}
+
+/// The C string in a buffer that the driver has filled.
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).trim_end().into()
+}
+
+/// The UR status that comes closest. The error always has the native one too.
+fn nearest(status: Status) -> Status {
+    use {cuda::*, ur::*};
+    match status {
+        CUDA_ERROR_INVALID_VALUE | CUDA_ERROR_NOT_FOUND => UR_RESULT_ERROR_INVALID_VALUE,
+        CUDA_ERROR_OUT_OF_MEMORY => UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+        CUDA_ERROR_NOT_INITIALIZED | CUDA_ERROR_DEINITIALIZED => UR_RESULT_ERROR_UNINITIALIZED,
+        CUDA_ERROR_NO_DEVICE => UR_RESULT_ERROR_DEVICE_NOT_FOUND,
+        CUDA_ERROR_INVALID_DEVICE => UR_RESULT_ERROR_INVALID_DEVICE,
+        CUDA_ERROR_DEVICE_UNAVAILABLE => UR_RESULT_ERROR_DEVICE_NOT_AVAILABLE,
+        CUDA_ERROR_INVALID_CONTEXT | CUDA_ERROR_CONTEXT_IS_DESTROYED => UR_RESULT_ERROR_INVALID_CONTEXT,
+        CUDA_ERROR_INVALID_IMAGE | CUDA_ERROR_NO_BINARY_FOR_GPU => UR_RESULT_ERROR_INVALID_BINARY,
+        CUDA_ERROR_INVALID_PTX | CUDA_ERROR_INVALID_SOURCE | CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
+            UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE
+        }
+        CUDA_ERROR_JIT_COMPILER_NOT_FOUND => UR_RESULT_ERROR_COMPILER_NOT_AVAILABLE,
+        CUDA_ERROR_INVALID_HANDLE => UR_RESULT_ERROR_INVALID_ARGUMENT,
+        CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES | CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE => {
+            UR_RESULT_ERROR_OUT_OF_RESOURCES
+        }
+        CUDA_ERROR_NOT_SUPPORTED => UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+        CUDA_ERROR_NOT_PERMITTED | CUDA_ERROR_ILLEGAL_STATE => UR_RESULT_ERROR_INVALID_OPERATION,
+        _ if is_fault(status) => UR_RESULT_ERROR_DEVICE_LOST,
+        _ => UR_RESULT_ERROR_ADAPTER_SPECIFIC,
+    }
+}
+
+/// Whether `status` says that work went wrong on the device, which ends its context.
+pub fn is_fault(status: Status) -> bool {
+    use cuda::*;
+    let traps = CUDA_ERROR_HARDWARE_STACK_ERROR..=CUDA_ERROR_LAUNCH_FAILED;
+    traps.contains(&status)
+        || [CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_LAUNCH_TIMEOUT, CUDA_ERROR_ASSERT].contains(&status)
+}
