@@ -1,0 +1,132 @@
+//! The CUDA rules on the mock driver: each case of `tests/programs/cuda` fires, and its twin is silent.
+
+mod drivers;
+mod libraries;
+
+use offtrace_core::Severity::{self, Error, Warning};
+use offtrace_tests::{Case, Run, mock_cuda};
+
+fn source(name: &str) -> String {
+    format!("tests/programs/cuda/{name}.c")
+}
+
+fn program(name: &str) -> Run {
+    mock_cuda::run(mock_cuda::program(source(name)).build())
+}
+
+/// Checks every case of a program. A faulty one gives exactly one finding, with the severity and the
+/// words that `expected` has for it.
+fn check(name: &str, layers: &str, expected: &[(&str, Severity, &str)]) {
+    let check_case = |case: &Case| {
+        let hang_after = if case.rule == "hang" { "1s" } else { "0s" };
+        let run = program(name).option("--layers", layers).env("OFFTRACE_HANG_AFTER", hang_after);
+        let finished = case.check(&run);
+        if case.rule != "none" {
+            let (_, severity, words) =
+                expected.iter().find(|row| row.0 == case.name).expect("a row for the case");
+            let [finding] = &finished.alarms()[..] else { panic!("not one finding: {finished}") };
+            assert!(finding.severity == *severity && finding.message.contains(words), "{finished}");
+        }
+    };
+    let cases = Case::all_in(source(name));
+    let failed = cases.iter().filter(|case| std::panic::catch_unwind(|| check_case(case)).is_err());
+    assert_eq!(failed.map(|case| &case.name).collect::<Vec<_>>(), [""; 0], "these cases failed");
+}
+
+#[test]
+fn arguments_launches_bounds_and_failures() {
+    let expected = [
+        ("stream_flags", Error, "0x40"),
+        ("shared_event_with_timing", Error, "CU_EVENT_DISABLE_TIMING"),
+        ("null_result", Error, "dptr is null"),
+        ("empty_allocation", Error, "bytesize is 0"),
+        ("misaligned_set", Error, "not a multiple of 4"),
+        ("pitch_below_width", Error, "pitch of 32"),
+        ("host_pointer_as_device", Error, "is not device memory"),
+        ("free_inside", Error, "16 bytes into"),
+        ("free_with_wrong_function", Error, "cuMemFreeHost"),
+        ("time_of_untimed_event", Error, "CU_EVENT_DISABLE_TIMING"),
+        ("block_too_large", Error, "2048 threads"),
+        ("block_above_launch_bounds", Error, "at most 64"),
+        ("empty_grid", Error, "0 x 1 x 1"),
+        ("grid_too_high", Error, "65535"),
+        ("shared_memory_without_opting_in", Error, "65536 bytes"),
+        ("no_kernel_arguments", Error, "3 parameters"),
+        ("copy_past_the_end", Error, "4..4100"),
+        ("copy_past_pinned_memory", Error, "4..4100"),
+        ("set_past_the_end", Error, "0..4100"),
+        ("one_row_too_many", Error, "4096"),
+        ("one_slice_too_many", Error, "4096"),
+        ("copy_past_a_global", Error, "0..68"),
+        ("bad_ptx", Error, "line 4"),
+        ("out_of_memory", Warning, "CUDA_ERROR_OUT_OF_MEMORY"),
+        ("kernel_faults", Error, "CUDA_ERROR_ILLEGAL_ADDRESS"),
+    ];
+    check("arguments", "validate", &expected);
+}
+
+#[test]
+fn lifetimes_contexts_forks_and_the_exit() {
+    let expected = [
+        ("copy_from_freed_memory", Error, ""),
+        ("kernel_gets_freed_memory", Warning, "argument 0"),
+        ("destroyed_stream", Error, "stream"),
+        ("destroyed_event", Error, "event"),
+        ("kernel_of_unloaded_module", Error, "module"),
+        ("stream_after_device_reset", Error, "stream"),
+        ("freed_twice", Error, ""),
+        ("destroyed_twice", Error, "stream"),
+        ("allocations_in_a_loop", Warning, ""),
+        ("event_of_another_context", Error, "event"),
+        ("kernel_of_another_context", Error, "nothing"),
+        ("no_current_context", Error, "no context is current"),
+        ("call_in_forked_child", Error, "forked"),
+        ("copy_in_exit_handler", Error, "shut down"),
+    ];
+    check("lifetimes", "validate", &expected);
+}
+
+#[test]
+fn captures_and_graphs() {
+    let expected = [
+        ("allocation_in_capture", Error, "capturing"),
+        ("wait_in_capture", Error, "capturing"),
+        ("legacy_stream_in_capture", Error, "legacy stream"),
+        ("captured_memory_freed", Error, "freed"),
+        ("kernel_argument_freed", Warning, "fill"),
+        ("node_argument_freed", Warning, "fill"),
+        ("graph_races_with_copy", Error, ""),
+    ];
+    check("graphs", "validate", &expected);
+}
+
+#[test]
+fn races_and_hangs() {
+    let expected = [
+        ("copies_on_two_streams", Error, "0..4096"),
+        ("kernel_and_copy", Warning, "may"),
+        ("copy_and_kernel", Warning, "may"),
+        ("first_writer_of_fresh_memory", Warning, "may"),
+        ("event_recorded_too_early", Error, ""),
+        ("legacy_stream_after_non_blocking", Error, ""),
+        ("non_blocking_after_legacy_stream", Error, ""),
+        ("blocking_streams_without_legacy_work", Error, ""),
+        ("pageable_upload_is_not_a_wait", Warning, ""),
+        ("rows_overlap", Error, ""),
+        ("per_thread_streams", Error, ""),
+        ("pinned_source_changed", Error, ""),
+        ("freed_on_another_stream", Warning, ""),
+        ("used_before_allocation", Error, ""),
+        ("hang_on_a_value", Warning, ""),
+    ];
+    check("order", "validate", &expected);
+}
+
+#[test]
+fn guards_and_unwritten_bytes() {
+    let expected = [
+        ("kernel_writes_past_the_end", Error, "fill"),
+        ("download_of_unwritten_bytes", Warning, "2048..4096"),
+    ];
+    check("memory", "validate,memory", &expected);
+}

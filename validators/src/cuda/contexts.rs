@@ -1,0 +1,139 @@
+//! Contexts: their lives, their default streams, and waits for all of their work.
+
+use super::streams::new_stream;
+use super::{driver, state};
+use crate::layer::Table;
+use crate::model::{Checked, Class, Cx, Leak, New, Obj, QueueOrder, Wait};
+use offtrace_api::{Handle, Ptr, cuda};
+use offtrace_core::thread_id;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Not in the table of classes: the driver survives a dead context, and the runtime probes for one.
+pub static CONTEXT: Class =
+    Class::new("context", "CUcontext", cuda::CUDA_ERROR_INVALID_CONTEXT, "cuCtxDestroy", Leak::Ignore);
+static LEGACY: Class =
+    Class::new("legacy stream", "CUstream", cuda::CUDA_ERROR_INVALID_HANDLE, "", Leak::Ignore);
+static PER_THREAD: Class =
+    Class::new("per-thread stream", "CUstream", cuda::CUDA_ERROR_INVALID_HANDLE, "", Leak::Ignore);
+
+/// What a context's object carries.
+#[derive(Default)]
+pub struct Context {
+    /// Whether its `device-fault` is reported. Every later call fails in the same way.
+    pub has_faulted: AtomicBool,
+    /// Its default streams, by thread; the legacy one is at zero.
+    default_streams: Mutex<FxHashMap<u32, Obj>>,
+}
+
+/// Each device's primary context and how often it is retained. Its handle outlives a reset, so its
+/// object never dies.
+#[derive(Default)]
+pub struct Primaries(Mutex<FxHashMap<i32, (Obj, u64)>>);
+
+pub fn register(table: &mut Table) {
+    table.on(|cx, args: cuda::cuCtxCreate_v2| create(cx, args.pctx));
+    table.on(|cx, args: cuda::cuCtxCreate_v3| create(cx, args.pctx));
+    table.on(|cx, args: cuda::cuCtxCreate_v4| create(cx, args.pctx));
+    table.on(|cx, args: cuda::cuCtxDestroy| destroy(cx, args.ctx));
+    table.on(|cx, args: cuda::cuCtxDestroy_v2| destroy(cx, args.ctx));
+    table.on(retain_primary);
+    table.on(|cx, args: cuda::cuDevicePrimaryCtxRelease| release_primary(cx, args.dev));
+    table.on(|cx, args: cuda::cuDevicePrimaryCtxRelease_v2| release_primary(cx, args.dev));
+    table.on(|cx, args: cuda::cuDevicePrimaryCtxReset| reset_primary(cx, args.dev));
+    table.on(|cx, args: cuda::cuDevicePrimaryCtxReset_v2| reset_primary(cx, args.dev));
+    table.on(|cx, _: cuda::cuCtxSynchronize| synchronize(cx, Handle::NULL));
+    table.on(|cx, args: cuda::cuCtxSynchronize_v2| synchronize(cx, args.ctx));
+}
+
+/// The calling thread's context, if it has one that the model saw made.
+pub fn current(cx: &Cx) -> Option<Obj> {
+    cx.find(driver(cx).current_context().ok()?).filter(|context| context.is(&CONTEXT))
+}
+
+/// The current context's legacy stream, or the calling thread's own default stream in it.
+pub fn default_stream(cx: &Cx, per_thread: bool) -> Option<Obj> {
+    let context = current(cx)?;
+    let (key, class, order) = if per_thread {
+        (thread_id(), &PER_THREAD, QueueOrder::Blocking)
+    } else {
+        (0, &LEGACY, QueueOrder::Legacy)
+    };
+    let mut streams = context.data::<Context>()?.default_streams.lock();
+    let make = || cx.create(new_stream(class, Handle::NULL, order).context(Some(&context)));
+    Some(streams.entry(key).or_insert_with(make).clone())
+}
+
+fn new_context(cx: &Cx, handle: Handle) -> Obj {
+    cx.create(New::new(&CONTEXT, handle).data(Context::default()))
+}
+
+fn create(cx: &Cx, result: Ptr<Handle>) -> Checked {
+    if cx.succeeds()
+        && let Some(handle) = result.read()
+    {
+        new_context(cx, handle);
+    }
+    Ok(())
+}
+
+fn destroy(cx: &Cx, handle: Handle) -> Checked {
+    if let Some(context) = cx.release(handle, &CONTEXT)? {
+        clear(cx, &context);
+    }
+    Ok(())
+}
+
+fn retain_primary(cx: &Cx, args: cuda::cuDevicePrimaryCtxRetain) -> Checked {
+    if cx.succeeds()
+        && let Some(handle) = args.pctx.read()
+    {
+        let mut primaries = state(cx).primaries.0.lock();
+        let (context, retains) = primaries.entry(args.dev).or_insert_with(|| (new_context(cx, handle), 0));
+        if context.handle != handle || context.is_dead() {
+            *context = new_context(cx, handle);
+        }
+        *retains += 1;
+    }
+    Ok(())
+}
+
+fn release_primary(cx: &Cx, device: i32) -> Checked {
+    if !cx.succeeds() {
+        return Ok(());
+    }
+    let unused = state(cx).primaries.0.lock().get_mut(&device).and_then(|(context, retains)| {
+        *retains = retains.saturating_sub(1);
+        (*retains == 0).then(|| context.clone())
+    });
+    // The runtime can hold a reference that it took through the driver's private tables.
+    if let Some(context) = unused.filter(|_| driver(cx).is_primary_active(device) == Ok(false)) {
+        clear(cx, &context);
+    }
+    Ok(())
+}
+
+fn reset_primary(cx: &Cx, device: i32) -> Checked {
+    let context = state(cx).primaries.0.lock().get(&device).map(|(context, _)| context.clone());
+    if let (Some(context), true) = (context, cx.succeeds()) {
+        clear(cx, &context);
+    }
+    Ok(())
+}
+
+/// Everything in `context` is gone, and its work with it.
+fn clear(cx: &Cx, context: &Obj) {
+    cx.destroy_owned(context);
+    cx.observe(Wait::Context(Some(context)));
+    state(cx).kernels.forget_unowned();
+    if let Some(data) = context.data::<Context>() {
+        data.has_faulted.store(false, Ordering::Relaxed);
+    }
+}
+
+fn synchronize(cx: &Cx, handle: Handle) -> Checked {
+    let context = if handle.is_null() { current(cx) } else { cx.find(handle) };
+    cx.wait(Wait::Context(context.as_ref()));
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! `illegal-in-capture`. The driver knows best which calls are unsafe in which mode, so its status
+//! decides; what it lacks is the capture's line, and silence about the failures that follow.
+
+use super::{Verdict, explain};
+use crate::cuda::capture::{self, Capture};
+use crate::cuda::{state, streams};
+use crate::model::{Cx, Fault};
+use offtrace_api::{Status, cuda};
+use offtrace_core::{Rule, Severity, thread_id};
+use std::sync::atomic::Ordering;
+
+pub fn is_about_capture(status: Status) -> bool {
+    (cuda::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED..=cuda::CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD)
+        .contains(&status)
+}
+
+pub(super) fn fault(cx: &Cx, status: Status) -> Verdict {
+    let own = capture::of(cx, streams::resolve(cx, streams::argument(cx)).ok().flatten().as_ref());
+    match own.or_else(|| state(cx).captures.nearest(thread_id())) {
+        Some(capture) => describe(&capture, status).map_or(Verdict::Nothing, Verdict::Named),
+        // The end of a capture, which `explain_end` has seen to.
+        None if status == cuda::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED => Verdict::Nothing,
+        None if cx.call.function().name().starts_with("cuStreamBeginCapture") => Verdict::Named(
+            Fault::error(Rule::IllegalInCapture, "begins a capture on the legacy stream")
+                .help("capture a stream that you have made"),
+        ),
+        None => Verdict::Plain(Severity::Error),
+    }
+}
+
+/// Reports why the call that ends `capture` has failed, unless an earlier call is to blame.
+pub fn explain_end(cx: &Cx, capture: &Capture) {
+    let status = cx.forward().status;
+    describe(capture, status)
+        .filter(|_| is_about_capture(status))
+        .into_iter()
+        .for_each(|fault| explain(cx, fault));
+}
+
+fn describe(capture: &Capture, status: Status) -> Option<Fault> {
+    let was_spoilt = capture.is_spoilt.swap(true, Ordering::Relaxed);
+    let (problem, help) = match status {
+        cuda::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED if was_spoilt => return None,
+        cuda::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED => {
+            ("follows a failure that spoilt the graph", "check the status of each call during the capture")
+        }
+        cuda::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => (
+            "uses the legacy stream, which would have to wait,",
+            "give the work to the capturing stream, or make that one non-blocking",
+        ),
+        cuda::CUDA_ERROR_CAPTURED_EVENT => {
+            ("asks about an event that was only captured", "wait for the event after a launch of the graph")
+        }
+        cuda::CUDA_ERROR_STREAM_CAPTURE_UNJOINED => (
+            "ends the capture with another stream's work not joined",
+            "make the first stream wait for each other one",
+        ),
+        cuda::CUDA_ERROR_STREAM_CAPTURE_ISOLATION | cuda::CUDA_ERROR_STREAM_CAPTURE_MERGE => (
+            "waits for work outside the capture",
+            "wait before the capture begins, or use CU_EVENT_WAIT_EXTERNAL",
+        ),
+        cuda::CUDA_ERROR_STREAM_CAPTURE_UNMATCHED | cuda::CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD => {
+            ("ends the capture from another stream or thread", "end it where it began")
+        }
+        _ => ("is not allowed", "move it before or after the capture, or use its stream-ordered form"),
+    };
+    let whose = if capture.origin.thread == thread_id() { "" } else { " for another thread" };
+    let message = format!("{problem} while {} is capturing{whose}", capture.stream);
+    Some(
+        Fault::error(Rule::IllegalInCapture, message).help(help).related("the capture began", capture.origin),
+    )
+}

@@ -1,0 +1,61 @@
+//! `device-fault`: a kernel's failure, which some later call reports, and every call after that one.
+
+use super::Verdict;
+use crate::cuda::contexts::{self, Context};
+use crate::cuda::streams;
+use crate::model::{Cx, Fault};
+use offtrace_api::{Status, cuda};
+use offtrace_core::Rule;
+use std::sync::atomic::Ordering;
+
+/// How many launches are listed.
+const MAX_SUSPECTS: usize = 8;
+
+pub fn is_fault(status: Status) -> bool {
+    cause(status).is_some()
+}
+
+fn cause(status: Status) -> Option<&'static str> {
+    Some(match status {
+        cuda::CUDA_ERROR_ILLEGAL_ADDRESS => "used an illegal address",
+        cuda::CUDA_ERROR_MISALIGNED_ADDRESS => "used a misaligned address",
+        cuda::CUDA_ERROR_INVALID_ADDRESS_SPACE => "used an address in the wrong space",
+        cuda::CUDA_ERROR_ASSERT => "failed an assertion",
+        cuda::CUDA_ERROR_HARDWARE_STACK_ERROR => "overflowed or damaged its stack",
+        cuda::CUDA_ERROR_ILLEGAL_INSTRUCTION | cuda::CUDA_ERROR_INVALID_PC => "ran an illegal instruction",
+        cuda::CUDA_ERROR_LAUNCH_TIMEOUT => "ran for too long",
+        cuda::CUDA_ERROR_LAUNCH_FAILED | cuda::CUDA_ERROR_TENSOR_MEMORY_LEAK | cuda::CUDA_ERROR_CONTAINED => {
+            "failed"
+        }
+        cuda::CUDA_ERROR_ECC_UNCORRECTABLE | cuda::CUDA_ERROR_NVLINK_UNCORRECTABLE => "met a hardware error",
+        _ => return None,
+    })
+}
+
+pub(super) fn fault(cx: &Cx, status: Status) -> Verdict {
+    let stream = streams::resolve(cx, streams::argument(cx)).ok().flatten();
+    let context = stream.and_then(|stream| stream.context.clone()).or_else(|| contexts::current(cx));
+    let data = context.as_ref().and_then(|context| context.data::<Context>());
+    if data.is_some_and(|data| data.has_faulted.swap(true, Ordering::Relaxed)) {
+        return Verdict::Nothing;
+    }
+    let mut suspects = cx.pending(context.as_ref());
+    suspects.retain(|command| command.name.is_some() || command.what == "graph launch");
+    let mut seen = rustc_hash::FxHashSet::default();
+    suspects.retain(|command| seen.insert((command.origin.site.id(), command.name.clone())));
+    let is_launch = cx.call.function().name().contains("Launch");
+    let who = match (suspects.as_slice(), is_launch) {
+        ([], false) => "a kernel".into(),
+        ([], true) => "this launch".into(),
+        ([only], false) => only.to_string(),
+        ([.., oldest], _) => format!("a launch since {oldest}"),
+    };
+    let (name, cause) = (status.name(cx.call.api()), cause(status).unwrap_or_default());
+    let mut fault = Fault::error(Rule::DeviceFault, format!("fails with {name}: {who} {cause}")).help(
+        "CUDA_LAUNCH_BLOCKING=1 narrows it to one launch, and compute-sanitizer to a line of the kernel",
+    );
+    for suspect in suspects.iter().take(MAX_SUSPECTS) {
+        fault = fault.related(format!("{suspect} was not seen to finish"), suspect.origin);
+    }
+    Verdict::Named(fault)
+}

@@ -1,0 +1,154 @@
+//! What a failed call means: a fault that a rule names, a plain `call-failed`, or a probe.
+
+mod arguments;
+pub mod capture;
+mod device;
+mod process;
+
+use super::{caller, state};
+use crate::layer::Table;
+use crate::model::{Cx, Fault, Group};
+use offtrace_api::{FunctionId, Status, cuda, cuda::id};
+use offtrace_core::{Native, Rule, Severity};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Words in the names of functions that programs call to find out whether they work.
+const PROBES: [&str; 15] = [
+    "Get",
+    "Is",
+    "Can",
+    "Attribute",
+    "Occupancy",
+    "cuInit",
+    "PeerAccess",
+    "SetLimit",
+    "SetFlags",
+    "SetCacheConfig",
+    "cuMemAdvise",
+    "cuGraphExecUpdate",
+    "cuLogs",
+    "cuProfiler",
+    "cuCoredump",
+];
+
+/// What the failures so far have shown.
+#[derive(Default)]
+pub struct Seen {
+    /// Whether the CUDA runtime is in the process.
+    has_runtime: AtomicBool,
+    /// Whether a `use-after-fork` or a `use-after-teardown` is reported. Later calls fail alike.
+    is_out_of_time: AtomicBool,
+}
+
+pub fn register(table: &mut Table) {
+    table.failures(judge);
+    // The runtime asks this as it starts, and little else does.
+    table.on(|cx, _: cuda::cuModuleGetLoadingMode| {
+        state(cx).failures.has_runtime.store(true, Ordering::Relaxed);
+        Ok(())
+    });
+}
+
+/// Reports `fault` as the reason why the call has failed, with the driver's own status and words.
+pub fn explain(cx: &Cx, fault: Fault) {
+    cx.report(fault.native(Native::of(cx.call, cx.forward().status)));
+}
+
+/// What a failure amounts to.
+enum Verdict {
+    /// A rule's fault.
+    Named(Fault),
+    /// A `call-failed`.
+    Plain(Severity),
+    /// No failure, or the echo of one that is reported.
+    Nothing,
+}
+
+fn judge(cx: &Cx, status: Status) -> Option<Severity> {
+    match verdict(cx, status) {
+        Verdict::Named(fault) if cx.checks(Group::of(fault.rule)) && !cx.is_beneath() => {
+            explain(cx, fault);
+            None
+        }
+        Verdict::Named(fault) => {
+            let severity = fault.severity;
+            explain(cx, fault);
+            Some(severity)
+        }
+        Verdict::Plain(severity) => Some(severity),
+        Verdict::Nothing => None,
+    }
+}
+
+fn verdict(cx: &Cx, status: Status) -> Verdict {
+    let function = cx.call.function().base();
+    match status {
+        cuda::CUDA_ERROR_NOT_READY => Verdict::Nothing,
+        cuda::CUDA_ERROR_DEINITIALIZED => process::after_teardown(cx),
+        cuda::CUDA_ERROR_NOT_INITIALIZED if cx.process().inherited(cx.call.api()) => process::after_fork(cx),
+        _ if device::is_fault(status) => device::fault(cx, status),
+        _ if is_probe(function, status) => Verdict::Plain(Severity::Note),
+        _ if capture::is_about_capture(status) => capture::fault(cx, status),
+        cuda::CUDA_ERROR_NOT_INITIALIZED
+        | cuda::CUDA_ERROR_INVALID_CONTEXT
+        | cuda::CUDA_ERROR_CONTEXT_IS_DESTROYED => process::without_context(cx, status),
+        _ if builds(function) && is_about_code(status) => build_failure(cx, status),
+        // Frameworks answer this by emptying their caches, or by asking for less.
+        cuda::CUDA_ERROR_OUT_OF_MEMORY if caller::is_library(cx) => Verdict::Plain(Severity::Note),
+        cuda::CUDA_ERROR_OUT_OF_MEMORY => Verdict::Plain(Severity::Warning),
+        _ => match arguments::fault(cx, status) {
+            Some(fault) => Verdict::Named(fault),
+            None => Verdict::Plain(if caller::is_library(cx) { Severity::Warning } else { Severity::Error }),
+        },
+    }
+}
+
+fn is_probe(function: FunctionId, status: Status) -> bool {
+    let is_answer = matches!(
+        status,
+        cuda::CUDA_ERROR_NOT_SUPPORTED
+            | cuda::CUDA_ERROR_NOT_PERMITTED
+            | cuda::CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
+    );
+    is_answer || PROBES.iter().any(|word| function.name().contains(word))
+}
+
+fn builds(function: FunctionId) -> bool {
+    ["cuModuleLoad", "cuLibraryLoad", "cuLink"].iter().any(|start| function.name().starts_with(start))
+        || matches!(function, id::cuLaunchKernel | id::cuLaunchKernelEx | id::cuFuncLoad)
+}
+
+fn is_about_code(status: Status) -> bool {
+    matches!(
+        status,
+        cuda::CUDA_ERROR_INVALID_IMAGE
+            | cuda::CUDA_ERROR_NO_BINARY_FOR_GPU
+            | cuda::CUDA_ERROR_INVALID_PTX
+            | cuda::CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+            | cuda::CUDA_ERROR_JIT_COMPILER_NOT_FOUND
+            | cuda::CUDA_ERROR_JIT_COMPILATION_DISABLED
+            | cuda::CUDA_ERROR_INVALID_SOURCE
+            | cuda::CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND
+    )
+}
+
+fn build_failure(cx: &Cx, status: Status) -> Verdict {
+    let help = match status {
+        // Libraries try their images in turn.
+        cuda::CUDA_ERROR_NO_BINARY_FOR_GPU if caller::is_library(cx) => {
+            return Verdict::Plain(Severity::Note);
+        }
+        cuda::CUDA_ERROR_NO_BINARY_FOR_GPU => "compile for this device's architecture, or include PTX",
+        cuda::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
+            "the toolkit is newer than the driver: compile to a cubin"
+        }
+        cuda::CUDA_ERROR_INVALID_IMAGE => "pass a cubin, a fatbin, or PTX that ends in a null byte",
+        _ => "fix what the compiler's log says",
+    };
+    let name = status.name(cx.call.api());
+    let message = match cx.call.message().and_then(|log| log.lines().next()) {
+        Some(first) => format!("cannot build the code ({name}): {first}"),
+        None => format!("cannot build the code ({name})"),
+    };
+    Verdict::Named(Fault::error(Rule::BuildFailed, message).help(help))
+}

@@ -1,0 +1,173 @@
+//! Infers a kernel's accesses from the pointers among its arguments.
+//!
+//! Nothing tells how far a kernel goes from a pointer, so an access is the one byte that it points at.
+//! Parts of one allocation then never clash, whoever has cut them.
+
+use super::Launch;
+use super::signature::{Parameter, Role, Signature};
+use crate::cuda::memory::{self, Allocation};
+use crate::model::{Checked, Command, Cx, Fault, Mode, Obj, Pointer, Region, Span};
+use offtrace_api::{Ptr, cuda};
+use offtrace_core::Rule;
+use offtrace_core::site::demangle;
+use smallvec::SmallVec;
+use std::hash::Hasher;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// No address that CUDA hands out is below this, and most sizes and counts are.
+const LOWEST_ADDRESS: u64 = 1 << 32;
+
+/// Where a launch's arguments are.
+#[derive(Clone, Copy)]
+enum Arguments {
+    Listed(Ptr<Ptr<u8>>),
+    Packed(Ptr<u8>, usize),
+}
+
+/// One argument: the bytes of its value.
+#[derive(Clone, Copy)]
+struct Value {
+    base: Ptr<u8>,
+    offset: usize,
+}
+
+impl Arguments {
+    fn of(launch: &Launch) -> Option<Arguments> {
+        if !launch.params.is_null() {
+            return Some(Arguments::Listed(launch.params.cast()));
+        }
+        let (mut buffer, mut size) = (None, None);
+        for index in (0..).step_by(2) {
+            match launch.extra.at(index)?.address() as u32 {
+                cuda::CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT => buffer = launch.extra.at(index + 1),
+                cuda::CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT => size = launch.extra.at(index + 1)?.cast().read(),
+                _ => break,
+            }
+        }
+        Some(Arguments::Packed(buffer?.cast(), size?))
+    }
+
+    fn value(self, index: usize, parameter: &Parameter) -> Option<Value> {
+        match self {
+            Arguments::Listed(list) => Some(Value { base: list.at(index)?, offset: 0 }),
+            Arguments::Packed(base, size) => (parameter.offset + parameter.size <= size)
+                .then_some(Value { base, offset: parameter.offset }),
+        }
+    }
+
+    /// A hash of the arguments that are too small to be addresses, and of those that are none.
+    fn scalars(self, parameters: &[Parameter]) -> u64 {
+        let mut hasher = rustc_hash::FxHasher::default();
+        for (index, parameter) in parameters.iter().enumerate().filter(|(_, parameter)| parameter.size <= 8) {
+            let Some(Value { base, offset }) = self.value(index, parameter) else { continue };
+            let bytes = (offset..offset + parameter.size).rev().filter_map(|index| base.at(index));
+            let number = bytes.fold(0, |number, byte| number << 8 | u64::from(byte));
+            hasher.write_u64(if number < LOWEST_ADDRESS { number } else { 0 });
+        }
+        hasher.finish()
+    }
+}
+
+impl Value {
+    /// Its word at `index`, if that can be an address.
+    fn address(self, index: usize) -> Option<u64> {
+        let word = self.base.cast::<u64>().at(self.offset / 8 + index)?;
+        (self.offset.is_multiple_of(8) && word >= LOWEST_ADDRESS).then_some(word)
+    }
+}
+
+pub fn infer(
+    cx: &Cx,
+    launch: &Launch,
+    signature: &Signature,
+    is_node: bool,
+    command: &mut Command,
+) -> Checked {
+    let (Some(parameters), Some(arguments)) = (&signature.parameters, Arguments::of(launch)) else {
+        command.has_hidden_pointers = signature.parameters.is_none();
+        return Ok(());
+    };
+    let add = |command: &mut Command, parameter: &Parameter, allocation: Obj, offset| {
+        let Some(data) = allocation.data::<Allocation>() else { return };
+        let is_whole = Some(launch.shape.threads().saturating_mul(parameter.element)) >= allocation.size();
+        // A kernel that gets the start of an array and an index into it may be anywhere.
+        if offset == 0 && !is_whole && !data.is_pool && is_sliced(data, launch, arguments.scalars(parameters))
+        {
+            command.may_somewhere(mode(parameter.role, data), Span::whole(&allocation));
+        } else {
+            command.may(mode(parameter.role, data), Span::of(&allocation, Region::linear(offset, 1)));
+        }
+    };
+    for (index, parameter) in parameters.iter().enumerate() {
+        let Some(value) = arguments.value(index, parameter) else { continue };
+        if value.base.is_null() {
+            let message =
+                format!("launches `{}` with a null entry {index} in kernelParams", demangle(&signature.name));
+            let fault = Fault::error(Rule::InvalidLaunch, message).help("give the address of each argument");
+            return Err(cx.refuse(fault, cuda::CUDA_ERROR_INVALID_VALUE));
+        }
+        match parameter.role {
+            Role::Scalar => {}
+            Role::Opaque | Role::Flag => command.has_hidden_pointers = true,
+            Role::Bundle => {
+                let pointers = bundle(cx, value, parameter.size / 8).filter(|_| !is_node);
+                command.has_hidden_pointers |= pointers.is_none() && parameter.size > 8;
+                pointers.into_iter().flatten().for_each(|(to, offset)| add(command, parameter, to, offset));
+            }
+            _ => match value.address(0).map(|address| (address, memory::locate(cx, address))) {
+                Some((_, Pointer::Live(allocation, offset))) => add(command, parameter, allocation, offset),
+                Some((address, Pointer::Freed(allocation, offset))) if !ends_a_pool(cx, address, offset) => {
+                    cx.report(freed_fault(signature, index, &allocation));
+                }
+                _ => {}
+            },
+        }
+    }
+    Ok(())
+}
+
+/// The pointers of a struct that has nothing else.
+fn bundle(cx: &Cx, value: Value, words: usize) -> Option<SmallVec<[(Obj, u64); 4]>> {
+    let live = |index| match cx.pointer(value.address(index)?) {
+        Pointer::Live(allocation, offset) => Some((allocation, offset)),
+        _ => None,
+    };
+    (0..words).map(live).collect()
+}
+
+/// Whether the program has copied parts of the allocation, or given it to this kernel with other numbers.
+fn is_sliced(data: &Allocation, launch: &Launch, scalars: u64) -> bool {
+    let [function, numbers] = &data.last_launch;
+    let is_same_kernel = function.swap(launch.function.0 as u64, Relaxed) == launch.function.0 as u64;
+    let has_other_numbers = numbers.swap(scalars, Relaxed) != scalars;
+    is_same_kernel && has_other_numbers || data.is_sliced.load(Relaxed)
+}
+
+fn mode(role: Role, data: &Allocation) -> Mode {
+    // Memory that no command has had holds nothing to read.
+    let is_fresh = !data.is_used.load(Relaxed) && !data.is_used.swap(true, Relaxed);
+    match role {
+        Role::Input => Mode::Read,
+        Role::OnlyOutput => Mode::ReadWrite,
+        _ if data.is_on_host() => Mode::Unknown,
+        _ if data.is_pool => Mode::Read,
+        Role::Output => Mode::ReadWrite,
+        Role::Pointer if is_fresh => Mode::ReadWrite,
+        _ => Mode::Unknown,
+    }
+}
+
+/// A pointer one past the end of a pool's last tensor is the start of the pool's neighbour.
+fn ends_a_pool(cx: &Cx, address: u64, offset: u64) -> bool {
+    let is_pool = |before: &Obj| before.data::<Allocation>().is_some_and(|data| data.is_pool);
+    offset == 0 && matches!(cx.pointer(address - 1), Pointer::Live(before, _) if is_pool(&before))
+}
+
+fn freed_fault(signature: &Signature, index: usize, allocation: &Obj) -> Fault {
+    let name = demangle(&signature.name);
+    let message = format!("gives kernel `{name}`, as argument {index}, {allocation} after that was freed");
+    let fault = Fault::warning(Rule::UseAfterRelease, message).help("free it only after its last use");
+    let fault =
+        allocation.released().into_iter().fold(fault, |fault, release| fault.related("freed", release));
+    fault.related("made", allocation.origin)
+}

@@ -1,0 +1,153 @@
+//! Modules, libraries and their kernels, and the launches of those.
+
+mod accesses;
+mod launch;
+mod limits;
+mod signature;
+
+pub use launch::{Launch, Shape};
+
+use super::memory::{self, Kind};
+use super::{caller, contexts, driver, state};
+use crate::layer::Table;
+use crate::model::{Checked, Class, Cx, Leak, New, Obj, Pointer};
+use offtrace_api::{Handle, Ptr, cuda, cuda::id};
+use offtrace_core::query::cuda::Launchable;
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxHashMap;
+use signature::Signature;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+static MODULE: Class =
+    Class::new("module", "CUmodule", cuda::CUDA_ERROR_INVALID_HANDLE, "cuModuleUnload", Leak::Repeated);
+
+/// The variables of a module that the program has asked for.
+type Globals = Mutex<Vec<Obj>>;
+
+/// A `CUfunction` or a `CUkernel`. Frameworks have tens of thousands, so it is no object of the model.
+struct Kernel {
+    handle: Launchable,
+    /// Its module, where the model saw that loaded. A library's kernel has none.
+    module: Option<Obj>,
+    /// Asked for at the first launch: asking makes the driver load the kernel.
+    signature: OnceLock<Signature>,
+}
+
+impl Kernel {
+    fn signature(&self, cx: &Cx) -> &Signature {
+        self.signature.get_or_init(|| Signature::of(driver(cx), self.handle))
+    }
+}
+
+/// The kernels that the driver has handed out, by handle.
+#[derive(Default)]
+pub struct Kernels {
+    known: RwLock<FxHashMap<Handle, Arc<Kernel>>>,
+    /// Whether a module was unloaded since the last was loaded.
+    has_dead: AtomicBool,
+}
+
+impl Kernels {
+    /// The kernel with this handle. One that came by a way that we don't see is learnt here.
+    fn get(&self, cx: &Cx, handle: Handle) -> Arc<Kernel> {
+        if let Some(kernel) = self.known.read().get(&handle) {
+            return kernel.clone();
+        }
+        let is_function = driver(cx).kernel_name(Launchable::Function(handle)).is_ok();
+        self.insert(if is_function { Launchable::Function(handle) } else { Launchable::Kernel(handle) }, None)
+    }
+
+    fn insert(&self, handle: Launchable, module: Option<Obj>) -> Arc<Kernel> {
+        let (Launchable::Function(key) | Launchable::Kernel(key)) = handle;
+        let module_of = |module: &Option<Obj>| module.as_ref().map(Arc::as_ptr);
+        let is_same =
+            |old: &&Arc<Kernel>| old.handle == handle && module_of(&old.module) == module_of(&module);
+        if let Some(old) = self.known.read().get(&key).filter(is_same) {
+            return old.clone();
+        }
+        let kernel = Arc::new(Kernel { handle, module, signature: OnceLock::new() });
+        self.known.write().insert(key, kernel.clone());
+        kernel
+    }
+
+    /// Forgets the kernels whose handles may now be used again without our seeing it.
+    pub fn forget_unowned(&self) {
+        self.known.write().retain(|_, kernel| kernel.module.is_some());
+        self.has_dead.store(true, Ordering::Relaxed);
+    }
+
+    fn forget_dead(&self) {
+        if self.has_dead.swap(false, Ordering::Relaxed) {
+            self.known
+                .write()
+                .retain(|_, kernel| !kernel.module.as_ref().is_some_and(|module| module.is_dead()));
+        }
+    }
+}
+
+pub fn register(table: &mut Table) {
+    table.class(&MODULE);
+    let loads = [id::cuModuleLoad, id::cuModuleLoadData, id::cuModuleLoadDataEx, id::cuModuleLoadFatBinary];
+    loads.into_iter().for_each(|function| table.on_function(function, load_module));
+    table.on(unload_module);
+    table.on(|cx, _: cuda::cuLibraryUnload| {
+        state(cx).kernels.forget_unowned();
+        Ok(())
+    });
+    table.on(|cx, args: cuda::cuModuleGetFunction| {
+        hand_out(cx, args.hfunc, Launchable::Function, cx.get(args.hmod, &MODULE)?)
+    });
+    for function in [id::cuModuleEnumerateFunctions, id::cuLibraryEnumerateKernels, id::cuLibraryLoadData] {
+        table.on_function(function, |cx| {
+            state(cx).kernels.forget_dead();
+            Ok(())
+        });
+    }
+    table.on(|cx, args: cuda::cuLibraryGetKernel| hand_out(cx, args.pKernel, Launchable::Kernel, None));
+    table.on(|cx, args: cuda::cuKernelGetFunction| hand_out(cx, args.pFunc, Launchable::Function, None));
+    table.on(get_global);
+    launch::register(table);
+}
+
+fn load_module(cx: &Cx) -> Checked {
+    if cx.succeeds()
+        && let Some(handle) = offtrace_core::query::host::handles(cx.call, 0).read()
+    {
+        state(cx).kernels.forget_dead();
+        let module = New::new(&MODULE, handle).context(contexts::current(cx).as_ref());
+        cx.create(module.leak(caller::leak(cx)).data(Globals::default()));
+    }
+    Ok(())
+}
+
+fn unload_module(cx: &Cx, args: cuda::cuModuleUnload) -> Checked {
+    if let Some(module) = cx.release(args.hmod, &MODULE)? {
+        let globals = module.data::<Globals>().map(|globals| std::mem::take(&mut *globals.lock()));
+        globals.iter().flatten().for_each(|global| cx.destroy(global));
+        state(cx).kernels.has_dead.store(true, Ordering::Relaxed);
+    }
+    Ok(())
+}
+
+fn hand_out(cx: &Cx, result: Ptr<Handle>, kind: fn(Handle) -> Launchable, module: Option<Obj>) -> Checked {
+    if cx.succeeds()
+        && let Some(handle) = result.read()
+    {
+        state(cx).kernels.insert(kind(handle), module);
+    }
+    Ok(())
+}
+
+fn get_global(cx: &Cx, args: cuda::cuModuleGetGlobal_v2) -> Checked {
+    let (Some(module), true) = (cx.get(args.hmod, &MODULE)?, cx.succeeds()) else { return Ok(()) };
+    if let (Some(address), Some(size), Some(globals)) =
+        (args.dptr.read(), args.bytes.read(), module.data::<Globals>())
+        && !matches!(cx.pointer(address), Pointer::Live(..))
+    {
+        let global = cx.allocate(memory::new_allocation(cx, Kind::Global, address, size));
+        global.linger();
+        globals.lock().push(global);
+    }
+    Ok(())
+}

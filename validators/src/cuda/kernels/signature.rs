@@ -1,0 +1,155 @@
+//! What a kernel's parameters are for, as far as their sizes and its mangled name tell.
+
+use offtrace_core::query::cuda::{Cuda, Launchable};
+use offtrace_core::site::demangle;
+use std::sync::Arc;
+
+/// A larger struct may have stale addresses in the parts that the kernel doesn't use.
+pub const MAX_BUNDLE: usize = 64;
+
+/// What a parameter is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Too small for an address.
+    Scalar,
+    /// A pointer to const.
+    Input,
+    /// The only way for the kernel to have an effect.
+    OnlyOutput,
+    /// A pointer that isn't const, where another is.
+    Output,
+    /// Any other pointer; or, with no declaration to go by, any eight bytes.
+    Pointer,
+    /// A pointer to volatile, which is shared on purpose.
+    Flag,
+    /// A small struct or a long number. It counts only if it is nothing but addresses.
+    Bundle,
+    /// A large struct.
+    Opaque,
+}
+
+/// One parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    /// Where it lies in a packed buffer.
+    pub offset: usize,
+    /// Its size.
+    pub size: usize,
+    /// What it is.
+    pub role: Role,
+    /// The size of what it points to; a guess that errs low where that is unknown.
+    pub element: u64,
+}
+
+/// A kernel's name and parameters.
+pub struct Signature {
+    /// The mangled name.
+    pub name: Arc<str>,
+    /// `None` with a driver older than 12.4, which can't tell.
+    pub parameters: Option<Vec<Parameter>>,
+}
+
+impl Signature {
+    /// Asks the driver.
+    pub fn of(driver: Cuda, kernel: Launchable) -> Signature {
+        let name: Arc<str> = driver.kernel_name(kernel).unwrap_or_else(|_| "?".into()).into();
+        Signature { parameters: driver.parameters(kernel).ok().map(|layout| classify(&name, &layout)), name }
+    }
+}
+
+fn classify(name: &str, layout: &[(usize, usize)]) -> Vec<Parameter> {
+    let declaration = demangle(name);
+    let types = parameter_types(&declaration).filter(|types| types.len() == layout.len());
+    let describe = |(index, &(offset, size)): (usize, &(usize, usize))| {
+        let pointee = types.as_ref().and_then(|types| types[index].strip_suffix('*'));
+        let role = match (size, pointee) {
+            (..8, _) => Role::Scalar,
+            (8, Some(pointee)) if pointee.ends_with("volatile") || pointee.ends_with("volatile const") => {
+                Role::Flag
+            }
+            (8, Some(pointee)) if pointee.ends_with("const") => Role::Input,
+            (8, Some(_)) => Role::Pointer,
+            (8, None) if !name.starts_with("_Z") => Role::Pointer,
+            (..=MAX_BUNDLE, _) if size.is_multiple_of(8) => Role::Bundle,
+            _ => Role::Opaque,
+        };
+        Parameter { offset, size, role, element: pointee.map_or(4, element_size) }
+    };
+    let mut all: Vec<Parameter> = layout.iter().enumerate().map(describe).collect();
+    let count = |role| all.iter().filter(|parameter| parameter.role == role).count();
+    let has_structs =
+        count(Role::Opaque) + count(Role::Flag) > 0 || all.iter().any(|parameter| parameter.size > 8);
+    let pointers = match (count(Role::Pointer), count(Role::Input)) {
+        (1, _) if !has_structs && count(Role::Bundle) == 0 => Role::OnlyOutput,
+        (1, _) if !has_structs => Role::Output,
+        (_, 1..) => Role::Output,
+        _ => Role::Pointer,
+    };
+    all.iter_mut()
+        .filter(|parameter| parameter.role == Role::Pointer)
+        .for_each(|parameter| parameter.role = pointers);
+    all
+}
+
+/// The types in the last parentheses of a demangled name.
+fn parameter_types(declaration: &str) -> Option<Vec<&str>> {
+    let list = declaration.strip_suffix(')')?;
+    let (mut types, mut end, mut depth) = (Vec::new(), list.len(), 0);
+    for (index, letter) in list.char_indices().rev() {
+        match (letter, depth) {
+            (',' | '(', 0) => {
+                types.insert(0, list[index + 1..end].trim());
+                end = index;
+                if letter == '(' {
+                    types.retain(|ty| !ty.is_empty());
+                    return Some(types);
+                }
+            }
+            (')' | '>' | '}' | ']', _) => depth += 1,
+            ('(' | '<' | '{' | '[', _) => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+fn element_size(pointee: &str) -> u64 {
+    match pointee.trim_end_matches("const").trim().trim_start_matches("unsigned ") {
+        "double" | "long" | "long long" => 8,
+        "float" | "int" => 4,
+        _ => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Role::*;
+    use super::*;
+
+    fn roles(name: &str, sizes: &[usize]) -> Vec<Role> {
+        let layout: Vec<_> = sizes.iter().map(|&size| (0, size)).collect();
+        classify(name, &layout).iter().map(|parameter| parameter.role).collect()
+    }
+
+    #[test]
+    fn const_tells_inputs_from_outputs() {
+        // twice(float const*, float*), split(float const*, float*, float*), add(float*, float*, int)
+        assert_eq!(roles("_Z5twicePKfPf", &[8, 8]), [Input, OnlyOutput]);
+        assert_eq!(roles("_Z5splitPKfPfS1_", &[8, 8, 8]), [Input, Output, Output]);
+        assert_eq!(roles("_Z3addPfS_i", &[8, 8, 4]), [Pointer, Pointer, Scalar]);
+    }
+
+    #[test]
+    fn a_struct_may_hold_the_output() {
+        // gather(float*, Pair<int, int>), spin(int volatile*, long)
+        assert_eq!(roles("_Z6gatherPf4PairIiiE", &[8, 16]), [Pointer, Bundle]);
+        assert_eq!(roles("_Z6gatherPf4PairIiiE", &[8, 4096]), [Pointer, Opaque]);
+        assert_eq!(roles("_Z4spinPVil", &[8, 8]), [Flag, Bundle]);
+    }
+
+    #[test]
+    fn a_c_name_tells_only_sizes() {
+        assert_eq!(roles("fill", &[8, 4]), [OnlyOutput, Scalar]);
+        assert_eq!(roles("add", &[8, 8]), [Pointer, Pointer]);
+    }
+}

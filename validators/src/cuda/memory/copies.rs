@@ -1,0 +1,334 @@
+//! Copies and sets: their bytes, and which of them the host waits for.
+
+use super::{Allocation, Kind, expose, locate};
+use crate::cuda::{driver, failures, streams};
+use crate::layer::Table;
+use crate::model::{Checked, Command, Cx, Expect, Fault, Obj, Pointer, Region, Span, Wait};
+use offtrace_api::{Args, FunctionId, Handle, Kind as ParamKind, cuda, cuda::id};
+use offtrace_core::Rule;
+use offtrace_core::query::host;
+use std::sync::atomic::Ordering;
+
+/// What a call says that one side of its copy is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Said {
+    Host,
+    Device,
+    /// The driver works it out from the address.
+    Unified,
+    Array,
+}
+
+/// One side of a copy.
+#[derive(Clone, Copy)]
+struct Side {
+    said: Said,
+    address: u64,
+    region: Region,
+    pitch: u64,
+}
+
+/// What a side turns out to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Device,
+    Pinned,
+    /// Memory that the model doesn't know, and that may be pageable.
+    Pageable,
+    /// Memory that is managed or a pool's: a function without `Async` is taken to finish with it.
+    Settled,
+}
+
+/// A copy or a set.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    to: Side,
+    from: Option<Side>,
+    /// Bytes in a row, and rows.
+    extent: [u64; 2],
+    alignment: u64,
+}
+
+pub fn register(table: &mut Table) {
+    use Said::{Device, Host, Unified};
+    let linear = [
+        ([id::cuMemcpy, id::cuMemcpyAsync], Unified, Unified),
+        ([id::cuMemcpyHtoD_v2, id::cuMemcpyHtoDAsync_v2], Device, Host),
+        ([id::cuMemcpyDtoH_v2, id::cuMemcpyDtoHAsync_v2], Host, Device),
+        ([id::cuMemcpyDtoD_v2, id::cuMemcpyDtoDAsync_v2], Device, Device),
+    ];
+    for (functions, to, from) in linear {
+        on_words(table, functions, move |words| Transfer::linear((to, words[0]), (from, words[1]), words[2]));
+    }
+    on_words(table, [id::cuMemcpyPeer, id::cuMemcpyPeerAsync], |words| {
+        Transfer::linear((Device, words[0]), (Device, words[2]), words[4])
+    });
+    let sets = [
+        (1, [id::cuMemsetD8_v2, id::cuMemsetD8Async], [id::cuMemsetD2D8_v2, id::cuMemsetD2D8Async]),
+        (2, [id::cuMemsetD16_v2, id::cuMemsetD16Async], [id::cuMemsetD2D16_v2, id::cuMemsetD2D16Async]),
+        (4, [id::cuMemsetD32_v2, id::cuMemsetD32Async], [id::cuMemsetD2D32_v2, id::cuMemsetD2D32Async]),
+    ];
+    for (element, linear, pitched) in sets {
+        on_words(table, linear, move |words| Transfer::set(words[0], element, [words[2] as usize, 1], 0));
+        on_words(table, pitched, move |words| {
+            Transfer::set(words[0], element, [words[3] as usize, words[4] as usize], words[1] as usize)
+        });
+    }
+    on_args(table, |args: cuda::cuMemcpy2D_v2| Some(Transfer::of_2d(&args.pCopy.read()?)));
+    on_args(table, |args: cuda::cuMemcpy2DUnaligned_v2| Some(Transfer::of_2d(&args.pCopy.read()?)));
+    on_args(table, |args: cuda::cuMemcpy2DAsync_v2| Some(Transfer::of_2d(&args.pCopy.read()?)));
+    on_args(table, |args: cuda::cuMemcpy3D_v2| Some(Transfer::of_3d(&args.pCopy.read()?)));
+    on_args(table, |args: cuda::cuMemcpy3DAsync_v2| Some(Transfer::of_3d(&args.pCopy.read()?)));
+    table.on_each(|function| {
+        let parts = ["toA", "Ato", "cuMemcpy3DPeer", "BatchAsync", "WithAttributesAsync", "DecompressAsync"];
+        parts.iter().any(|part| function.name().contains(part)).then_some(unfollowed)
+    });
+    table.on_each(|function| {
+        let starts = ["cuMemPrefetchAsync", "cuStreamAttachMemAsync"];
+        starts.iter().any(|start| function.name().starts_with(start)).then_some(migrate)
+    });
+}
+
+fn on_words(
+    table: &mut Table,
+    functions: [FunctionId; 2],
+    read: impl Fn(&[u64]) -> Transfer + Copy + Send + Sync + 'static,
+) {
+    for (function, is_async) in functions.into_iter().zip([false, true]) {
+        table.on_function(function, move |cx| read(cx.call.words()).run(cx, is_async));
+    }
+}
+
+fn on_args<A: Args>(table: &mut Table, read: fn(A) -> Option<Transfer>) {
+    let is_async = A::FUNCTION.name().contains("Async");
+    table.on(move |cx, args| read(args).map_or(Ok(()), |transfer| transfer.run(cx, is_async)));
+}
+
+/// A copy with arrays, or a batch: it takes its place in its stream, but its bytes are not followed.
+fn unfollowed(cx: &Cx) -> Checked {
+    let function = cx.call.function();
+    let addresses = function.info().params.iter().zip(cx.call.words());
+    for (_, &address) in addresses.filter(|(param, _)| param.kind == ParamKind::Address) {
+        expose(cx, address)?;
+    }
+    let stream = streams::resolve(cx, streams::argument(cx))?;
+    let mut command = Command::new(stream.as_ref(), "copy");
+    // It may be blocking, and may write any memory.
+    command.runs_host_code = true;
+    command.has_hidden_pointers = true;
+    streams::enqueue(cx, stream.as_ref(), command);
+    Ok(())
+}
+
+fn migrate(cx: &Cx) -> Checked {
+    let stream = streams::resolve(cx, streams::argument(cx))?;
+    streams::enqueue(cx, stream.as_ref(), Command::new(stream.as_ref(), "migration"));
+    Ok(())
+}
+
+impl Side {
+    fn pitched(
+        kind: u32,
+        addresses: (usize, u64),
+        origin: [usize; 3],
+        extent: [usize; 3],
+        pitch: [usize; 2],
+    ) -> Side {
+        let (said, address) = match kind {
+            cuda::CU_MEMORYTYPE_HOST => (Said::Host, addresses.0 as u64),
+            cuda::CU_MEMORYTYPE_DEVICE => (Said::Device, addresses.1),
+            cuda::CU_MEMORYTYPE_UNIFIED => (Said::Unified, addresses.1),
+            _ => (Said::Array, 0),
+        };
+        let ([origin, extent], [pitch, height]) =
+            ([origin, extent].map(|v| v.map(|n| n as u64)), pitch.map(|n| n as u64));
+        Side {
+            said,
+            address,
+            region: Region::pitched(origin, extent, pitch, pitch.saturating_mul(height)),
+            pitch,
+        }
+    }
+
+    /// Its bytes, if they are in a known allocation. Freed memory and bytes past the end are refused.
+    fn span(&self, cx: &Cx) -> Checked<Option<Span>> {
+        // The start of a pitched copy counts: its base may lie before the allocation.
+        let (address, region) = (self.address.wrapping_add(self.region.start()), self.region.at(0));
+        let base = match cx.pointer(self.address) {
+            Pointer::Live(allocation, _) if !may_continue(&allocation) => (self.address, self.region),
+            _ => (address, region),
+        };
+        match locate(cx, base.0) {
+            Pointer::Live(allocation, offset) => {
+                let region = base.1.shifted(offset);
+                if may_continue(&allocation) && allocation.size() < Some(region.end()) {
+                    return Ok(None);
+                }
+                cx.span(Some(&allocation), region, cuda::CUDA_ERROR_INVALID_VALUE)
+            }
+            // The addresses of freed memory may be the host's own by now.
+            Pointer::Freed(..) if self.said == Said::Device || !host::is_readable(base.0) => {
+                cx.span_at(base.0, base.1, Expect::Allocation, cuda::CUDA_ERROR_INVALID_VALUE)
+            }
+            Pointer::Freed(..) | Pointer::Unknown => Ok(None),
+        }
+    }
+
+    fn place(&self, span: Option<&Span>) -> Place {
+        match span.and_then(|span| span.object.as_ref()?.data::<Allocation>()) {
+            Some(allocation) if allocation.is_on_host() => Place::Pinned,
+            Some(allocation) if allocation.is_pool || allocation.kind == Kind::Managed => Place::Settled,
+            Some(_) => Place::Device,
+            None if matches!(self.said, Said::Device | Said::Array) => Place::Settled,
+            None => Place::Pageable,
+        }
+    }
+
+    /// Why the driver may have rejected it.
+    fn fault(&self, cx: &Cx, role: &str, transfer: &Transfer) -> Option<Fault> {
+        let (Side { address, pitch, .. }, Transfer { extent: [width, rows], alignment, .. }) =
+            (*self, *transfer);
+        let (message, help) = if self.said == Said::Array {
+            return None;
+        } else if address == 0 {
+            (format!("its {role} is null"), "check that the allocation succeeded")
+        } else if !address.is_multiple_of(alignment.max(1)) {
+            (
+                format!("its {role} {address:#x} is not a multiple of {alignment}"),
+                "align it to the element's size",
+            )
+        } else if rows > 1 && pitch < width {
+            let message = format!("its {role} has a pitch of {pitch} for rows of {width} bytes");
+            (message, "a pitch counts bytes, and is at least the width")
+        } else if self.said == Said::Device && driver(cx).memory_type(address) == Ok(0) {
+            (
+                format!("its {role} {address:#x} is not device memory"),
+                "check the direction and the arguments' order",
+            )
+        } else if let Pointer::Live(allocation, offset) = cx.pointer(address) {
+            let (region, size) = (self.region.shifted(offset), allocation.size()?);
+            let fault = Fault::error(
+                Rule::OutOfBounds,
+                format!("uses {region} of {allocation}, which has {size} bytes"),
+            );
+            return (region.end() > size)
+                .then(|| fault.help("keep it within").related("made", allocation.origin));
+        } else {
+            return None;
+        };
+        Some(Fault::error(Rule::InvalidArgument, format!("fails because {message}")).help(help))
+    }
+}
+
+fn may_continue(allocation: &Obj) -> bool {
+    allocation.data::<Allocation>().is_some_and(Allocation::may_continue)
+}
+
+/// Notes what later kernels' accesses are inferred from.
+fn note_use(span: &Span) {
+    let Some((allocation, data)) =
+        span.object.as_ref().and_then(|own| Some((own, own.data::<Allocation>()?)))
+    else {
+        return;
+    };
+    data.is_used.store(true, Ordering::Relaxed);
+    if span.region.start() > 0 || allocation.size() > Some(span.region.end().saturating_mul(3) / 2) {
+        data.is_sliced.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Transfer {
+    fn linear(to: (Said, u64), from: (Said, u64), size: u64) -> Transfer {
+        let side = |(said, address)| Side { said, address, region: Region::linear(0, size), pitch: 0 };
+        Transfer { to: side(to), from: Some(side(from)), extent: [size, 1], alignment: 1 }
+    }
+
+    /// A set of `[elements, rows]`.
+    pub fn set(address: u64, element: u32, [count, rows]: [usize; 2], pitch: usize) -> Transfer {
+        let width = count.saturating_mul(element as usize);
+        let to =
+            Side::pitched(cuda::CU_MEMORYTYPE_DEVICE, (0, address), [0; 3], [width, rows, 1], [pitch, 0]);
+        Transfer { to, from: None, extent: [width as u64, rows as u64], alignment: element.into() }
+    }
+
+    fn of_2d(c: &cuda::CUDA_MEMCPY2D) -> Transfer {
+        let extent = [c.WidthInBytes, c.Height, 1];
+        let (to, from) = ((c.dstHost.address(), c.dstDevice), (c.srcHost.address(), c.srcDevice));
+        Transfer::between(
+            Side::pitched(c.dstMemoryType, to, [c.dstXInBytes, c.dstY, 0], extent, [c.dstPitch, 0]),
+            Side::pitched(c.srcMemoryType, from, [c.srcXInBytes, c.srcY, 0], extent, [c.srcPitch, 0]),
+            extent,
+        )
+    }
+
+    /// The copy that `c` describes.
+    pub fn of_3d(c: &cuda::CUDA_MEMCPY3D) -> Transfer {
+        let extent = [c.WidthInBytes, c.Height, c.Depth];
+        let (to, from) = ((c.dstHost.address(), c.dstDevice), (c.srcHost.address(), c.srcDevice));
+        Transfer::between(
+            Side::pitched(
+                c.dstMemoryType,
+                to,
+                [c.dstXInBytes, c.dstY, c.dstZ],
+                extent,
+                [c.dstPitch, c.dstHeight],
+            ),
+            Side::pitched(
+                c.srcMemoryType,
+                from,
+                [c.srcXInBytes, c.srcY, c.srcZ],
+                extent,
+                [c.srcPitch, c.srcHeight],
+            ),
+            extent,
+        )
+    }
+
+    fn between(to: Side, from: Side, [width, rows, _]: [usize; 3]) -> Transfer {
+        Transfer { to, from: Some(from), extent: [width as u64, rows as u64], alignment: 1 }
+    }
+
+    /// It as a command that doesn't block.
+    pub fn command<'a>(&self, cx: &Cx, stream: Option<&'a Obj>) -> Checked<Command<'a>> {
+        Ok(self.describe(cx, stream)?.0)
+    }
+
+    /// The command, and the places that it goes to and comes from.
+    fn describe<'a>(&self, cx: &Cx, stream: Option<&'a Obj>) -> Checked<(Command<'a>, Place, Place)> {
+        let mut command = Command::new(stream, if self.from.is_some() { "copy" } else { "fill" });
+        if self.to.region.is_empty() {
+            return Ok((command, Place::Device, Place::Device));
+        }
+        let (to, from) = (self.to.span(cx)?, self.from.map_or(Ok(None), |from| from.span(cx))?);
+        let places =
+            (self.to.place(to.as_ref()), self.from.map_or(Place::Device, |side| side.place(from.as_ref())));
+        to.iter().chain(&from).for_each(note_use);
+        command.reads(from);
+        command.writes(to);
+        Ok((command, places.0, places.1))
+    }
+
+    fn run(&self, cx: &Cx, is_async: bool) -> Checked {
+        let stream = streams::resolve(cx, if is_async { streams::argument(cx) } else { Handle::NULL })?;
+        let (mut command, to, from) = self.describe(cx, stream.as_ref())?;
+        // Even without `Async`, the host waits neither for a set, nor for a copy within devices, nor
+        // for the end of an upload from pageable memory.
+        command.blocking = match (to, from) {
+            (Place::Pageable, _) | (Place::Pinned, Place::Pageable) => true,
+            (Place::Pinned, Place::Pinned) => true,
+            (Place::Device, Place::Device | Place::Pageable) => false,
+            _ => !is_async,
+        };
+        if !is_async && (to, from) == (Place::Device, Place::Pageable) {
+            // Such an upload does wait for the work before it.
+            cx.wait(Wait::Queue(stream.as_ref()));
+        }
+        streams::enqueue(cx, stream.as_ref(), command);
+        if cx.forward().status == cuda::CUDA_ERROR_INVALID_VALUE {
+            let fault =
+                self.to.fault(cx, "destination", self).or_else(|| self.from?.fault(cx, "source", self));
+            fault.into_iter().for_each(|fault| failures::explain(cx, fault));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,288 @@
+//! Allocations of every kind: how they are made and freed, and what an address points into.
+
+pub mod copies;
+pub mod guards;
+
+use super::{caller, capture, contexts, driver, failures, streams};
+use crate::layer::Table;
+use crate::model::{Checked, Class, Command, Cx, Fault, Free, Leak, New, Obj, Pointer, Wait};
+use offtrace_api::{Handle, Ptr, cuda};
+use offtrace_core::Rule;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+const fn class(noun: &'static str, release: &'static str) -> Class {
+    Class::new(noun, "CUdeviceptr", cuda::CUDA_ERROR_INVALID_VALUE, release, Leak::Repeated)
+}
+
+static DEVICE: Class = class("allocation", "cuMemFree (cudaFree)");
+static MANAGED: Class = class("managed allocation", "cuMemFree (cudaFree)");
+static ORDERED: Class = class("stream-ordered allocation", "cuMemFreeAsync (cudaFreeAsync)");
+static PINNED: Class = class("pinned allocation", "cuMemFreeHost (cudaFreeHost)");
+static REGISTERED: Class = class("registered range", "cuMemHostUnregister (cudaHostUnregister)");
+static MAPPING: Class = class("mapping", "cuMemUnmap");
+static GLOBAL: Class = class("global variable", "cuModuleUnload");
+
+/// Where an allocation comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// `cuMemAlloc` and `cuMemAllocPitch`.
+    Device,
+    /// `cuMemAllocManaged`.
+    Managed,
+    /// `cuMemAllocAsync`.
+    Ordered,
+    /// `cuMemHostAlloc`.
+    Pinned,
+    /// `cuMemHostRegister`.
+    Registered,
+    /// `cuMemMap`.
+    Mapping,
+    /// A module's variable.
+    Global,
+}
+
+/// What an allocation's object carries.
+pub struct Allocation {
+    /// Where it comes from.
+    pub kind: Kind,
+    /// Whether a library made it, and so may have cut it into parts that have nothing in common.
+    pub is_pool: bool,
+    /// Whether any command has had it.
+    pub is_used: AtomicBool,
+    /// Whether the program works on it in parts.
+    pub is_sliced: AtomicBool,
+    /// The last kernel that had its first address, and a hash of that launch's other arguments.
+    pub last_launch: [AtomicU64; 2],
+}
+
+impl Allocation {
+    /// Whether it is page-locked memory of the host.
+    pub fn is_on_host(&self) -> bool {
+        matches!(self.kind, Kind::Pinned | Kind::Registered)
+    }
+
+    /// Whether its addresses may continue in a neighbour, as one range to the program.
+    pub fn may_continue(&self) -> bool {
+        matches!(self.kind, Kind::Mapping | Kind::Registered | Kind::Global)
+    }
+
+    /// Whether other memory that later has its address may stand for it on purpose.
+    pub fn may_return(&self) -> bool {
+        self.is_pool || self.may_continue()
+    }
+}
+
+pub fn register(table: &mut Table) {
+    table.on(guards::allocate);
+    table.on(|cx, args: cuda::cuMemAllocPitch_v2| {
+        let size = || args.pPitch.read().unwrap_or(0).saturating_mul(args.Height);
+        if cx.succeeds() { allocate(cx, Kind::Device, args.dptr, size()) } else { Ok(()) }
+    });
+    table.on(|cx, args: cuda::cuMemAllocManaged| allocate(cx, Kind::Managed, args.dptr, args.bytesize));
+    table.on(|cx, args: cuda::cuMemAllocHost_v2| allocate_pinned(cx, args.pp.cast(), args.bytesize, 0));
+    table.on(|cx, args: cuda::cuMemHostAlloc| allocate_pinned(cx, args.pp.cast(), args.bytesize, args.Flags));
+    table.on(|cx, args: cuda::cuMemFree_v2| {
+        free(cx, args.dptr, &[Kind::Device, Kind::Managed, Kind::Ordered])
+    });
+    table.on(|cx, args: cuda::cuMemFreeHost| free(cx, args.p.address() as u64, &[Kind::Pinned]));
+    table.on(register_host);
+    table.on(unregister_host);
+    table.on(|cx, args: cuda::cuMemAllocAsync| allocate_ordered(cx, args.dptr, args.bytesize, args.hStream));
+    table.on(|cx, args: cuda::cuMemAllocFromPoolAsync| {
+        allocate_ordered(cx, args.dptr, args.bytesize, args.hStream)
+    });
+    table.on(free_ordered);
+    table.on(map);
+    table.on(unmap);
+    table.on(|cx, args: cuda::cuIpcGetMemHandle| expose(cx, args.dptr));
+    table.on(|cx, args: cuda::cuMemPoolExportPointer| expose(cx, args.ptr));
+    copies::register(table);
+}
+
+/// An allocation to give to [`Cx::allocate`].
+pub fn new_allocation(cx: &Cx, kind: Kind, address: u64, size: usize) -> New {
+    let (class, leak) = match kind {
+        Kind::Device => (&DEVICE, caller::leak(cx)),
+        Kind::Managed => (&MANAGED, caller::leak(cx)),
+        Kind::Ordered => (&ORDERED, caller::leak(cx)),
+        Kind::Pinned => (&PINNED, caller::leak(cx)),
+        Kind::Registered => (&REGISTERED, Leak::Note),
+        Kind::Mapping => (&MAPPING, Leak::Note),
+        Kind::Global => (&GLOBAL, Leak::Ignore),
+    };
+    let data = Allocation {
+        kind,
+        is_pool: caller::is_library(cx),
+        is_used: AtomicBool::new(!matches!(kind, Kind::Device | Kind::Ordered)),
+        is_sliced: AtomicBool::new(false),
+        last_launch: Default::default(),
+    };
+    // Pools and mappings belong to the device, and outlive a context.
+    let context = if matches!(kind, Kind::Ordered | Kind::Mapping) { None } else { contexts::current(cx) };
+    New::allocation(class, address, size as u64).context(context.as_ref()).leak(leak).data(data)
+}
+
+/// What `address` points into. The driver also allocates in ways that the model doesn't see, so it
+/// is asked before an address is called freed.
+pub fn locate(cx: &Cx, address: u64) -> Pointer {
+    let pointer = cx.pointer(address);
+    if let Pointer::Freed(allocation, _) = &pointer
+        && kind(allocation) != Some(Kind::Ordered)
+        && driver(cx).memory_type(address) != Ok(0)
+    {
+        return Pointer::Unknown;
+    }
+    pointer
+}
+
+/// Something that the model can't follow has the allocation at `address`.
+pub fn expose(cx: &Cx, address: u64) -> Checked {
+    if let Pointer::Live(allocation, _) = cx.pointer(address) {
+        cx.expose(&allocation);
+    }
+    Ok(())
+}
+
+fn kind(allocation: &Obj) -> Option<Kind> {
+    Some(allocation.data::<Allocation>()?.kind)
+}
+
+/// Forwards a call that writes a new address to `result`.
+fn new_address(cx: &Cx, result: Ptr<u64>) -> Option<u64> {
+    cx.succeeds().then(|| result.read()).flatten().filter(|&address| address != 0)
+}
+
+fn allocate(cx: &Cx, kind: Kind, result: Ptr<u64>, size: usize) -> Checked {
+    if let Some(address) = new_address(cx, result) {
+        cx.allocate(new_allocation(cx, kind, address, size));
+    }
+    Ok(())
+}
+
+fn allocate_pinned(cx: &Cx, result: Ptr<u64>, size: usize, flags: u32) -> Checked {
+    if let Some(address) = new_address(cx, result) {
+        let new = new_allocation(cx, Kind::Pinned, address, size);
+        // Write-combined memory is far too slow to read for it to be watched.
+        cx.allocate(if flags & cuda::CU_MEMHOSTALLOC_WRITECOMBINED == 0 {
+            new.on_host(address)
+        } else {
+            new
+        });
+    }
+    Ok(())
+}
+
+/// Whether the call may free what is at `address`; if so, the model knows it.
+fn is_freeable(cx: &Cx, address: u64, kinds: &[Kind]) -> bool {
+    let (Pointer::Live(allocation, _) | Pointer::Freed(allocation, _)) = locate(cx, address) else {
+        if address != 0 && cx.forward().status == cuda::CUDA_ERROR_INVALID_VALUE {
+            let fault = Fault::error(
+                Rule::InvalidArgument,
+                format!("frees {address:#x}, which CUDA did not allocate"),
+            );
+            failures::explain(cx, fault.help("pass the address that the allocation returned"));
+        }
+        return false;
+    };
+    if kind(&allocation).is_some_and(|kind| kinds.contains(&kind)) {
+        return true;
+    }
+    if cx.succeeds() {
+        cx.destroy(&allocation);
+    } else if cx.forward().status == cuda::CUDA_ERROR_INVALID_VALUE {
+        let function = match kind(&allocation) {
+            Some(Kind::Pinned) => "cuMemFreeHost (cudaFreeHost)",
+            Some(Kind::Registered) => "cuMemHostUnregister (cudaHostUnregister)",
+            Some(Kind::Mapping) => "cuMemUnmap",
+            Some(Kind::Global) => "cuModuleUnload",
+            _ => "cuMemFree (cudaFree)",
+        };
+        let fault = Fault::error(
+            Rule::InvalidArgument,
+            format!("is given {allocation}, which only {function} frees"),
+        );
+        failures::explain(cx, fault.help(format!("call {function}")).related("made", allocation.origin));
+    }
+    false
+}
+
+fn free(cx: &Cx, address: u64, kinds: &[Kind]) -> Checked {
+    if !is_freeable(cx, address, kinds) {
+        return Ok(());
+    }
+    let Some(allocation) = cx.to_free(address, cuda::CUDA_ERROR_INVALID_VALUE)? else { return Ok(()) };
+    // Freeing a pool's memory waits for nothing. Any other free waits for the whole context.
+    let waits = kind(&allocation) != Some(Kind::Ordered);
+    if waits {
+        guards::check_before_free(cx, &allocation);
+    }
+    let freed =
+        cx.free(address, if waits { Free::Waits } else { Free::Immediate }, cuda::CUDA_ERROR_INVALID_VALUE)?;
+    if let Some(context) = freed.as_ref().and_then(|allocation| allocation.context.as_ref()) {
+        cx.observe(Wait::Context(Some(context)));
+    }
+    Ok(())
+}
+
+fn register_host(cx: &Cx, args: cuda::cuMemHostRegister_v2) -> Checked {
+    if cx.succeeds() && args.Flags & cuda::CU_MEMHOSTREGISTER_IOMEMORY == 0 {
+        let address = args.p.address() as u64;
+        cx.allocate(new_allocation(cx, Kind::Registered, address, args.bytesize).on_host(address)).linger();
+    }
+    Ok(())
+}
+
+fn unregister_host(cx: &Cx, args: cuda::cuMemHostUnregister) -> Checked {
+    let address = args.p.address() as u64;
+    if matches!(cx.pointer(address), Pointer::Live(range, 0) if range.is(&REGISTERED)) {
+        free(cx, address, &[Kind::Registered])?;
+    }
+    Ok(())
+}
+
+fn allocate_ordered(cx: &Cx, result: Ptr<u64>, size: usize, handle: Handle) -> Checked {
+    let stream = streams::resolve(cx, handle)?;
+    let point = streams::enqueue(cx, stream.as_ref(), Command::new(stream.as_ref(), "allocation"));
+    match (new_address(cx, result), point) {
+        (Some(address), Some(point)) => {
+            cx.allocated_at(&cx.allocate(new_allocation(cx, Kind::Ordered, address, size)), &point);
+        }
+        // A graph's own memory comes and goes with its launches.
+        (Some(address), None) => cx.forget_addresses(address, size as u64),
+        (None, _) => {}
+    }
+    Ok(())
+}
+
+fn free_ordered(cx: &Cx, args: cuda::cuMemFreeAsync) -> Checked {
+    let stream = streams::resolve(cx, args.hStream)?;
+    let mut command = Command::new(stream.as_ref(), "free");
+    let is_captured = capture::of(cx, stream.as_ref()).is_some();
+    if !is_captured && is_freeable(cx, args.dptr, &[Kind::Ordered, Kind::Device]) {
+        command.frees(cx.to_free(args.dptr, cuda::CUDA_ERROR_INVALID_VALUE)?);
+    }
+    streams::enqueue(cx, stream.as_ref(), command);
+    Ok(())
+}
+
+fn map(cx: &Cx, args: cuda::cuMemMap) -> Checked {
+    if cx.succeeds() {
+        cx.allocate(new_allocation(cx, Kind::Mapping, args.ptr, args.size));
+    }
+    Ok(())
+}
+
+/// One call may undo several neighbouring mappings.
+fn unmap(cx: &Cx, args: cuda::cuMemUnmap) -> Checked {
+    let (mut address, mut mappings) = (args.ptr, Vec::new());
+    while address - args.ptr < args.size as u64
+        && let Pointer::Live(mapping, 0) = cx.pointer(address)
+    {
+        address += mapping.size().unwrap_or(0).max(1);
+        mappings.push(mapping);
+    }
+    if cx.succeeds() {
+        mappings.iter().for_each(|mapping| cx.destroy(mapping));
+    }
+    Ok(())
+}

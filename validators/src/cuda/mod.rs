@@ -1,0 +1,54 @@
+//! The CUDA rules, over the driver API.
+//!
+//! The driver rejects most wrong arguments itself, with a bare status. So a call that succeeds only
+//! has its effects described, and the `failures` module works out what was wrong with one that fails.
+//! That costs a correct program nothing, and can't accuse it. Only what the driver misses, or would
+//! crash on, is checked beforehand.
+
+mod caller;
+mod capture;
+mod contexts;
+mod events;
+mod failures;
+mod graphs;
+mod kernels;
+mod memory;
+mod streams;
+
+use crate::layer::Table;
+use crate::model::Cx;
+use offtrace_core::query::cuda::Cuda;
+
+/// What the rules know besides the model's objects.
+#[derive(Default)]
+struct State {
+    callers: caller::Callers,
+    captures: capture::Captures,
+    failures: failures::Seen,
+    kernels: kernels::Kernels,
+    node_edits: graphs::NodeEdits,
+    primaries: contexts::Primaries,
+}
+
+fn state(cx: &Cx) -> &'static State {
+    cx.state()
+}
+
+fn driver(cx: &Cx) -> Cuda {
+    Cuda(cx.call.driver())
+}
+
+/// Adds the rules to `table`.
+pub fn register(table: &mut Table) {
+    table.state(State::default());
+    // Guards come first, since they look at memory after the other rules have seen a wait end.
+    memory::guards::register(table);
+    contexts::register(table);
+    streams::register(table);
+    events::register(table);
+    memory::register(table);
+    kernels::register(table);
+    capture::register(table);
+    graphs::register(table);
+    failures::register(table);
+}
