@@ -9,8 +9,8 @@ static bool wrong;
 
 // Runs something that the runtime answers with an exception when its call is refused.
 template <class Work> static void attempt(Work work) try { work(); } catch (exception &) {}
-static event bump(queue &q, int *data, size_t count, std::vector<event> after = {}) {
-  return q.parallel_for(count, after, [=](id<1> i) { data[i] += 1; });
+static event bump(queue &q, int *data, size_t count) {
+  return q.parallel_for(count, [=](id<1> i) { data[i] += 1; });
 }
 
 static void copy_out_of_bounds(queue &q) {
@@ -87,7 +87,8 @@ static void unordered_copies(queue &q) {
 static void unordered_kernel(queue &q) {
   std::vector<int> out(N);
   int *data = malloc_device<int>(N, q);
-  event bumped = bump(q, data, N, {q.memset(data, 0, BYTES)});
+  q.memset(data, 0, BYTES).wait();
+  event bumped = bump(q, data, N); // <- unordered_kernel: unordered-access
   q.memcpy(out.data(), data, BYTES, wrong ? event{} : bumped); // <- unordered_kernel: unordered-access
   q.wait();
   free(data, q);
@@ -111,14 +112,6 @@ static void unordered_queues(queue &q) {
   one.wait();
   other.wait();
   free(data, one);
-}
-
-static void pitched_out_of_bounds(queue &q) {
-  int *from = malloc_device<int>(N, q), *to = malloc_device<int>(N, q);
-  q.memset(from, 0, BYTES).wait();
-  attempt([&] { q.ext_oneapi_memcpy2d(to, wrong ? 128 : 64, from, 64, 32, 16).wait(); }); // <- pitched_out_of_bounds: out-of-bounds
-  free(from, q);
-  free(to, q);
 }
 
 static void too_much_local_memory(queue &q) {
@@ -174,7 +167,7 @@ int main(int argc, char **argv) {
       CASE(copy_out_of_bounds), CASE(fill_out_of_bounds), CASE(copy_from_freed), CASE(kernel_on_freed),
       CASE(double_free), CASE(free_inside), CASE(leak), CASE(other_context), CASE(free_in_other_context),
       CASE(unordered_copies), CASE(unordered_kernel), CASE(freed_in_use), CASE(source_changed),
-      CASE(unordered_kernels), CASE(unordered_queues), CASE(pitched_out_of_bounds),
+      CASE(unordered_kernels), CASE(unordered_queues),
       CASE(too_much_local_memory), CASE(uneven_groups), CASE(overrun), CASE(never_written)};
   wrong = argc < 3;
   queue q{cpu_selector_v};

@@ -4,6 +4,7 @@ use super::buffers::Buffer;
 use super::kernels::{Argument, Kernel};
 use super::objects::{IMAGE, is_sycls};
 use super::spirv::Use;
+use super::usm;
 use crate::model::{Checked, Command, Cx, Fault, Mode, Obj, Pointer, Region, Span};
 use offtrace_api::ur;
 use offtrace_core::Rule;
@@ -118,7 +119,7 @@ impl<'a, 'c, 'q> Inference<'a, 'c, 'q> {
         let (allocation, offset) = match self.cx.pointer(address) {
             Pointer::Live(allocation, offset) => (allocation, offset),
             Pointer::Freed(allocation, offset) if is_pointer || offset == 0 => {
-                return self.report_freed(index, address, &allocation);
+                return self.report_freed(index, address, &allocation, used);
             }
             _ => return,
         };
@@ -135,15 +136,17 @@ impl<'a, 'c, 'q> Inference<'a, 'c, 'q> {
         if is_placed {
             self.command.may(mode, bytes(1));
         } else {
-            self.command.may(Mode::Unknown, bytes(1)) /*SOMEWHERE*/;
+            self.command.may_somewhere(mode, bytes(allocation.size().unwrap_or(0) - offset));
         }
     }
 
     #[cold]
-    fn report_freed(&self, index: usize, address: u64, allocation: &Obj) {
-        // It may be the end of the allocation before, or heap memory that the program has got since.
+    fn report_freed(&self, index: usize, address: u64, allocation: &Obj, used: Use) {
+        // It may be the end of the allocation before, or heap memory that the program has got since and
+        // only passes along.
         let is_an_end = matches!(self.cx.pointer(address - 1), Pointer::Live(..));
-        if is_an_end || host::is_heap_block(address) {
+        let is_reused = host::is_heap_block(address) && !usm::is_quarantined(self.cx, allocation);
+        if is_an_end || (is_reused && !used.reads && !used.writes) {
             return;
         }
         let message =

@@ -54,6 +54,10 @@ fn judge(cx: &Cx, status: Status) -> Option<Severity> {
     if function == urAdapterGetLastError {
         return None;
     }
+    // SYCL asks this before each command, whatever the answer.
+    if function == urQueueIsGraphCaptureEnabledExp && is_unsupported(status) {
+        return None;
+    }
     if status == ur::UR_RESULT_ERROR_ADAPTER_SPECIFIC {
         keep_message(cx);
     }

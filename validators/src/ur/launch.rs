@@ -14,6 +14,8 @@ use offtrace_api::{Handle, Ptr, ur};
 use offtrace_core::query::ur::Subject;
 use offtrace_core::{Native, Rule};
 
+const ROUND_UP: &str = "round the range up, and test the index in the kernel";
+
 /// What a launch is given, in either release.
 #[derive(Clone, Copy)]
 pub struct Launch {
@@ -52,6 +54,12 @@ impl Launch {
     fn submit(self, cx: &Cx, queue: Handle) -> Checked {
         if enqueue(cx, "kernel", |command, queue| self.describe(cx, queue, command))?.is_none() {
             self.explain_failure(cx, cx.get(queue, &QUEUE)?);
+        } else if self.is_uneven() {
+            let (global, local): (Vec<_>, Vec<_>) = self.ranges().unzip();
+            let message = format!(
+                "has work-groups of {local:?} that don't divide the range {global:?}, which most devices refuse"
+            );
+            cx.report(Fault::warning(Rule::InvalidLaunch, message).help(ROUND_UP));
         }
         Ok(())
     }
@@ -93,6 +101,15 @@ impl Launch {
         sizes.iter(self.dimensions as usize)
     }
 
+    /// The global and the local size in each dimension; nothing if the device chooses the latter.
+    fn ranges(self) -> impl Iterator<Item = (usize, usize)> {
+        self.sizes(self.global).zip(self.sizes(self.local))
+    }
+
+    fn is_uneven(self) -> bool {
+        self.ranges().any(|(global, local)| !global.is_multiple_of(local))
+    }
+
     fn check_shape(self, cx: &Cx) -> Checked {
         if !(1..=3).contains(&self.dimensions) {
             let fault = Fault::error(Rule::InvalidLaunch, format!("has {} dimensions", self.dimensions));
@@ -124,7 +141,7 @@ impl Launch {
     }
 
     fn wrong_group(self, cx: &Cx, device: Handle) -> Option<(String, &'static str)> {
-        let (global, local): (Vec<_>, Vec<_>) = self.sizes(self.global).zip(self.sizes(self.local)).unzip();
+        let (global, local): (Vec<_>, Vec<_>) = self.ranges().unzip();
         if local.is_empty() || local.contains(&0) {
             return None;
         }
@@ -142,11 +159,8 @@ impl Launch {
             (format!("this kernel can have {most} work-items in one"), "use smaller work-groups")
         } else if local.iter().zip(each).any(|(&size, limit)| size > limit) {
             (format!("the device's limits are {each:?}"), "use smaller work-groups")
-        } else if global.iter().zip(&local).any(|(global, local)| global % local != 0) {
-            (
-                format!("they don't divide the range {global:?}"),
-                "round the range up, and test the index in the kernel",
-            )
+        } else if self.is_uneven() {
+            (format!("they don't divide the range {global:?}"), ROUND_UP)
         } else {
             return None;
         };

@@ -16,6 +16,7 @@ mod kernels;
 mod launch;
 mod objects;
 mod programs;
+mod quarantine;
 mod spirv;
 mod transfers;
 mod usm;
@@ -28,13 +29,18 @@ use parking_lot::Mutex;
 
 struct State {
     enqueues: enqueue::Shapes,
+    quarantine: quarantine::Quarantine,
     /// The adapters that the program has got, which keep the messages of failures.
     adapters: Mutex<Vec<Handle>>,
 }
 
 /// Adds the rules to `table`.
 pub fn register(table: &mut Table) {
-    table.state(State { enqueues: enqueue::Shapes::new(), adapters: Mutex::default() });
+    table.state(State {
+        enqueues: enqueue::Shapes::new(),
+        quarantine: Default::default(),
+        adapters: Mutex::default(),
+    });
     // Handlers nest in this order, and a guarded allocation has to be forwarded by the innermost.
     arguments::register(table);
     failures::register(table);

@@ -1,12 +1,13 @@
 //! Unified shared memory: allocations, frees, and the commands that take pointers.
 
+use super::State;
 use super::arguments::invalid;
 use super::enqueue::enqueue;
 use super::guards::{self, Guard};
 use super::objects::{CONTEXT, explain_foreign_device, is_sycls, sole};
 use super::transfers::{Side, check_pattern, check_pitch, check_size, copy};
 use crate::layer::Table;
-use crate::model::{Checked, Class, Cx, Expect, Free, Leak, New, Obj, Region, Span};
+use crate::model::{Checked, Class, Cx, Expect, Free, Group, Leak, New, Obj, Pointer, Region, Span};
 use offtrace_api::{Args, Handle, Ptr, Status, ur};
 use std::ffi::c_void;
 
@@ -93,7 +94,16 @@ fn free(cx: &Cx, args: ur::urUSMFree) -> Checked {
     guards::check_finished(cx);
     // UR has the adapter wait for the commands that use the memory. SYCL promises no such thing.
     let how = if is_sycls(context.as_ref()) { Free::Immediate } else { Free::Waits };
-    cx.free(address, how, BAD_POINTER).map(drop)
+    if let Some(freed) = cx.free(address, how, BAD_POINTER)?.filter(|_| cx.checks(Group::Lifetime)) {
+        let size = freed.size().unwrap_or(0) as usize + freed.data::<Guard>().map_or(0, |guard| guard.size);
+        cx.state::<State>().quarantine.hold(freed.handle.0, size);
+    }
+    Ok(())
+}
+
+/// Whether the addresses of `freed` are sure not to be the program's again.
+pub fn is_quarantined(cx: &Cx, freed: &Obj) -> bool {
+    cx.state::<State>().quarantine.holds(freed.handle.0)
 }
 
 /// `region` at `pointer` as one side of a copy for `user`. Any host memory will do there, also
@@ -105,6 +115,12 @@ pub fn operand(cx: &Cx, user: Option<&Obj>, pointer: Ptr<c_void>, region: Region
         Expect::AllocationOrHost,
         ur::UR_RESULT_ERROR_INVALID_SIZE,
     )?;
+    if span.as_ref().is_some_and(|span| span.object.is_none())
+        && let Pointer::Freed(freed, _) = cx.pointer(pointer.address() as u64)
+        && is_quarantined(cx, &freed)
+    {
+        cx.check_alive(&freed)?;
+    }
     cx.same_context(
         user,
         span.as_ref().and_then(|span| span.object.as_ref()).filter(|allocation| !allocation.is(&HOST)),

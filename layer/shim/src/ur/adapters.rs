@@ -96,7 +96,13 @@ impl Chosen {
             ours.extend(OURS);
         }
         for path in paths {
-            self.add_library(Library::open(path, 0));
+            let adapter = |library: Library| match library.symbol("urLoaderInit") {
+                Some(_) => {
+                    Err(format!("{}: it is a loader; name `{VENDOR}` for its adapters", path.display()))
+                }
+                None => Ok(library),
+            };
+            self.add_library(Library::open(path, 0).and_then(adapter));
         }
         if !ours.is_empty() {
             self.add_ours(&ours);

@@ -1,0 +1,34 @@
+//! dpctl's own test suite, on oneAPI 2026.
+
+use crate::ADAPTERS;
+use offtrace_tests::sycl::OneApi;
+use offtrace_tests::{Run, tool};
+
+fn pytest(selection: &str) -> Run {
+    let arguments = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--pyargs", "dpctl", "-k", selection];
+    OneApi::V2026.run(tool("dpctl/bin/python")).args(arguments)
+}
+
+fn check_suite(adapter: &str) {
+    // The first needs Cython, and the second hangs in Intel's driver.
+    let finished = pytest("not cython_api and not context_multi_device").env(ADAPTERS, adapter).watched();
+    assert!(finished.assert_success().stdout.contains("1423 passed, 1906 skipped"), "{finished}");
+    assert!(finished.calls()[1] > 10_000, "{finished}");
+    // One test builds a broken program on purpose.
+    let [finding] = &finished.alarms()[..] else { panic!("{finished}") };
+    assert_eq!(finding.rule, "build-failed");
+    assert_eq!(
+        finding.place().unwrap().function.as_deref(),
+        Some("test_create_program_from_invalid_src_ocl")
+    );
+}
+
+#[test]
+fn on_the_vendors_adapter() {
+    check_suite("vendor");
+}
+
+#[test]
+fn on_our_adapter() {
+    check_suite("opencl");
+}
