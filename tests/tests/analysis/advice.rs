@@ -2,7 +2,7 @@
 
 use crate::made_up::{self, CALL_NS, MS, Script, US};
 use crate::{column, json_report};
-use offtrace_api::cuda;
+use offtrace_api::{cl, cuda};
 use offtrace_tests::{Program, Run, root};
 use serde_json::{Value, json};
 
@@ -120,6 +120,24 @@ fn building_each_kernel_at_its_first_use_or_all_at_the_start_is_no_loop() {
         script.launch(0, &format!("new{number}"), MS);
     });
     assert_no_advice(|script, _| _ = script.call(cuda::id::cuModuleLoadData, MS));
+}
+
+#[test]
+fn keeping_one_kernel_for_each_of_a_few_types_is_no_loop() {
+    let with_four_builds = |are_kept: bool| {
+        move |script: &mut Script, number: usize| {
+            if number.is_multiple_of(25) {
+                script.call(cl::id::clCreateProgramWithSource, US);
+                script.call(cl::id::clBuildProgram, 100 * MS);
+            }
+            script.launch(0, "axpy", MS);
+            if number % 25 == 24 && !are_kept {
+                script.call(cl::id::clReleaseProgram, US);
+            }
+        }
+    };
+    assert_eq!(column(&advice_for(with_four_builds(false)), "at_stake_ns"), json!([300 * MS]));
+    assert_no_advice(with_four_builds(true));
 }
 
 #[test]

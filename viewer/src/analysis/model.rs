@@ -136,6 +136,7 @@ pub struct Range {
     /// Copies and fills.
     pub copy_ns: u64,
     pub blocked_ns: u64,
+    /// The largest parts of that work.
     pub work: Vec<RangeWork>,
 }
 

@@ -15,7 +15,9 @@ use std::ops::{Index, IndexMut};
 const MAX_NAMES: usize = 20_000;
 const OTHER_NAMES: &str = "(all further names)";
 /// How many different kernels and copies are told apart in one range.
-const MAX_WORK_PER_RANGE: usize = 256;
+const MAX_WORK_PER_RANGE: usize = 200;
+/// How many of them are listed for all ranges together.
+const MAX_WORK_LISTED: usize = 4 * MAX_NAMES;
 
 /// Rows by name, each with a small number.
 pub struct Named<T> {
@@ -216,11 +218,13 @@ impl Totals {
     }
 
     fn range(&self, (name, total): &(String, RangeTotal)) -> model::Range {
-        let mut work = Vec::from_iter(total.work.iter().map(|(&(is_kernel, number), &(count, total_ns))| {
+        let mut largest = Vec::from_iter(&total.work);
+        largest.sort_by_key(|(key, (_, total_ns))| (Reverse(*total_ns), **key));
+        let listed = largest.into_iter().take(MAX_WORK_LISTED / self.ranges.rows.len());
+        let work = Vec::from_iter(listed.map(|(&(is_kernel, number), &(count, total_ns))| {
             let names = if is_kernel { &self.kernels } else { &self.copies };
             model::RangeWork { name: names.name(number).into(), count, total_ns }
         }));
-        work.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
         let [copy_ns, kernel_ns] = total.work_ns;
         model::Range {
             name: name.clone(),

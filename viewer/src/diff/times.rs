@@ -24,8 +24,9 @@ pub struct Change {
     pub kind: Kind,
     pub name: String,
     pub verdict: Verdict,
-    /// The change that isn't noise: of the median times the count.
+    /// The part of the total's change that isn't noise: that of the median times the count.
     pub change_ns: i64,
+    /// The total's change.
     pub percent: Option<f64>,
     pub before: Side,
     pub after: Side,
@@ -134,15 +135,22 @@ fn compare(
         total_ns: time.total_ns,
         median_ns: Some(time.median_ns),
     };
+    let (before, after) = (old.map(side).unwrap_or_default(), new.map(side).unwrap_or_default());
+    let most_ns = before.total_ns.abs_diff(after.total_ns) as f64;
     Some(Change {
         kind,
         name: name.into(),
         verdict,
-        change_ns: (new_ns - old_ns) as i64,
-        percent: (old_ns > 0.0 && new_ns > 0.0).then(|| (new_ns / old_ns - 1.0) * 100.0),
-        before: old.map(side).unwrap_or_default(),
-        after: new.map(side).unwrap_or_default(),
+        change_ns: (new_ns - old_ns).clamp(-most_ns, most_ns) as i64,
+        percent: percent(&before, &after),
+        before,
+        after,
     })
+}
+
+fn percent(before: &Side, after: &Side) -> Option<f64> {
+    (before.total_ns > 0 && after.total_ns > 0)
+        .then(|| (after.total_ns as f64 / before.total_ns as f64 - 1.0) * 100.0)
 }
 
 /// Whether the durations themselves differ, rather than how many there are.
@@ -175,7 +183,7 @@ fn all_device_work(before: &Report, after: &Report, changes: &[Change], threshol
         verdict: direction(old_ns, old_ns + change_ns as f64, threshold)
             .filter(|verdict| direction(old_ns, new.total_ns as f64, threshold) == Some(*verdict))?,
         change_ns,
-        percent: Some((new.total_ns as f64 / old_ns - 1.0) * 100.0),
+        percent: percent(&old, &new),
         before: old,
         after: new,
     })

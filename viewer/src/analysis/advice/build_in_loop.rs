@@ -1,18 +1,21 @@
 //! Builds that bring nothing new. At stake is their time.
 //!
-//! The journal has no program's source. So a build is a repeat if every kernel launched between it and
-//! the next build had run before; and if either a kernel did run then, or the program was thrown away.
-//! Libraries that build each kernel at its first use, or all of them at the start, are left alone.
+//! A build is a repeat if every kernel launched between it and the next build had run before, and
+//! either a kernel did run then or the program was thrown away. Names are all there is to go by, and a
+//! library may keep one kernel's program for each of several types; so it takes many repeats whose
+//! programs are kept, but only a few whose programs are not. Building each kernel at its first use, or
+//! all of them at the start, is left alone.
 
 use super::{Kind, Seen, Tally};
 use crate::analysis::Role;
 use crate::analysis::ledger::Step;
 use crate::analysis::units::duration;
 
+/// `telling` counts the programs that were thrown away.
 pub(super) static KIND: Kind = Kind {
     id: "build-in-loop",
     help: "build once and keep the program; pass what changes as a kernel argument",
-    is_habit: |seen| seen.count >= 3,
+    is_habit: |seen| seen.telling >= 3 || seen.count >= 16,
     message: |seen| {
         let each = duration(seen.stake_ns / seen.count);
         format!("{} builds of {each} each bring no kernel that had not already run", seen.count)
@@ -65,15 +68,12 @@ impl Watch {
     }
 
     fn judge_latest(&mut self) {
-        if let Some(build) = self.latest.take()
-            && !build.ran_new_kernel
-            && (build.ran_known_kernel || (build.saw_release && self.held <= build.held))
-        {
-            let example = [Some(build.step.id), None];
-            self.tally.add(
-                build.step.at,
-                &Seen { count: 1, stake_ns: build.step.ns(), example, ..Seen::default() },
-            );
+        let Some(build) = self.latest.take().filter(|build| !build.ran_new_kernel) else { return };
+        let is_thrown_away = build.saw_release && self.held <= build.held;
+        if is_thrown_away || build.ran_known_kernel {
+            let Build { step, .. } = build;
+            let (telling, example) = (is_thrown_away.into(), [Some(step.id), None]);
+            self.tally.add(step.at, &Seen { count: 1, telling, stake_ns: step.ns(), bytes: 0, example });
         }
     }
 

@@ -65,7 +65,7 @@ class Lane {
 
 /** Unpacks the embedded slices into a `lanes` list on each of `tracks`. */
 async function loadLanes(tracks) {
-  const unzipped = new Blob([embeddedBytes("slices")]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const unzipped = new Response(embeddedBytes("slices")).body.pipeThrough(new DecompressionStream("gzip"));
   const data = new Uint8Array(await new Response(unzipped).arrayBuffer());
   let position = 0;
   const next = () => {

@@ -2,7 +2,7 @@
 
 const AXIS_HEIGHT = 26;
 const HEADING_HEIGHT = 22;
-const LANE_HEIGHT = 20;
+const LANE_HEIGHT = 22;
 const TRACK_GAP = 5;
 const KINDS = {
   kernel: "kernel",
@@ -117,7 +117,7 @@ class Painter {
     this.context.fill();
     const start = Math.max(left, this.timeline.gutter) + 5;
     const room = left + width - start - 4;
-    if (room > 16) this.write("on-colour", label.name, start, y + LANE_HEIGHT / 2 + 0.5, room);
+    if (room > 16) this.write(this.context.globalAlpha < 1 ? "text" : "on-colour", label.name, start, y + LANE_HEIGHT / 2 + 0.5, room);
   }
 
   /** Outlines the chosen slices, and joins each call to its device work. */
@@ -177,7 +177,7 @@ function paintOverview(timeline) {
   const { overview, colours, activity, end } = timeline;
   const context = prepare(overview);
   const [width, height] = [overview.clientWidth, overview.clientHeight];
-  const peak = Math.max(1, ...activity);
+  const peak = Math.max(0.05, ...activity);
   const step = width / activity.length;
   const outline = [...activity].map((share, part) => `V${height - ((height - 5) * share) / peak}H${(part + 1) * step}`);
   context.fillStyle = colours.kernel;

@@ -24,14 +24,14 @@ function tiles({ time, run, kernels, copies, builds, processes }) {
   ];
 }
 
-function summarySection({ report, findings }) {
+function summarySection({ report }) {
   const chip = (tone, target, text) => html("a", { class: `chip ${tone}`, href: `#${target}` }, text);
   const severities = ["error", "warning", "note"].map((severity) => {
-    const count = findings.filter(({ finding }) => finding.severity === severity).length;
+    const count = report.findings.filter((finding) => finding.severity === severity).length;
     return count > 0 && chip(severity, "findings", counted(count, severity));
   });
-  const notice = (title, lines) =>
-    html("div", { class: "notice" }, html("b", {}, title), html("ul", {}, lines.map((line) => html("li", {}, line))));
+  const notice = (title, body) => html("div", { class: "notice" }, html("b", {}, title), body);
+  const missing = html("ul", {}, report.missing.map((line) => html("li", {}, line)));
   return [
     html(
       "div",
@@ -42,8 +42,8 @@ function summarySection({ report, findings }) {
       severities,
       report.advice.length > 0 && chip("advice", "advice", `${counted(report.advice.length, "piece")} of advice`),
     ),
-    report.missing.length > 0 && notice("Missing from this page", report.missing),
-    report.straggler && notice("Straggler", [report.straggler.message]),
+    report.missing.length > 0 && notice("Missing from this page", missing),
+    report.straggler && notice("Straggler: ", report.straggler.message),
     html("div", { class: "tiles" }, tiles(report)),
   ];
 }

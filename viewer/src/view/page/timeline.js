@@ -43,11 +43,11 @@ class Timeline {
       y += TRACK_GAP;
     });
     byId("extent").style.height = `${y}px`;
-    this.canvas.style.height = `${this.scroller.clientHeight}px`;
   }
 
   /** Takes up a new theme or width, and draws at once. */
   restyle() {
+    this.canvas.style.height = `${this.scroller.clientHeight}px`;
     this.colours = palette();
     this.gutter = Math.min(170, Math.round(this.canvas.clientWidth / 4));
     this.breadth = Math.max(1, this.canvas.clientWidth - this.gutter);
