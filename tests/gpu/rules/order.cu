@@ -52,6 +52,16 @@ CASE(chunks_by_offset) { // <- chunks_by_offset: none
     EXPECT(pinned[0] == 1 && pinned[N - 1] == 1);
 }
 
+__global__ void sum(const float *from, float *total) { atomicAdd(total, from[blockIdx.x * blockDim.x + threadIdx.x]); }
+
+CASE(streams_add_into_one_total) { // <- streams_add_into_one_total: none
+    float *total;
+    OK(cudaMalloc(&total, sizeof *total));
+    sum<<<BLOCKS, 256, 0, one>>>(a, total);
+    sum<<<BLOCKS, 256, 0, two>>>(b, total);
+    OK(cudaDeviceSynchronize());
+}
+
 __global__ void copy_without_const(float *from, float *to) { to[threadIdx.x] = from[threadIdx.x]; }
 
 CASE(kernels_only_read) { // <- kernels_only_read: none

@@ -3,7 +3,7 @@
 
 It compiles the runtime API cases beside it, and the driver API cases that CI runs on the mock. Each
 must give its rule at its marked lines, and its twin must be silent. compute-sanitizer's answer is
-printed beside each runtime API fault. The programs of frameworks.py must be silent too.
+printed beside each runtime API fault. The cases of frameworks.py are checked in the same way.
 """
 
 import json
@@ -18,17 +18,21 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-SOURCES = sorted(HERE.glob("*.cu")) + sorted((HERE / "../../programs/cuda").resolve().glob("*.c"))
-FRAMEWORKS = ["triton", "jax", "pytorch", "pytorch_with_mappings", "pytorch_with_pools", "cupy"]
-SANITIZER = ["compute-sanitizer", "--leak-check=no", "--track-stream-ordered-races=all"]
+SOURCES = sorted(HERE.glob("*.cu")) + sorted(
+    (HERE / "../../programs/cuda").resolve().glob("*.c")
+)
+SANITIZER = ["compute-sanitizer", "--track-stream-ordered-races=all"]
+FRAMEWORKS = HERE / "frameworks.py"
 TIME_LIMIT = 100
+# compute-sanitizer hangs on some faults.
+SANITIZER_TIME_LIMIT = 20
 
 Finding = dict[str, Any]
 
 
 @dataclass
 class Case:
-    """A marked case of a source file, or a framework's program."""
+    """A marked case of a source file."""
 
     source: Path
     name: str
@@ -42,20 +46,29 @@ class Case:
 def cases_in(source: Path) -> list[Case]:
     cases: dict[str, Case] = {}
     for number, line in enumerate(source.read_text().splitlines(), 1):
-        if mark := re.search(r"// <- (\w+): (\S+)", line):
-            cases.setdefault(mark[1], Case(source, mark[1], mark[2])).lines.append(number)
+        if mark := re.search(r"(?://|#) <- (\w+): (\S+)", line):
+            cases.setdefault(mark[1], Case(source, mark[1], mark[2])).lines.append(
+                number
+            )
     return list(cases.values())
 
 
-def execute(command: list[str], **variables: str) -> tuple[int, str]:
-    limited = ["timeout", "-k", "2", str(TIME_LIMIT), *command]
-    done = subprocess.run(limited, capture_output=True, text=True, env=os.environ | variables, check=False)
+def execute(command: list[str], seconds: int, **variables: str) -> tuple[int, str]:
+    limited = ["timeout", "-k", "2", str(seconds), *command]
+    done = subprocess.run(
+        limited, capture_output=True, text=True, env=os.environ | variables, check=False
+    )
     return done.returncode, done.stdout + done.stderr
 
 
 def shows(finding: Finding, source: Path, line: int) -> bool:
-    frames = finding["stack"] + [frame for call in finding["related"] for frame in call["stack"]]
-    return any(frame.get("line") == line and (frame.get("file") or "").endswith(source.name) for frame in frames)
+    frames = finding["stack"] + [
+        frame for call in finding["related"] for frame in call["stack"]
+    ]
+    return any(
+        frame.get("line") == line and (frame.get("file") or "").endswith(source.name)
+        for frame in frames
+    )
 
 
 @dataclass
@@ -69,8 +82,23 @@ class Suite:
         return str(self.folder / source.name.replace(".", "_"))
 
     def compile(self, source: Path) -> None:
-        command = ["nvcc", "-g", "-arch=native", str(source), "-lcuda", "-o", self.program(source)]
-        subprocess.run(command + (["-cudart=none"] if source.suffix == ".c" else []), check=True)
+        usual = "-cudart=none" if source.suffix == ".c" else "-arch=native"
+        options = re.findall(r"^// nvcc: (.*)", source.read_text(), re.MULTILINE) or [
+            usual
+        ]
+        # A source that doesn't compile fails its own cases.
+        subprocess.run(
+            [
+                "nvcc",
+                "-g",
+                str(source),
+                "-lcuda",
+                "-o",
+                self.program(source),
+                *options[0].split(),
+            ],
+            check=False,
+        )
 
     def command(self, case: Case) -> list[str]:
         if case.source.suffix == ".py":
@@ -81,48 +109,94 @@ class Suite:
         """The exit status, the output, and the errors and warnings."""
         out = self.folder / "-".join([case.source.name, case.name, *arguments])
         layers = "validate,memory" if case.source.stem == "memory" else "validate"
-        command = [self.offtrace, "run", "-o", str(out), "--layers", layers, "--", *self.command(case), *arguments]
-        status, output = execute(command, OFFTRACE_HANG_AFTER="1s" if case.rule == "hang" else "60s")
-        findings = [json.loads(line) for line in (out / "findings.jsonl").read_text().splitlines()]
-        return status, output, [finding for finding in findings if finding["severity"] != "note"]
+        command = [
+            self.offtrace,
+            "run",
+            "-o",
+            str(out),
+            "--layers",
+            layers,
+            "--",
+            *self.command(case),
+            *arguments,
+        ]
+        status, output = execute(
+            command,
+            TIME_LIMIT,
+            OFFTRACE_HANG_AFTER="1s" if case.rule == "hang" else "60s",
+        )
+        lines = [
+            line
+            for file in out.glob("findings.jsonl")
+            for line in file.read_text().splitlines()
+        ]
+        findings = [json.loads(line) for line in lines]
+        return (
+            status,
+            output,
+            [finding for finding in findings if finding["severity"] != "note"],
+        )
 
     def problem(self, case: Case) -> str:
         """What is wrong with offtrace's answer; empty if nothing is."""
         if case.rule != "none":
             _, output, alarms = self.watch(case)
-            is_shown = all(any(shows(alarm, case.source, line) for alarm in alarms) for line in case.lines)
+            is_shown = all(
+                any(shows(alarm, case.source, line) for alarm in alarms)
+                for line in case.lines
+            )
             if not is_shown or any(alarm["rule"] != case.rule for alarm in alarms):
                 return f"expected {case.rule} at lines {case.lines}:\n{output}"
         status, output, alarms = self.watch(case, "fixed")
-        return f"the correct program is not clean:\n{output}" if status or alarms or "panicked" in output else ""
+        return (
+            f"the correct program is not clean:\n{output}"
+            if status or alarms or "panicked" in output
+            else ""
+        )
 
     def sanitizer(self, case: Case) -> str:
         """compute-sanitizer's first complaint."""
         if case.source.suffix != ".cu" or case.rule == "none":
             return "-"
         leaks = ["--leak-check=full"] if case.rule == "leak" else []
-        status, output = execute([*SANITIZER, *leaks, *self.command(case)])
-        complaints = re.findall(r"^========= (?!COMPUTE-SANITIZER|ERROR SUMMARY)(\S.*)", output, re.MULTILINE)
+        status, output = execute(
+            [*SANITIZER, *leaks, *self.command(case)], SANITIZER_TIME_LIMIT
+        )
+        complaints = re.findall(
+            r"^========= (?!COMPUTE-SANITIZER|ERROR SUMMARY)(\S.*)",
+            output,
+            re.MULTILINE,
+        )
         return complaints[0][:110] if complaints else f"nothing (exit status {status})"
 
     def check(self, case: Case) -> str:
         problem = self.problem(case)
-        print(f"{'FAILED' if problem else 'ok':6} | {case!s:50} | {case.rule:19} | {self.sanitizer(case)}", flush=True)
+        print(
+            f"{'FAILED' if problem else 'ok':6} | {case!s:50} | {case.rule:19} | {self.sanitizer(case)}",
+            flush=True,
+        )
         return problem and f"---- {case}: {problem}"
 
 
 def main() -> int:
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
-    cases = [Case(HERE / "frameworks.py", name, "none") for name in FRAMEWORKS]
-    cases += [case for source in SOURCES for case in cases_in(source)]
-    cases = [case for case in cases if re.search(sys.argv[2] if sys.argv[2:] else "", str(case))]
+    cases = [case for source in [FRAMEWORKS, *SOURCES] for case in cases_in(source)]
+    cases = [
+        case
+        for case in cases
+        if re.search(sys.argv[2] if sys.argv[2:] else "", str(case))
+    ]
     suite = Suite(sys.argv[1], Path(tempfile.mkdtemp(prefix="offtrace-rules-")))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(suite.compile, {case.source for case in cases} & set(SOURCES)))
         print(f"{'':6} | {'case':50} | {'rule':19} | compute-sanitizer")
         problems = [problem for problem in pool.map(suite.check, cases) if problem]
-    print(*problems, f"{len(cases) - len(problems)} of {len(cases)} cases pass; see {suite.folder}", sep="\n")
+    print(
+        *problems,
+        f"{len(cases) - len(problems)} of {len(cases)} cases pass; see {suite.folder}",
+        sep="\n",
+    )
     return 1 if problems or not cases else 0
 
 

@@ -108,6 +108,15 @@ CASE(kernel_of_another_context) {
     OK(cuCtxDestroy(other));
 }
 
+CASE(memory_of_another_context) {
+    CUcontext other;
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    OK(cuModuleLoadData(&module, KERNELS));
+    if (fixed) OK(cuMemAlloc(&a, BYTES));
+    OK(LAUNCH("fill", NULL, &a, &(unsigned){7}, &(unsigned){0})); // <- memory_of_another_context: wrong-context
+    OK(cuCtxDestroy(other));
+}
+
 CASE(no_current_context) {
     CUdeviceptr memory;
     OK(cuCtxSetCurrent(fixed ? context : NULL));

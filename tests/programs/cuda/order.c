@@ -143,6 +143,13 @@ CASE(parts_of_one_allocation) { // <- parts_of_one_allocation: none
     OK(cuMemcpyDtoDAsync(b, pool + BYTES, BYTES, two));
 }
 
+CASE(slices_by_index) { // <- slices_by_index: none
+    CUdeviceptr array;
+    OK(cuMemAlloc(&array, 4 * BYTES));
+    OK(LAUNCH("fill", one, &array, &(unsigned){0}, &(unsigned){0}));
+    OK(LAUNCH("fill", two, &array, &(unsigned){N}, &(unsigned){0}));
+}
+
 CASE(pageable_source_is_staged) { // <- pageable_source_is_staged: none
     OK(cuMemcpyHtoDAsync(a, pageable, BYTES, one));
     pageable[0] = 1;

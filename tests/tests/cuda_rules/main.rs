@@ -79,6 +79,7 @@ fn lifetimes_contexts_forks_and_the_exit() {
         ("allocations_in_a_loop", Warning, ""),
         ("event_of_another_context", Error, "event"),
         ("kernel_of_another_context", Error, "nothing"),
+        ("memory_of_another_context", Warning, "argument 0"),
         ("no_current_context", Error, "no context is current"),
         ("call_in_forked_child", Error, "forked"),
         ("copy_in_exit_handler", Error, "shut down"),

@@ -23,6 +23,8 @@ static PER_THREAD: Class =
 pub struct Context {
     /// Whether its `device-fault` is reported. Every later call fails in the same way.
     pub has_faulted: AtomicBool,
+    /// Whether its kernels were given access to another context's memory.
+    pub has_peers: AtomicBool,
     /// Its default streams, by thread; the legacy one is at zero.
     default_streams: Mutex<FxHashMap<u32, Obj>>,
 }
@@ -38,6 +40,7 @@ pub fn register(table: &mut Table) {
     table.on(|cx, args: cuda::cuCtxCreate_v4| create(cx, args.pctx));
     table.on(|cx, args: cuda::cuCtxDestroy| destroy(cx, args.ctx));
     table.on(|cx, args: cuda::cuCtxDestroy_v2| destroy(cx, args.ctx));
+    table.on(enable_peer);
     table.on(retain_primary);
     table.on(|cx, args: cuda::cuDevicePrimaryCtxRelease| release_primary(cx, args.dev));
     table.on(|cx, args: cuda::cuDevicePrimaryCtxRelease_v2| release_primary(cx, args.dev));
@@ -81,6 +84,13 @@ fn create(cx: &Cx, result: Ptr<Handle>) -> Checked {
 fn destroy(cx: &Cx, handle: Handle) -> Checked {
     if let Some(context) = cx.release(handle, &CONTEXT)? {
         clear(cx, &context);
+    }
+    Ok(())
+}
+
+fn enable_peer(cx: &Cx, _: cuda::cuCtxEnablePeerAccess) -> Checked {
+    if let Some(data) = current(cx).as_ref().and_then(|context| context.data::<Context>()) {
+        data.has_peers.store(true, Ordering::Relaxed);
     }
     Ok(())
 }

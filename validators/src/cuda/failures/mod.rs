@@ -8,7 +8,7 @@ mod process;
 use super::{caller, state};
 use crate::layer::Table;
 use crate::model::{Cx, Fault, Group};
-use offtrace_api::{FunctionId, Status, cuda, cuda::id};
+use offtrace_api::{FunctionId, Status, cuda};
 use offtrace_core::{Native, Rule, Severity};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -87,12 +87,13 @@ fn verdict(cx: &Cx, status: Status) -> Verdict {
         cuda::CUDA_ERROR_DEINITIALIZED => process::after_teardown(cx),
         cuda::CUDA_ERROR_NOT_INITIALIZED if cx.process().inherited(cx.call.api()) => process::after_fork(cx),
         _ if device::is_fault(status) => device::fault(cx, status),
+        // Code is loaded lazily, so any lookup or launch can be the one that builds it.
+        _ if is_about_code(status) => build_failure(cx, status),
         _ if is_probe(function, status) => Verdict::Plain(Severity::Note),
         _ if capture::is_about_capture(status) => capture::fault(cx, status),
         cuda::CUDA_ERROR_NOT_INITIALIZED
         | cuda::CUDA_ERROR_INVALID_CONTEXT
         | cuda::CUDA_ERROR_CONTEXT_IS_DESTROYED => process::without_context(cx, status),
-        _ if builds(function) && is_about_code(status) => build_failure(cx, status),
         // Frameworks answer this by emptying their caches, or by asking for less.
         cuda::CUDA_ERROR_OUT_OF_MEMORY if caller::is_library(cx) => Verdict::Plain(Severity::Note),
         cuda::CUDA_ERROR_OUT_OF_MEMORY => Verdict::Plain(Severity::Warning),
@@ -113,11 +114,6 @@ fn is_probe(function: FunctionId, status: Status) -> bool {
     is_answer || PROBES.iter().any(|word| function.name().contains(word))
 }
 
-fn builds(function: FunctionId) -> bool {
-    ["cuModuleLoad", "cuLibraryLoad", "cuLink"].iter().any(|start| function.name().starts_with(start))
-        || matches!(function, id::cuLaunchKernel | id::cuLaunchKernelEx | id::cuFuncLoad)
-}
-
 fn is_about_code(status: Status) -> bool {
     matches!(
         status,
@@ -133,11 +129,12 @@ fn is_about_code(status: Status) -> bool {
 }
 
 fn build_failure(cx: &Cx, status: Status) -> Verdict {
+    // Libraries try their images in turn, and look for kernels that they can do without.
+    let is_search = status == cuda::CUDA_ERROR_NO_BINARY_FOR_GPU || is_probe(cx.call.function(), status);
+    if is_search && caller::is_library(cx) {
+        return Verdict::Plain(Severity::Note);
+    }
     let help = match status {
-        // Libraries try their images in turn.
-        cuda::CUDA_ERROR_NO_BINARY_FOR_GPU if caller::is_library(cx) => {
-            return Verdict::Plain(Severity::Note);
-        }
         cuda::CUDA_ERROR_NO_BINARY_FOR_GPU => "compile for this device's architecture, or include PTX",
         cuda::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
             "the toolkit is newer than the driver: compile to a cubin"

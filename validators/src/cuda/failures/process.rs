@@ -4,7 +4,7 @@
 use super::Verdict;
 use crate::cuda::{caller, driver, state};
 use crate::model::{Cx, Fault};
-use offtrace_api::{Status, cuda};
+use offtrace_api::{Status, cuda, cuda::id};
 use offtrace_core::{Rule, Severity};
 use std::sync::atomic::Ordering;
 
@@ -43,8 +43,13 @@ pub(super) fn after_fork(cx: &Cx) -> Verdict {
 }
 
 pub(super) fn after_teardown(cx: &Cx) -> Verdict {
-    // The runtime and the libraries let go of their objects this late all the time.
-    if caller::is_library(cx) || releases(cx) && has_runtime(cx) {
+    // Every copy of the runtime lets go of these after the driver's end, in every process.
+    let releases_primary = cx.call.function().name().starts_with("cuDevicePrimaryCtxRelease");
+    if releases_primary || matches!(cx.call.function(), id::cuLibraryUnload | id::cuModuleUnload) {
+        return Verdict::Nothing;
+    }
+    // Libraries keep their objects in statics, and a forked child inherits its parent's.
+    if caller::is_library(cx) || cx.process().inherited(cx.call.api()) {
         return Verdict::Plain(Severity::Note);
     }
     let severity = if releases(cx) { Severity::Warning } else { Severity::Error };

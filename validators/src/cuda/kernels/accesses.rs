@@ -5,13 +5,15 @@
 
 use super::Launch;
 use super::signature::{Parameter, Role, Signature};
-use crate::cuda::memory::{self, Allocation};
+use crate::cuda::contexts::Context;
+use crate::cuda::memory::{self, Allocation, Kind};
 use crate::model::{Checked, Command, Cx, Fault, Mode, Obj, Pointer, Region, Span};
 use offtrace_api::{Ptr, cuda};
 use offtrace_core::Rule;
 use offtrace_core::site::demangle;
 use smallvec::SmallVec;
 use std::hash::Hasher;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// No address that CUDA hands out is below this, and most sizes and counts are.
@@ -80,6 +82,7 @@ pub fn infer(
     cx: &Cx,
     launch: &Launch,
     signature: &Signature,
+    stream: Option<&Obj>,
     is_node: bool,
     command: &mut Command,
 ) -> Checked {
@@ -89,9 +92,10 @@ pub fn infer(
     };
     let add = |command: &mut Command, parameter: &Parameter, allocation: Obj, offset| {
         let Some(data) = allocation.data::<Allocation>() else { return };
-        let is_whole = Some(launch.shape.threads().saturating_mul(parameter.element)) >= allocation.size();
-        // A kernel that gets the start of an array and an index into it may be anywhere.
-        if offset == 0 && !is_whole && !data.is_pool && is_sliced(data, launch, arguments.scalars(parameters))
+        let elements = || allocation.size().unwrap_or(0) / parameter.element;
+        if offset == 0
+            && !data.is_pool
+            && is_shared_out(data, elements(), launch, arguments.scalars(parameters))
         {
             command.may_somewhere(mode(parameter.role, data), Span::whole(&allocation));
         } else {
@@ -115,7 +119,12 @@ pub fn infer(
                 pointers.into_iter().flatten().for_each(|(to, offset)| add(command, parameter, to, offset));
             }
             _ => match value.address(0).map(|address| (address, memory::locate(cx, address))) {
-                Some((_, Pointer::Live(allocation, offset))) => add(command, parameter, allocation, offset),
+                Some((_, Pointer::Live(allocation, offset))) => {
+                    foreign_fault(signature, index, &allocation, stream)
+                        .into_iter()
+                        .for_each(|fault| cx.report(fault));
+                    add(command, parameter, allocation, offset);
+                }
                 Some((address, Pointer::Freed(allocation, offset))) if !ends_a_pool(cx, address, offset) => {
                     cx.report(freed_fault(signature, index, &allocation));
                 }
@@ -135,12 +144,19 @@ fn bundle(cx: &Cx, value: Value, words: usize) -> Option<SmallVec<[(Obj, u64); 4
     (0..words).map(live).collect()
 }
 
-/// Whether the program has copied parts of the allocation, or given it to this kernel with other numbers.
-fn is_sliced(data: &Allocation, launch: &Launch, scalars: u64) -> bool {
+/// Whether launches seem to share the allocation on purpose, though each gets its first address.
+fn is_shared_out(data: &Allocation, elements: u64, launch: &Launch, scalars: u64) -> bool {
     let [function, numbers] = &data.last_launch;
     let is_same_kernel = function.swap(launch.function.0 as u64, Relaxed) == launch.function.0 as u64;
     let has_other_numbers = numbers.swap(scalars, Relaxed) != scalars;
-    is_same_kernel && has_other_numbers || data.is_sliced.load(Relaxed)
+    let threads = launch.shape.threads();
+    if threads < elements {
+        // Each is given an index with it, and works on a slice.
+        is_same_kernel && has_other_numbers || data.is_sliced.load(Relaxed)
+    } else {
+        // Many threads for each element add into it atomically, as in a sum or a histogram.
+        is_same_kernel && threads.saturating_sub(launch.shape.block_threads()) >= elements.saturating_mul(2)
+    }
 }
 
 fn mode(role: Role, data: &Allocation) -> Mode {
@@ -161,6 +177,26 @@ fn mode(role: Role, data: &Allocation) -> Mode {
 fn ends_a_pool(cx: &Cx, address: u64, offset: u64) -> bool {
     let is_pool = |before: &Obj| before.data::<Allocation>().is_some_and(|data| data.is_pool);
     offset == 0 && matches!(cx.pointer(address - 1), Pointer::Live(before, _) if is_pool(&before))
+}
+
+/// Copies reach any context's memory, but kernels only their own and their peers'.
+fn foreign_fault(
+    signature: &Signature,
+    index: usize,
+    allocation: &Obj,
+    stream: Option<&Obj>,
+) -> Option<Fault> {
+    let (own, other) = (allocation.context.as_ref()?, stream?.context.as_ref()?);
+    if Arc::ptr_eq(own, other)
+        || allocation.data::<Allocation>()?.kind != Kind::Device
+        || other.data::<Context>()?.has_peers.load(Relaxed)
+    {
+        return None;
+    }
+    let name = demangle(&signature.name);
+    let message = format!("gives kernel `{name}` in {other}, as argument {index}, {allocation} of {own}");
+    let help = "allocate while the kernel's device or context is current, or enable peer access";
+    Some(Fault::warning(Rule::WrongContext, message).help(help).related("made", allocation.origin))
 }
 
 fn freed_fault(signature: &Signature, index: usize, allocation: &Obj) -> Fault {

@@ -107,7 +107,7 @@ impl Launch {
         kernel.module.iter().try_for_each(|module| cx.check_alive(module))?;
         let signature = kernel.signature(cx);
         command.name = Some(signature.name.clone());
-        accesses::infer(cx, self, signature, is_node, &mut command)?;
+        accesses::infer(cx, self, signature, stream, is_node, &mut command)?;
         Ok(command)
     }
 

@@ -81,7 +81,8 @@ pub fn register(table: &mut Table) {
     on_args(table, |args: cuda::cuMemcpy3DAsync_v2| Some(Transfer::of_3d(&args.pCopy.read()?)));
     table.on_each(|function| {
         let parts = ["toA", "Ato", "cuMemcpy3DPeer", "BatchAsync", "WithAttributesAsync", "DecompressAsync"];
-        parts.iter().any(|part| function.name().contains(part)).then_some(unfollowed)
+        let name = function.name();
+        (name.starts_with("cuMem") && parts.iter().any(|part| name.contains(part))).then_some(unfollowed)
     });
     table.on_each(|function| {
         let starts = ["cuMemPrefetchAsync", "cuStreamAttachMemAsync"];
@@ -152,23 +153,17 @@ impl Side {
 
     /// Its bytes, if they are in a known allocation. Freed memory and bytes past the end are refused.
     fn span(&self, cx: &Cx) -> Checked<Option<Span>> {
-        // The start of a pitched copy counts: its base may lie before the allocation.
-        let (address, region) = (self.address.wrapping_add(self.region.start()), self.region.at(0));
-        let base = match cx.pointer(self.address) {
-            Pointer::Live(allocation, _) if !may_continue(&allocation) => (self.address, self.region),
-            _ => (address, region),
-        };
-        match locate(cx, base.0) {
+        match locate(cx, self.address) {
             Pointer::Live(allocation, offset) => {
-                let region = base.1.shifted(offset);
+                let region = self.region.shifted(offset);
                 if may_continue(&allocation) && allocation.size() < Some(region.end()) {
                     return Ok(None);
                 }
                 cx.span(Some(&allocation), region, cuda::CUDA_ERROR_INVALID_VALUE)
             }
             // The addresses of freed memory may be the host's own by now.
-            Pointer::Freed(..) if self.said == Said::Device || !host::is_readable(base.0) => {
-                cx.span_at(base.0, base.1, Expect::Allocation, cuda::CUDA_ERROR_INVALID_VALUE)
+            Pointer::Freed(..) if self.said == Said::Device || !host::is_readable(self.address) => {
+                cx.span_at(self.address, self.region, Expect::Allocation, cuda::CUDA_ERROR_INVALID_VALUE)
             }
             Pointer::Freed(..) | Pointer::Unknown => Ok(None),
         }

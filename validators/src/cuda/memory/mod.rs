@@ -10,17 +10,17 @@ use offtrace_api::{Handle, Ptr, cuda};
 use offtrace_core::Rule;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-const fn class(noun: &'static str, release: &'static str) -> Class {
-    Class::new(noun, "CUdeviceptr", cuda::CUDA_ERROR_INVALID_VALUE, release, Leak::Repeated)
+const fn class(noun: &'static str, kind: Kind) -> Class {
+    Class::new(noun, "CUdeviceptr", cuda::CUDA_ERROR_INVALID_VALUE, kind.freed_by(), Leak::Repeated)
 }
 
-static DEVICE: Class = class("allocation", "cuMemFree (cudaFree)");
-static MANAGED: Class = class("managed allocation", "cuMemFree (cudaFree)");
-static ORDERED: Class = class("stream-ordered allocation", "cuMemFreeAsync (cudaFreeAsync)");
-static PINNED: Class = class("pinned allocation", "cuMemFreeHost (cudaFreeHost)");
-static REGISTERED: Class = class("registered range", "cuMemHostUnregister (cudaHostUnregister)");
-static MAPPING: Class = class("mapping", "cuMemUnmap");
-static GLOBAL: Class = class("global variable", "cuModuleUnload");
+static DEVICE: Class = class("allocation", Kind::Device);
+static MANAGED: Class = class("managed allocation", Kind::Managed);
+static ORDERED: Class = class("stream-ordered allocation", Kind::Ordered);
+static PINNED: Class = class("pinned allocation", Kind::Pinned);
+static REGISTERED: Class = class("registered range", Kind::Registered);
+static MAPPING: Class = class("mapping", Kind::Mapping);
+static GLOBAL: Class = class("global variable", Kind::Global);
 
 /// Where an allocation comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,19 @@ pub enum Kind {
     Mapping,
     /// A module's variable.
     Global,
+}
+
+impl Kind {
+    const fn freed_by(self) -> &'static str {
+        match self {
+            Kind::Device | Kind::Managed => "cuMemFree (cudaFree)",
+            Kind::Ordered => "cuMemFreeAsync (cudaFreeAsync)",
+            Kind::Pinned => "cuMemFreeHost (cudaFreeHost)",
+            Kind::Registered => "cuMemHostUnregister (cudaHostUnregister)",
+            Kind::Mapping => "cuMemUnmap",
+            Kind::Global => "cuModuleUnload",
+        }
+    }
 }
 
 /// What an allocation's object carries.
@@ -190,13 +203,7 @@ fn is_freeable(cx: &Cx, address: u64, kinds: &[Kind]) -> bool {
     if cx.succeeds() {
         cx.destroy(&allocation);
     } else if cx.forward().status == cuda::CUDA_ERROR_INVALID_VALUE {
-        let function = match kind(&allocation) {
-            Some(Kind::Pinned) => "cuMemFreeHost (cudaFreeHost)",
-            Some(Kind::Registered) => "cuMemHostUnregister (cudaHostUnregister)",
-            Some(Kind::Mapping) => "cuMemUnmap",
-            Some(Kind::Global) => "cuModuleUnload",
-            _ => "cuMemFree (cudaFree)",
-        };
+        let function = kind(&allocation).unwrap_or(Kind::Device).freed_by();
         let fault = Fault::error(
             Rule::InvalidArgument,
             format!("is given {allocation}, which only {function} frees"),
