@@ -1,20 +1,35 @@
 """What each layer adds to a launch-bound PyTorch step, beside torch.profiler."""
 
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 
 STEP = [sys.executable, str(Path(__file__).parent / "programs/timed_step.py")]
 # A process's memory layout alone moves its time by some percent, so each variant has several.
-PROCESSES, ROUNDS = 3, 8
-LIMITS = {"door": 1.01, "trace without device records": 1.03, "validate without order": 1.05, "validate": 1.15}
+PROCESSES, ROUNDS = 3, 24
+LIMITS = {
+    "door": 1.01,
+    "trace without device records": 1.03,
+    "validate without order": 1.05,
+    "validate": 1.15,
+}
 
 
 def variants(offtrace):
     def under(layers, *variables):
         script = 'eval "$("$0" env)" && exec env "$@"'
-        return ["sh", "-c", script, offtrace, f"OFFTRACE_LAYERS={layers}", *variables, *STEP]
+        return [
+            "sh",
+            "-c",
+            script,
+            offtrace,
+            f"OFFTRACE_LAYERS={layers}",
+            *variables,
+            *STEP,
+        ]
 
     return {
         "bare": STEP,
@@ -31,8 +46,17 @@ def variants(offtrace):
 def measure(offtrace, folder):
     """Prints the ratios, and returns those that are over their limits."""
     folder.mkdir()
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": folder}
-    running = [(name, subprocess.Popen(command, **pipes)) for _ in range(PROCESSES) for name, command in variants(offtrace).items()]
+    pipes = {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "text": True,
+        "cwd": folder,
+    }
+    running = [
+        (name, subprocess.Popen(command, **pipes))
+        for _ in range(PROCESSES)
+        for name, command in variants(offtrace).items()
+    ]
     cores = " ".join(map(str, sorted(os.sched_getaffinity(0))[-2:]))
     times = {name: [] for name, _ in running}
     try:
@@ -46,10 +70,17 @@ def measure(offtrace, folder):
             process.kill()
             process.wait()
 
-    ratios = {name: min(seconds) / min(times["bare"]) for name, seconds in times.items()}
+    ratios = {
+        name: min(seconds) / min(times["bare"]) for name, seconds in times.items()
+    }
     limits = {**LIMITS, "trace": 1 + (ratios["torch.profiler"] - 1) / 2}
     for name, seconds in times.items():
         limit = f"at most {limits[name]:.3f}" if name in limits else ""
-        best, median = min(seconds) * 1e3, sorted(seconds)[len(seconds) // 2] * 1e3
-        print(f"{name:30} best {best:6.2f} ms  median {median:6.2f} ms  {ratios[name]:.3f}  {limit}")
+        paired = median(
+            ours / bare for ours, bare in zip(seconds, times["bare"], strict=True)
+        )
+        print(
+            f"{name:30} {min(seconds) * 1e3:6.2f} ms  {ratios[name]:.3f} (median of rounds {paired:.3f})  {limit}"
+        )
+    (folder / "seconds.json").write_text(json.dumps(times))
     return [name for name, limit in limits.items() if ratios[name] > limit]

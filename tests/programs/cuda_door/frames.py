@@ -3,11 +3,16 @@
 import ctypes
 import threading
 
-driver, context, module = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+driver, context, module = (
+    ctypes.CDLL("libcuda.so.1"),
+    ctypes.c_void_p(),
+    ctypes.c_void_p(),
+)
 
 
 def load():
-    return driver.cuModuleLoadData(ctypes.byref(module), b".version 7.0 syntax_error")  # load
+    broken = b".version 7.0 syntax_error"
+    return driver.cuModuleLoadData(ctypes.byref(module), broken)  # load
 
 
 def größe():

@@ -1,5 +1,6 @@
 //! The CUDA door and the CUDA adapter, on the mock driver. `tests/gpu` has the tests on a GPU.
 
+mod adapter;
 mod device_records;
 mod lookup;
 mod messages;

@@ -27,3 +27,17 @@ fn each_failure_has_its_own_message() {
         assert_eq!(native.message.contains("ptxas"), words == JIT_LOG, "{native:?}");
     }
 }
+
+#[test]
+fn a_bookkeeping_call_reaches_the_validators_only_when_it_fails() {
+    let run =
+        mock_cuda::run(mock_cuda::program(source("bookkeeping.c")).build()).option("--layers", "validate");
+    let (short, full) = (run.watched(), run.clone().option("--all-calls", "on").watched());
+    assert_eq!(full.calls()[2] - short.calls()[2], 100, "{short}");
+    let failed = short.findings().into_iter().find(|finding| finding.call == "cuDevicePrimaryCtxGetState");
+    assert_eq!(
+        failed.and_then(|finding| finding.stack[0].function.clone()).as_deref(),
+        Some("main"),
+        "{short}"
+    );
+}

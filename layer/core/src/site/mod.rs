@@ -17,7 +17,9 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 /// The most frames kept of one stack.
 const MAX_FRAMES: usize = 48;
 /// In a Python program the script's lines tell the story, and a framework's dispatch is deep.
-const MAX_FRAMES_UNDER_PYTHON: usize = 12;
+const MAX_FRAMES_UNDER_SCRIPT: usize = 6;
+/// The same for its threads that run no Python.
+const MAX_FRAMES_BESIDE_SCRIPT: usize = 12;
 const MAX_PYTHON_FRAMES: usize = 32;
 /// The start of the `module` of a Python frame's [`Location`]. No file's path starts like this.
 const PYTHON_PREFIX: &str = "python:";
@@ -61,9 +63,11 @@ impl Site {
         let mut python = [RawFrame::default(); MAX_PYTHON_FRAMES];
         let depth = interpreter.walk(&mut python);
         // The interpreter's own frames say nothing, and differ as it specialises a line's bytecode.
-        let stop = if depth > 0 { &interpreter.text } else { &(0..0) };
-        let count =
-            modules.unwinder.return_addresses(boundary, stop, &mut returns[..MAX_FRAMES_UNDER_PYTHON]);
+        let (stop, most) = match depth {
+            0 => (&(0..0), MAX_FRAMES_BESIDE_SCRIPT),
+            _ => (&interpreter.text, MAX_FRAMES_UNDER_SCRIPT),
+        };
+        let count = modules.unwinder.return_addresses(boundary, stop, &mut returns[..most]);
         let kept = if is_full() { depth.min(FRAMES_WHEN_FULL) } else { depth };
         let script = |frames: &[RawFrame]| {
             // SAFETY: the frames were captured just now, on this thread.

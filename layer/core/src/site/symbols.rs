@@ -1,9 +1,10 @@
 //! Turns places in executables and libraries into function names, files and lines.
 
 use super::{Frame, Location};
+use object::{Object, ObjectSymbol};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Reading the symbols of a larger file takes long enough to notice.
 const QUICK_BYTES: u64 = 32 << 20;
@@ -11,7 +12,39 @@ const QUICK_BYTES: u64 = 32 << 20;
 /// The debug information of the files asked about so far.
 #[derive(Default)]
 pub struct Symbols {
-    files: FxHashMap<PathBuf, Option<addr2line::Loader>>,
+    files: FxHashMap<PathBuf, Option<File>>,
+}
+
+struct File {
+    debug: addr2line::Loader,
+    /// For a stripped file, the size of each export by its address. Most of its code lies in none.
+    exports: Option<FxHashMap<u64, u64>>,
+}
+
+impl File {
+    fn read(path: &Path) -> Option<File> {
+        let debug = addr2line::Loader::new(path).ok()?;
+        // SAFETY: a file of code is replaced, not changed in place; the loader above maps it too.
+        let bytes = unsafe { memmap2::Mmap::map(&std::fs::File::open(path).ok()?) }.ok()?;
+        let object = object::File::parse(&*bytes).ok()?;
+        let exports = || {
+            object
+                .dynamic_symbols()
+                .filter(|symbol| symbol.size() > 0)
+                .map(|symbol| (symbol.address(), symbol.size()))
+                .collect()
+        };
+        Some(File { debug, exports: object.symbols().next().is_none().then(exports) })
+    }
+
+    /// The symbol that holds `offset`.
+    fn symbol(&self, offset: u64) -> Option<&str> {
+        let nearest = self.debug.find_symbol_info(offset)?;
+        let holds = |exports: &FxHashMap<u64, u64>| {
+            exports.get(&nearest.address()).is_some_and(|&size| offset - nearest.address() < size)
+        };
+        self.exports.as_ref().is_none_or(holds).then_some(nearest.name())
+    }
 }
 
 impl Symbols {
@@ -30,12 +63,12 @@ impl Symbols {
         let worth_reading =
             || module.metadata().is_ok_and(|file| file.is_file() && (thorough || file.len() <= QUICK_BYTES));
         if !self.files.contains_key(module) && worth_reading() {
-            self.files.insert(module.clone(), addr2line::Loader::new(module).ok());
+            self.files.insert(module.clone(), File::read(module));
         }
         let Some(Some(file)) = self.files.get(module) else { return vec![bare] };
 
         let mut frames = Vec::new();
-        if let Ok(mut inlined) = file.find_frames(*offset) {
+        if let Ok(mut inlined) = file.debug.find_frames(*offset) {
             while let Ok(Some(frame)) = inlined.next() {
                 frames.push(Frame {
                     function: frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?).into())),
@@ -49,7 +82,7 @@ impl Symbols {
             frames.push(bare);
         }
         if let Some(outermost) = frames.last_mut().filter(|frame| frame.function.is_none()) {
-            outermost.function = file.find_symbol(*offset).map(|name| demangle(name).into());
+            outermost.function = file.symbol(*offset).map(|name| demangle(name).into());
         }
         frames
     }
@@ -75,5 +108,14 @@ mod tests {
     fn kernel_names_read_as_their_source() {
         let names = ["f", "_Z8increaseIiEvPT_S0_", "_ZTSN4sycl3_V14fillE", "_Znonsense"].map(super::demangle);
         assert_eq!(names, ["f", "void increase<int>(int*, int)", "sycl::fill", "_Znonsense"]);
+    }
+
+    #[test]
+    fn a_stripped_librarys_own_code_is_not_named_after_its_exports() {
+        let exit = crate::site::modules::locate(libc::exit as *const () as usize);
+        let file = super::File::read(&exit.module).unwrap();
+        assert_eq!(file.symbol(exit.offset), Some("exit"));
+        let size = file.exports.as_ref().and_then(|exports| exports.get(&exit.offset));
+        assert!(size.is_none_or(|size| file.symbol(exit.offset + size) != Some("exit")));
     }
 }

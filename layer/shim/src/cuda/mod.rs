@@ -1,6 +1,7 @@
 //! The CUDA door. Every export of the stand-in `libcuda.so.1` binds through [`resolve`], and what
 //! `cuGetProcAddress` returns is wrapped alike.
 
+mod bookkeeping;
 mod device;
 mod jit;
 mod library;
@@ -61,13 +62,14 @@ fn is_tracing(process: &Process) -> bool {
 
 /// What the program gets in place of the driver's `function`, unless it can have the driver's own.
 fn wrapper(function: FunctionId) -> Option<usize> {
-    crate::assembly::start()?;
+    let process = crate::assembly::start()?;
     match function {
         cuda::id::cuGetProcAddress => Some(proc_address::first_version as *const () as usize),
         cuda::id::cuGetProcAddress_v2 => Some(proc_address::second_version as *const () as usize),
         // The tables are NVIDIA's private interface between its libraries.
         cuda::id::cuGetExportTable => None,
-        _ => lifecycle::is_wanted(function).then(|| ENTRIES[function.name()].1),
+        _ if !lifecycle::is_wanted(function) => None,
+        _ => bookkeeping::entry(function, process.settings).or_else(|| Some(ENTRIES[function.name()].1)),
     }
 }
 

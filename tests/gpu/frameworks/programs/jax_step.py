@@ -17,7 +17,9 @@ def step(weights, inputs):
 
 
 assert jax.default_backend() == "gpu"
-weights, inputs = (jax.random.normal(jax.random.key(seed), (64, 64)) / 8 for seed in (0, 1))
+weights, inputs = (
+    jax.random.normal(jax.random.key(seed), (64, 64)) / 8 for seed in (0, 1)
+)
 for profiling in (False, len(sys.argv) > 1, False):
     with jax.profiler.trace(sys.argv[1]) if profiling else contextlib.nullcontext():
         for _ in range(3):

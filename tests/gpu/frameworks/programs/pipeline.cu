@@ -40,6 +40,8 @@ static int by_graph(int *device) {
     check(cudaStreamCreate(&stream));
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     for (int by = 1; by <= 3; by++) increase<<<4, 256, 0, stream>>>(device, by);
+    // Long enough for a tool's own threads to run, which must not spoil the capture.
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
     check(cudaStreamEndCapture(stream, &graph));
     check(cudaGraphInstantiate(&executable, graph));
     for (int round = 0; round < 5; round++) check(cudaGraphLaunch(executable, stream));

@@ -1,6 +1,7 @@
 """A launch-bound training step. For each line that it reads, it prints the best time of a few steps."""
 
 import contextlib
+import gc
 import os
 import sys
 import time
@@ -8,8 +9,10 @@ import time
 import torch
 from training import batches, model_and_optimiser, step
 
-STEPS = 8
+STEPS = 4
 
+# Handing the backward pass to another thread and back is most of the noise.
+torch.autograd.set_multithreading_enabled(False)
 model, optimiser = model_and_optimiser(layers=6)
 batch = batches()[0].cuda()
 
@@ -22,11 +25,14 @@ def timed():
 
 
 def profiler():
-    return torch.profiler.profile() if "profiler" in sys.argv else contextlib.nullcontext()
+    return (
+        torch.profiler.profile() if "profiler" in sys.argv else contextlib.nullcontext()
+    )
 
 
 for _ in range(10):
     timed()
+gc.disable()
 print("ready", flush=True)
 for line in sys.stdin:
     for thread in os.listdir("/proc/self/task"):

@@ -33,7 +33,11 @@ def plain():
     losses = [step(model, optimiser, batch.cuda()).item() for batch in batches()]
     image = batches().cuda()
     convolved = nn.Conv2d(8, 8, 3).cuda()(image)
-    return [*losses, torch.fft.rfft2(convolved).abs().mean().item(), torch.linalg.qr(image[0, 0])[1].norm().item()]
+    return [
+        *losses,
+        torch.fft.rfft2(convolved).abs().mean().item(),
+        torch.linalg.qr(image[0, 0])[1].norm().item(),
+    ]
 
 
 def compiled():
@@ -65,13 +69,23 @@ def graphs():
 
 def workers():
     model, optimiser = model_and_optimiser()
-    loader = torch.utils.data.DataLoader(batches().flatten(0, 1), batch_size=8, num_workers=2, pin_memory=True)
-    return [step(model, optimiser, batch.cuda(non_blocking=True)).item() for _ in range(2) for batch in loader]
+    loader = torch.utils.data.DataLoader(
+        batches().flatten(0, 1), batch_size=8, num_workers=2, pin_memory=True
+    )
+    return [
+        step(model, optimiser, batch.cuda(non_blocking=True)).item()
+        for _ in range(2)
+        for batch in loader
+    ]
 
 
 def streams():
     model, optimiser = model_and_optimiser()
-    upload, download, main = torch.cuda.Stream(), torch.cuda.Stream(), torch.cuda.current_stream()
+    upload, download, main = (
+        torch.cuda.Stream(),
+        torch.cuda.Stream(),
+        torch.cuda.current_stream(),
+    )
     losses = torch.zeros(STEPS).pin_memory()
     for index, batch in enumerate(batches().pin_memory()):
         with torch.cuda.stream(upload):
@@ -90,7 +104,10 @@ def streams():
 def measured_work():
     """What torch.profiler and offtrace are compared on: long enough that timing noise is small."""
     model, optimiser = model_and_optimiser()
-    matrix, pinned = torch.ones(4096, 4096, device="cuda"), torch.ones(4096, 4096).pin_memory()
+    matrix, pinned = (
+        torch.ones(4096, 4096, device="cuda"),
+        torch.ones(4096, 4096).pin_memory(),
+    )
 
     def work():
         for batch in batches():
@@ -113,7 +130,9 @@ def ranged():
 
 def profiled():
     work = measured_work()
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CUDA]
+    ) as profile:
         work()
     profile.export_chrome_trace(sys.argv[2])
     return []

@@ -119,16 +119,17 @@ impl Session {
         match flushed {
             Err(why) => explain_absence(self.process, &why),
             Ok(()) if self.buffers.any_out() || lost_calls => explain_absence(self.process, TAKEN),
-            Ok(()) => unseen(|| self.cupti.stop(&KINDS)),
+            Ok(()) => {
+                unseen(|| self.cupti.stop(&KINDS));
+                self.note_missing(self.cupti.dropped(), "were dropped by CUPTI");
+            }
         }
-        let (unfinished, dropped) = (self.unfinished.load(Ordering::Relaxed), self.cupti.dropped());
-        if unfinished > 0 {
-            self.process.emit(Event::Gap(&format!(
-                "{unfinished} CUDA kernels, copies or sets never ended while they were timed"
-            )));
-        }
-        if dropped > 0 {
-            self.process.emit(Event::Gap(&format!("CUPTI dropped {dropped} records of device work")));
+        self.note_missing(self.unfinished.load(Ordering::Relaxed), "had not ended when the records did");
+    }
+
+    fn note_missing(&self, count: usize, why: &str) {
+        if count > 0 {
+            self.process.emit(Event::Gap(&format!("{count} CUDA kernels, copies or sets {why}")));
         }
     }
 
