@@ -76,6 +76,30 @@ static void CL_CALLBACK on_event(cl_event event, cl_int status, void *other_queu
   callbacks_done++;
 }
 
+static void CL_CALLBACK slowly(cl_event event, cl_int status, void *other_queue) {
+  usleep(5000);
+  on_event(event, status, other_queue);
+}
+
+/* PoCL holds an event's lock during these callbacks. They go on for longer than we leave a queue alone. */
+static void early_callbacks(void) {
+  cl_command_queue other = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
+  size_t global = COUNT, local = 64;
+  build_kernel();
+  for (int i = 0; i < 30; i++) {
+    cl_event event, gate = clCreateUserEvent(context, NULL);
+    check(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, &local, 1, &gate, &event));
+    check(clSetEventCallback(event, CL_SUBMITTED, slowly, other));
+    check(clSetUserEventStatus(gate, CL_COMPLETE));
+    while (callbacks_done <= i) usleep(100);
+    check(clReleaseEvent(event));
+    check(clReleaseEvent(gate));
+  }
+  check(clFinish(queue));
+  check(clFinish(other));
+  report();
+}
+
 /* More calls beneath one call than a segment holds. */
 static void CL_CALLBACK on_build(cl_program built, void *unused) { counted(50000); }
 
@@ -251,6 +275,7 @@ int main(int argc, char **argv) {
       {"destructor", in_destructor},
       {"thread_destructor", thread_destructor},
       {"callbacks", callbacks},
+      {"early_callbacks", early_callbacks},
       {"many_threads", many_threads},
       {"short_threads", short_threads},
       {"forks", forks},

@@ -54,6 +54,12 @@ fn calls_from_the_drivers_callbacks() {
 }
 
 #[test]
+fn calls_from_callbacks_that_run_under_the_drivers_lock() {
+    let events = assert_unharmed("early_callbacks").trace_events();
+    assert_eq!(events.iter().filter(|event| event["args"]["stream"].is_u64()).count(), 60);
+}
+
+#[test]
 fn sixty_four_threads() {
     assert_unharmed("many_threads");
 }

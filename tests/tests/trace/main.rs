@@ -5,6 +5,7 @@ mod export;
 mod fixture;
 mod opencl;
 mod ranks;
+mod ur;
 
 use offtrace_tests::{Program, Run};
 use serde_json::Value;

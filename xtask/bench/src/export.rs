@@ -17,11 +17,12 @@ const EVENTS: u64 = 4 * ROUNDS;
 pub fn measure(table: &mut Table) {
     let folder = tempfile::tempdir().unwrap();
     write_journal(folder.path());
-    let mut peak_kib = 0;
+    let mut peak: f64 = 0.0;
     let formats = [("JSON", "trace.json"), ("protobuf", "trace.pftrace")];
     let seconds = interleaved(&formats, 3, |(_, name)| {
         let (path, started) = (folder.path().join(name), Instant::now());
-        peak_kib = peak_kib.max(export(folder.path(), &path));
+        let mut export = Command::new(offtrace());
+        peak = peak.max(peak_megabytes(export.args(["export", "--all", "-o"]).args([&path, folder.path()])));
         let seconds = started.elapsed().as_secs_f64();
         std::fs::remove_file(path).unwrap();
         seconds
@@ -30,15 +31,11 @@ pub fn measure(table: &mut Table) {
         let rate = EVENTS as f64 / 1e6 / least(&seconds);
         table.row(&format!("Export to a {format} file"), rate, "million events/s", Target::AtLeast(2.0));
     }
-    table.row(
-        "Export of 10 million events: peak memory",
-        peak_kib as f64 * 1024.0 / 1e6,
-        "MB",
-        Target::AtMost(300.0),
-    );
+    table.row("Export of 10 million events: peak memory", peak, "MB", Target::AtMost(300.0));
 }
 
-fn write_journal(folder: &Path) {
+/// Writes a journal of ten million events.
+pub fn write_journal(folder: &Path) {
     let mut process = Synthetic::create(folder, &Identity { pid: 1, ..Identity::default() }).unwrap();
     let (queue, kernel) =
         (("command_queue", Value::Address(0x5581_2ab0_1000)), ("kernel", Value::Address(0x5581_2ab0_2000)));
@@ -68,15 +65,10 @@ fn write_journal(folder: &Path) {
     process.finish().unwrap();
 }
 
-/// Exports everything, and returns the command's peak resident memory in KiB.
+/// Runs a command that must succeed, and returns its peak resident memory.
 #[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
-fn export(folder: &Path, file: &Path) -> i64 {
-    let child = Command::new(offtrace())
-        .args(["export", "--all", "-o"])
-        .args([file, folder])
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
+pub fn peak_megabytes(command: &mut Command) -> f64 {
+    let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let mut status = -1;
     // SAFETY: zeros are a valid `rusage`, and both results outlive the call.
     let usage = unsafe {
@@ -84,6 +76,6 @@ fn export(folder: &Path, file: &Path) -> i64 {
         libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage);
         usage
     };
-    assert_eq!(status, 0, "the export failed");
-    usage.ru_maxrss
+    assert_eq!(status, 0, "{command:?} failed");
+    usage.ru_maxrss as f64 * 1024.0 / 1e6
 }

@@ -2,13 +2,29 @@
 
 use super::{BUFFER_BYTES, MARK, Sink, Slice, Track};
 use crate::read::{Value, used_sizes};
+use rustc_hash::FxHashMap;
 use std::io::{self, Write};
+
+const MAX_CONSTANTS: usize = 10_000;
+/// By byte. Few strings have one of these, and the others are simply copied.
+const NEEDS_ESCAPE: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        table[byte] = matches!(byte as u8, ..b' ' | b'"' | b'\\');
+        byte += 1;
+    }
+    table
+};
 
 pub struct Chrome<'a> {
     out: &'a mut dyn Write,
     buffer: Vec<u8>,
-    /// Scratch space for a value's name.
-    text: String,
+    /// The JSON of the enum and flag values met so far, by value and type.
+    constants: FxHashMap<u64, Vec<(String, String)>>,
+    /// The JSON of the latest tracks; a call and its work take turns.
+    tracks: [(Option<Track>, String); 2],
+    first_process: Option<Track>,
     is_empty: bool,
     flows: u64,
 }
@@ -22,18 +38,49 @@ impl<'a> Chrome<'a> {
             "{{\"otherData\":{{\"origin\":\"{MARK}\",\"version\":1}},\n{rank}\
              \"baseTimeNanoseconds\":{start_wall_ns},\"displayTimeUnit\":\"ns\",\n\"traceEvents\":["
         );
-        Chrome { out, buffer: head.into_bytes(), text: String::new(), is_empty: true, flows: 0 }
+        Chrome {
+            out,
+            buffer: head.into_bytes(),
+            constants: FxHashMap::default(),
+            tracks: Default::default(),
+            first_process: None,
+            is_empty: true,
+            flows: 0,
+        }
     }
 
     /// Opens an event, up to its thread.
-    #[inline]
-    fn open(&mut self, phase: &str, track: Track) -> &mut Self {
-        let separator = if std::mem::take(&mut self.is_empty) { "\n" } else { ",\n" };
-        self.raw(separator).raw("{\"ph\":\"").raw(phase).raw("\",\"pid\":").number(track.pid);
-        self.raw(",\"tid\":").number(track.tid)
+    #[inline(always)]
+    fn open(&mut self, phase: u8, track: Track) -> &mut Self {
+        if !std::mem::take(&mut self.is_empty) {
+            self.raw(",");
+        }
+        let mut start = *b"\n{\"ph\":\"?\"";
+        start[8] = phase;
+        self.buffer.extend_from_slice(&start);
+        if self.tracks[0].0 != Some(track) {
+            self.tracks.swap(0, 1);
+        }
+        if self.tracks[0].0 != Some(track) {
+            self.describe(track);
+        }
+        self.buffer.extend_from_slice(self.tracks[0].1.as_bytes());
+        self
     }
 
-    #[inline]
+    fn describe(&mut self, track: Track) {
+        let (known, json) = &mut self.tracks[0];
+        *known = Some(track);
+        json.clear();
+        json.extend([
+            ",\"pid\":",
+            itoa::Buffer::new().format(track.pid),
+            ",\"tid\":",
+            itoa::Buffer::new().format(track.tid),
+        ]);
+    }
+
+    #[inline(always)]
     fn close(&mut self, ending: &str) -> io::Result<()> {
         self.raw(ending);
         if self.buffer.len() >= BUFFER_BYTES {
@@ -62,10 +109,26 @@ impl<'a> Chrome<'a> {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self, text: &str) -> io::Result<&mut Self> {
-        serde_json::to_writer(&mut self.buffer, text)?;
-        Ok(self)
+        if text.bytes().fold(false, |found, byte| found | NEEDS_ESCAPE[usize::from(byte)]) {
+            serde_json::to_writer(&mut self.buffer, text)?;
+            return Ok(self);
+        }
+        Ok(self.raw("\"").raw(text).raw("\""))
+    }
+
+    fn constant(&mut self, ty: &str, number: u64, value: Value) -> &mut Self {
+        if self.constants.len() > MAX_CONSTANTS {
+            self.constants.clear();
+        }
+        let types = self.constants.entry(number).or_default();
+        let index = types.iter().position(|(known, _)| known == ty).unwrap_or_else(|| {
+            types.push((ty.into(), serde_json::Value::from(value.to_string()).to_string()));
+            types.len() - 1
+        });
+        self.buffer.extend_from_slice(types[index].1.as_bytes());
+        self
     }
 
     #[inline]
@@ -76,9 +139,12 @@ impl<'a> Chrome<'a> {
             Value::Bool(truth) => self.raw(if truth { "true" } else { "false" }),
             Value::Text(text) => self.string(text)?,
             Value::Address(address) => {
-                let digits = (u64::BITS - (address | 1).leading_zeros()).div_ceil(4);
-                let digit = |place: u32| b"0123456789abcdef"[(address >> (4 * place) & 15) as usize];
-                self.raw("\"0x").buffer.extend((0..digits).rev().map(digit));
+                let unused = (address | 1).leading_zeros() / 4;
+                let digit = |place: usize| {
+                    b"0123456789abcdef"[(address << (4 * unused) >> (60 - 4 * place) & 15) as usize]
+                };
+                self.raw("\"0x").buffer.extend_from_slice(&std::array::from_fn::<_, 16, _>(digit));
+                self.buffer.truncate(self.buffer.len() - unused as usize);
                 self.raw("\"")
             }
             Value::Sizes(sizes) => {
@@ -88,18 +154,13 @@ impl<'a> Chrome<'a> {
                 }
                 self.raw("]")
             }
-            Value::Enum(..) | Value::Flags(..) => {
-                self.text.clear();
-                std::fmt::write(&mut self.text, format_args!("{value}")).map_err(io::Error::other)?;
-                serde_json::to_writer(&mut self.buffer, &self.text)?;
-                self
-            }
+            Value::Enum(ty, number) | Value::Flags(ty, number) => self.constant(ty, number, value),
         };
         Ok(())
     }
 
     fn metadata(&mut self, track: Track, what: &str, key: &str, value: Value) -> io::Result<()> {
-        self.open("M", track)
+        self.open(b'M', track)
             .raw(",\"name\":")
             .string(what)?
             .raw(",\"args\":{")
@@ -113,6 +174,7 @@ impl<'a> Chrome<'a> {
 impl Sink for Chrome<'_> {
     fn process(&mut self, pid: u32, name: &str, order: u32) -> io::Result<()> {
         let track = Track { pid, tid: pid };
+        self.first_process.get_or_insert(track);
         self.metadata(track, "process_name", "name", Value::Text(name))?;
         self.metadata(track, "process_sort_index", "sort_index", Value::Unsigned(order.into()))
     }
@@ -128,8 +190,8 @@ impl Sink for Chrome<'_> {
         arguments: impl Iterator<Item = (&'a str, Value<'a>)>,
     ) -> io::Result<()> {
         match slice.end_ns {
-            Some(end_ns) => self.open("X", slice.track).raw(",\"dur\":").time(end_ns - slice.start_ns),
-            None => self.open("i", slice.track).raw(",\"s\":\"t\""),
+            Some(end_ns) => self.open(b'X', slice.track).raw(",\"dur\":").time(end_ns - slice.start_ns),
+            None => self.open(b'i', slice.track).raw(",\"s\":\"t\""),
         };
         self.raw(",\"ts\":").time(slice.start_ns).raw(",\"cat\":").string(slice.category)?;
         self.raw(",\"name\":").string(slice.name)?.raw(",\"args\":{");
@@ -145,7 +207,7 @@ impl Sink for Chrome<'_> {
     /// Each arrow has its own id, since one call can submit many kernels.
     fn flow(&mut self, from: (Track, u64), to: (Track, u64)) -> io::Result<()> {
         self.flows += 1;
-        for (phase, (track, time_ns), ending) in [("s", from, "}"), ("f", to, ",\"bp\":\"e\"}")] {
+        for (phase, (track, time_ns), ending) in [(b's', from, "}"), (b'f', to, ",\"bp\":\"e\"}")] {
             let id = self.flows;
             self.open(phase, track).raw(",\"ts\":").time(time_ns).raw(",\"id\":").number(id);
             self.raw(",\"cat\":\"ac2g\",\"name\":\"ac2g\"").close(ending)?;
@@ -154,7 +216,7 @@ impl Sink for Chrome<'_> {
     }
 
     fn counter(&mut self, pid: u32, name: &str, time_ns: u64, value: i64) -> io::Result<()> {
-        self.open("C", Track { pid, tid: pid })
+        self.open(b'C', Track { pid, tid: pid })
             .raw(",\"ts\":")
             .time(time_ns)
             .raw(",\"name\":")
@@ -164,6 +226,13 @@ impl Sink for Chrome<'_> {
     }
 
     fn finish(mut self) -> io::Result<()> {
+        // HolisticTraceAnalysis narrows its column of correlations to fit the largest, and then fails
+        // if a row's number doesn't fit there. It takes this for an event; Perfetto ignores it.
+        if let Some(track) = self.first_process {
+            self.open(b'M', track)
+                .raw(",\"ts\":0.0,\"dur\":0.0,\"cat\":\"__metadata\",\"name\":\"widest_correlation\"");
+            self.raw(",\"args\":{\"correlation\":").number(i32::MAX).close("}}")?;
+        }
         self.raw("\n]}\n");
         self.out.write_all(&self.buffer)
     }

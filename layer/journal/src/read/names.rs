@@ -26,6 +26,10 @@ pub struct Function {
 impl Function {
     fn new(entry: catalogue::Function) -> Option<Function> {
         let catalogue::Function { number, name, api, submits, fields } = entry;
+        // Empty fields would let a few bytes of record stand for any amount of output.
+        if fields.iter().any(|field| field.bytes < 4) {
+            return None;
+        }
         let offset_of = |wanted: fn(&Field) -> bool| {
             Some(fields[..fields.iter().position(wanted)?].iter().map(|field| usize::from(field.bytes)).sum())
         };

@@ -1,12 +1,12 @@
 //! The names of kernels, by handle, as numbers of the journal's texts.
 
+use super::table::Table;
 use crate::write::Journal;
-use dashmap::DashMap;
 use offtrace_api::{Api, FunctionId, Handle, Ptr, Word, cl, cuda, ur};
 use offtrace_core::query::opencl;
 use offtrace_core::query::ur as ur_query;
 use offtrace_core::{Call, Outcome};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -55,7 +55,7 @@ pub struct KernelCache {
 
 #[derive(Default)]
 pub struct Kernels {
-    names: DashMap<(Api, Word), u32, FxBuildHasher>,
+    names: Table<u32>,
     /// Goes up when a handle loses or changes its name.
     generation: AtomicU64,
 }

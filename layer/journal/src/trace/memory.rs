@@ -1,12 +1,11 @@
 //! Counts the bytes that a program has allocated through each API, and knows where pointers lead.
 
-use dashmap::DashMap;
+use super::table::Table;
 use dashmap::mapref::entry::Entry;
 use offtrace_api::{Api, FunctionId, Kind, Returns, Word, cl};
 use offtrace_core::query::opencl::{OpenCl, Subject};
 use offtrace_core::{Call, Direction, Event, Outcome};
 use parking_lot::RwLock;
-use rustc_hash::FxBuildHasher;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -103,7 +102,7 @@ pub struct Allocation {
 
 #[derive(Default)]
 pub struct Memory {
-    allocations: DashMap<(Api, Word), Allocation, FxBuildHasher>,
+    allocations: Table<Allocation>,
     /// The sizes of the allocations that are device pointers, by start.
     device_pointers: RwLock<BTreeMap<(Api, Word), u64>>,
     in_use: [AtomicI64; COUNTERS.len()],

@@ -5,6 +5,7 @@ mod device;
 mod kernels;
 mod memory;
 mod plan;
+mod table;
 mod threads;
 mod window;
 
@@ -70,7 +71,7 @@ impl Trace {
             journal,
             kernels: Kernels::default(),
             memory: Memory::default(),
-            devices: Devices::new(),
+            devices: Devices::default(),
             exports_at_exit: !settings::is_under_run(),
         })
     }

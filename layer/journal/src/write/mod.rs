@@ -147,8 +147,8 @@ impl Journal {
     fn segment_size(&self, written: u64) -> u64 {
         let share = self.max_size.map_or(MAPPED_BYTES, |max| MAPPED_BYTES.min(max / 8));
         let share = share / u64::from(self.lanes.load(Ordering::Relaxed).max(1));
-        (written / 2).max(4 * MIN_SEGMENT).min(share).clamp(MIN_SEGMENT, MAX_SEGMENT) / MIN_SEGMENT
-            * MIN_SEGMENT
+        let size = (written / 2).max(4 * MIN_SEGMENT).min(share).clamp(MIN_SEGMENT, MAX_SEGMENT);
+        size - size % if size < segment::HUGE_PAGE { MIN_SEGMENT } else { segment::HUGE_PAGE }
     }
 
     /// Accounts for `bytes` more, and removes the oldest segments while that is over the cap.

@@ -7,6 +7,8 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
+pub const HUGE_PAGE: u64 = 2 << 20;
+
 /// A segment. No descriptor stays open for it.
 pub struct Segment {
     pub path: PathBuf,
@@ -32,6 +34,10 @@ impl Segment {
             return Err(io::Error::from_raw_os_error(error));
         }
         let mut segment = Segment { path, map: MmapRaw::map_raw(&file)? };
+        if size.is_multiple_of(HUGE_PAGE) {
+            // One fault then serves 60,000 calls, where the file system can. It is only a hint.
+            _ = segment.map.advise(memmap2::Advice::HugePage);
+        }
         let bytes = segment.header();
         format::put(bytes, header::VERSION, format::VERSION.to_le_bytes());
         format::put(bytes, header::CALLS_BEFORE, calls_before.to_le_bytes());

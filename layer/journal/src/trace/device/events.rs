@@ -65,6 +65,12 @@ impl Events {
 
     /// Asks, and never waits.
     pub fn progress(self, event: Handle) -> Progress {
+        // OpenCL gives no times until a command is complete, which saves asking for its state.
+        if self.api == Api::OpenCl
+            && let Some(times) = self.times(event)
+        {
+            return Progress::Done(times);
+        }
         // Both APIs count down to zero through running, submitted and queued; all else is a failure.
         let status = self.info::<i32>(
             event,
@@ -79,8 +85,8 @@ impl Events {
     }
 
     fn times(self, event: Handle) -> Option<Times> {
-        let start = self.time(event, cl::CL_PROFILING_COMMAND_START, ur::UR_PROFILING_INFO_COMMAND_START)?;
         let end = self.time(event, cl::CL_PROFILING_COMMAND_END, ur::UR_PROFILING_INFO_COMMAND_END)?;
+        let start = self.time(event, cl::CL_PROFILING_COMMAND_START, ur::UR_PROFILING_INFO_COMMAND_START)?;
         let queued = self.time(event, cl::CL_PROFILING_COMMAND_QUEUED, ur::UR_PROFILING_INFO_COMMAND_QUEUED);
         (start <= end).then_some(Times { queued: queued.filter(|&queued| queued <= start), start, end })
     }

@@ -160,8 +160,8 @@ pub fn profiling_info(call: &Call, next: Next, is_hidden: impl FnOnce(Handle) ->
     Outcome::of(not_available)
 }
 
-/// Whether the call asks for an object's reference count.
-pub fn is_reference_count(call: &Call, name: u32) -> bool {
+/// Whether a query is for the property `name`.
+pub fn asks_for(call: &Call, name: u32) -> bool {
     call.words()[NAME] as u32 == name
 }
 

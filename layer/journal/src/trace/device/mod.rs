@@ -7,20 +7,22 @@ mod command;
 mod events;
 mod hiding;
 mod queue;
+mod role;
+
+pub use role::Role;
 
 use super::memory::Memory;
 use super::pointer;
-use crate::signature::Activity;
+use super::table::Table;
 use command::Command;
-use dashmap::DashMap;
 use events::Events;
 use hiding::Profiling;
-use offtrace_api::{Api, FunctionId, Handle, Word, cl, ur};
+use offtrace_api::{Api, Handle, Passed, Ptr, Word, ur};
 use offtrace_core::query::ur::{Subject, Ur};
 use offtrace_core::{Call, DeviceWork, Next, Outcome};
 use parking_lot::Mutex;
-use queue::{Depth, Device, Pending, Queue};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use queue::{Depth, Device, LONG_BACKLOG, Pending, Queue};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -29,55 +31,6 @@ const SWEEP_NS: u64 = 50_000_000;
 
 /// Records finished work, with the number of its name.
 pub type RecordWork<'a> = &'a dyn Fn(&DeviceWork, u32);
-
-/// What a function has to do with timing.
-#[derive(Clone, Copy)]
-pub enum Role {
-    /// It gives UR devices: an array in its fourth word, whose capacity is the third.
-    ListsDevices,
-    CreatesQueue,
-    Enqueues(Command),
-    /// It waits for, or lets go of, the queue in its first word.
-    DrainsQueue,
-    /// It waits for the events in its first two words.
-    WaitsForEvents,
-    /// It may end a context, which our events must not keep alive.
-    ReleasesContext,
-    /// It starts or ends the capture of a UR queue, whose commands meanwhile don't run.
-    Captures(bool),
-    QueueInfo,
-    EventInfo,
-    ProfilingInfo,
-    /// It is a query in which this name asks for a reference count that our events add to.
-    CountInfo(u32),
-}
-
-impl Role {
-    pub fn of(function: FunctionId, activity: Activity) -> Option<Role> {
-        Some(match function.name() {
-            _ if function.api() == Api::Cuda => return None,
-            "urDeviceGet" | "urDeviceGetSelected" | "urDevicePartition" => Role::ListsDevices,
-            "clCreateCommandQueue"
-            | "clCreateCommandQueueWithProperties"
-            | "clCreateCommandQueueWithPropertiesKHR"
-            | "urQueueCreate"
-            | "urQueueCreateWithNativeHandle" => Role::CreatesQueue,
-            "clFinish" | "clReleaseCommandQueue" | "urQueueFinish" | "urQueueRelease" => Role::DrainsQueue,
-            "clWaitForEvents" | "urEventWait" => Role::WaitsForEvents,
-            "clReleaseContext" | "urContextRelease" | "urAdapterRelease" | "urLoaderTearDown" => {
-                Role::ReleasesContext
-            }
-            "urQueueBeginGraphCaptureExp" | "urQueueBeginCaptureIntoGraphExp" => Role::Captures(true),
-            "urQueueEndGraphCaptureExp" => Role::Captures(false),
-            "clGetCommandQueueInfo" | "urQueueGetInfo" => Role::QueueInfo,
-            "clGetEventInfo" | "urEventGetInfo" => Role::EventInfo,
-            "clGetEventProfilingInfo" | "urEventGetProfilingInfo" => Role::ProfilingInfo,
-            "clGetContextInfo" => Role::CountInfo(cl::CL_CONTEXT_REFERENCE_COUNT),
-            "urContextGetInfo" => Role::CountInfo(ur::UR_CONTEXT_INFO_REFERENCE_COUNT),
-            _ => Role::Enqueues(Command::of(function, activity)?),
-        })
-    }
-}
 
 /// A command that was enqueued, with an event that we hold.
 pub struct Timed {
@@ -95,14 +48,16 @@ pub struct Submitted {
     pub end_ns: u64,
 }
 
+#[derive(Default)]
 pub struct Devices {
     /// A queue stays until its handle is used again: its events may outlive it.
-    queues: DashMap<(Api, Word), Arc<Queue>, FxBuildHasher>,
+    queues: Table<Arc<Queue>>,
     devices: Mutex<FxHashMap<(Api, Word), Arc<Device>>>,
     /// The UR devices that the program was given.
     ur_devices: Mutex<FxHashSet<Word>>,
     capturing: Mutex<FxHashSet<Word>>,
     has_captured: AtomicBool,
+    has_early_callbacks: AtomicBool,
     has_queues: [AtomicBool; 3],
     queue_count: AtomicU64,
     swept_ns: AtomicU64,
@@ -110,23 +65,6 @@ pub struct Devices {
 }
 
 impl Devices {
-    pub fn new() -> Devices {
-        let (devices, ur_devices, capturing, has_captured, has_queues, queue_count, swept_ns, lost) =
-            Default::default();
-        let queues = DashMap::with_hasher_and_shard_amount(FxBuildHasher, 32);
-        Devices {
-            queues,
-            devices,
-            ur_devices,
-            capturing,
-            has_captured,
-            has_queues,
-            queue_count,
-            swept_ns,
-            lost,
-        }
-    }
-
     /// Forwards a call. A command is timed only if its call `is_recorded`.
     pub fn forward(
         &self,
@@ -137,38 +75,39 @@ impl Devices {
         record: RecordWork,
     ) -> (Outcome, Option<Timed>) {
         let (api, first) = (call.api(), call.words().first().copied().unwrap_or(0));
-        let outcome = match role {
+        match role {
             Role::Enqueues(command) if is_recorded => return self.enqueue(command, call, next),
-            Role::CreatesQueue => self.create_queue(call, next),
-            Role::ProfilingInfo => hiding::profiling_info(call, next, |queue| {
-                self.queue(api, queue.0 as Word).is_some_and(|queue| queue.hidden.is_some())
-            }),
-            Role::QueueInfo => {
-                let count = if api == Api::Ur {
-                    ur::UR_QUEUE_INFO_REFERENCE_COUNT
-                } else {
-                    cl::CL_QUEUE_REFERENCE_COUNT
+            Role::CreatesQueue => return (self.create_queue(call, next), None),
+            Role::ProfilingInfo if self.times_any(api) => {
+                let is_hidden = |queue: Handle| {
+                    self.queue(api, queue.0 as Word).is_some_and(|queue| queue.hidden.is_some())
                 };
-                if hiding::is_reference_count(call, count) {
+                return (hiding::profiling_info(call, next, is_hidden), None);
+            }
+            Role::QueueInfo(count) => {
+                if hiding::asks_for(call, count) && self.may_look(call) {
                     self.collect(api, first, record);
                 }
-                match self.queue(api, first).as_ref().and_then(|queue| queue.hidden.as_ref()) {
-                    Some(given) => hiding::queue_info(call, next, given),
-                    None => next.run(),
+                if let Some(given) = self.queue(api, first).as_ref().and_then(|queue| queue.hidden.as_ref()) {
+                    return (hiding::queue_info(call, next, given), None);
                 }
             }
-            Role::DrainsQueue if call.function().name().contains("Release") => {
-                self.collect(api, first, record);
-                next.run()
+            // In both APIs, zero is the state of a completed command.
+            Role::SetsCallback if call.words()[1] != 0 => {
+                self.has_early_callbacks.store(true, Ordering::Relaxed)
             }
-            Role::CountInfo(name) if !hiding::is_reference_count(call, name) => next.run(),
-            Role::CountInfo(_) | Role::ReleasesContext => {
+            Role::ReleasesQueue if self.may_look(call) => self.collect(api, first, record),
+            Role::ContextInfo(count) if !hiding::asks_for(call, count) => {}
+            Role::ContextInfo(_) | Role::ReleasesContext if self.may_look(call) => {
+                self.collect_all(Depth::Front, record)
+            }
+            Role::TearsDown => {
                 self.collect_all(Depth::Front, record);
-                next.run()
+                self.queues.retain(|key, queue| key.0 != Api::Ur || queue.pending() == 0);
             }
-            _ => next.run(),
-        };
-        (outcome, None)
+            _ => {}
+        }
+        (next.run(), None)
     }
 
     /// Takes a command that [`Devices::forward`] has enqueued.
@@ -182,10 +121,13 @@ impl Devices {
     ) {
         let Timed { queue, command, event } = timed;
         let (kind, bytes) = command.work(call, memory);
-        if queue.push(Pending { event, call: call.id(), kind, bytes, submitted }) || command.blocks(call) {
+        let is_due = queue.push(Pending { event, call: call.id(), kind, bytes, submitted });
+        // A program that never waits must not make the backlog grow for ever.
+        let is_pressing = || call.parent().is_none() && queue.pending() > LONG_BACKLOG;
+        if command.blocks(call) || is_due && (self.may_look(call) || is_pressing()) {
             queue.collect(Depth::Front, record, &self.lost);
         }
-        if submitted.end_ns > self.swept_ns.load(Ordering::Relaxed) + SWEEP_NS {
+        if submitted.end_ns > self.swept_ns.load(Ordering::Relaxed) + SWEEP_NS && self.may_look(call) {
             self.swept_ns.store(submitted.end_ns, Ordering::Relaxed);
             self.collect_all(Depth::Front, record);
         }
@@ -196,8 +138,9 @@ impl Devices {
         let (api, first, events) = (call.api(), call.words().first().copied().unwrap_or(0), Events::of(call));
         match role {
             Role::ListsDevices => self.learn_ur_devices(call),
-            Role::DrainsQueue => self.collect(api, first, record),
-            Role::WaitsForEvents if !self.times_any(api) => {}
+            Role::Finishes => self.collect(api, first, record),
+            Role::Maps if self.may_look(call) => self.collect(api, first, record),
+            Role::WaitsForEvents | Role::EventInfo(_) if !self.times_any(api) => {}
             Role::WaitsForEvents => {
                 let mut last = Handle::NULL;
                 for queue in pointer::<Handle>(call, 1).iter(first as usize).map(|event| events.queue(event))
@@ -207,13 +150,8 @@ impl Devices {
                     }
                 }
             }
-            Role::EventInfo => {
-                let count = if api == Api::Ur {
-                    ur::UR_EVENT_INFO_REFERENCE_COUNT
-                } else {
-                    cl::CL_EVENT_REFERENCE_COUNT
-                };
-                if hiding::is_reference_count(call, count)
+            Role::EventInfo(count) => {
+                if hiding::asks_for(call, count)
                     && let Some(queue) = self.queue(api, events.queue(Handle(first as usize)).0 as Word)
                 {
                     hiding::discount_reference(call, &queue);
@@ -250,6 +188,15 @@ impl Devices {
         self.queues.get(&(api, handle)).map(|queue| Arc::clone(&queue))
     }
 
+    /// Whether a call that is not a wait may ask about events. A driver can hold an event's lock
+    /// while it calls back, as PoCL does before the event is complete; callbacks may enqueue, but
+    /// may not wait.
+    fn may_look(&self, call: &Call) -> bool {
+        let is_in_callback =
+            call.ancestry().skip(1).any(|above| above.api() == call.api() || above.api() == Api::OpenCl);
+        !is_in_callback && !self.has_early_callbacks.load(Ordering::Relaxed)
+    }
+
     fn times_any(&self, api: Api) -> bool {
         self.has_queues[api as usize].load(Ordering::Relaxed)
     }
@@ -279,8 +226,7 @@ impl Devices {
             unsafe { hiding::run_replacing(next, at, (&raw mut event).expose_provenance() as Word) }
         } else {
             // SAFETY: the word is the pointer through which the driver stores the event.
-            let given: offtrace_api::Ptr<Handle> =
-                unsafe { offtrace_api::Passed::from_word(next.words()[at]) };
+            let given: Ptr<Handle> = unsafe { Passed::from_word(next.words()[at]) };
             let outcome = next.run();
             let made = outcome.is_success().then(|| given.read()).flatten();
             event = made.filter(|&made| !made.is_null() && events.retain(made)).unwrap_or_default();

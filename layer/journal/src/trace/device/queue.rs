@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 const LOOK_EVERY: u32 = 64;
 const LOOK_AFTER_NS: u64 = 2_000_000;
 /// With a longer backlog, pending commands go to the back, so that none holds up the rest for ever.
-const LONG_BACKLOG: usize = 4096;
+pub const LONG_BACKLOG: usize = 4096;
 
 /// A device, and how far the host's clock is ahead of its own.
 pub struct Device {
