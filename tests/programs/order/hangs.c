@@ -62,6 +62,22 @@ static void two_threads(void) {
     pthread_join(thread, NULL);
 }
 
+static void *finish(void *queue) {
+    clFinish(queue); // <- joined: hang
+    return NULL;
+}
+
+static void joined(void) {
+    pthread_t thread;
+    cl_event gate = new_gate();
+    fill(a, buffer, gate);
+    pthread_create(&thread, NULL, finish, a);
+    if (!fixed) pthread_join(thread, NULL);
+    usleep(300000);
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    pthread_join(thread, NULL);
+}
+
 static void CL_CALLBACK set_gate(cl_event event, cl_int state, void *gate) {
     usleep(100000);
     clSetUserEventStatus(gate, CL_COMPLETE);
@@ -97,6 +113,6 @@ static void slow(void) {
 int main(int argc, char **argv) {
     set_up(argc, argv);
     CASE(never_set), CASE(blocking_read), CASE(released_unset), CASE(setter_leaves), CASE(two_threads);
-    CASE(cycle), CASE(slow);
+    CASE(joined), CASE(cycle), CASE(slow);
     return 64;
 }

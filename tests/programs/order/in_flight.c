@@ -9,12 +9,19 @@ static void changed(void) {
     source[COUNT / 3] = 1;
 }
 
+static void change_one_byte(size_t size, size_t byte) {
+    char *data = calloc(size, 1);
+    clEnqueueWriteBuffer(a, clCreateBuffer(context, 0, size, NULL, NULL), fixed, 0, size, data, 0, NULL, NULL);
+    data[byte] = 1;
+}
+
 static void large_changed(void) {
-    enum { LARGE = 8 << 20 };
-    char *data = calloc(LARGE, 1);
-    cl_mem large = clCreateBuffer(context, 0, LARGE, NULL, NULL);
-    clEnqueueWriteBuffer(a, large, fixed, 0, LARGE, data, 0, NULL, NULL); // <- large_changed: host-buffer-changed
-    data[LARGE - 1] = 1;
+    change_one_byte(1 << 20, 12345); // <- large_changed: host-buffer-changed
+}
+
+// This one is only sampled.
+static void huge_changed(void) {
+    change_one_byte(32 << 20, (32 << 20) - 1); // <- huge_changed: host-buffer-changed
 }
 
 static void target_freed(void) {
@@ -85,6 +92,6 @@ static void forked(void) {
 int main(int argc, char **argv) {
     set_up(argc, argv);
     CASE(changed), CASE(large_changed), CASE(target_freed), CASE(source_unmapped), CASE(round_trip);
-    CASE(staged_through_mapping), CASE(svm_freed), CASE(released_early), CASE(forked);
+    CASE(staged_through_mapping), CASE(svm_freed), CASE(huge_changed), CASE(released_early), CASE(forked);
     return 64;
 }

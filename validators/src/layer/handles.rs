@@ -1,7 +1,7 @@
 //! The check, from each function's parameter metadata, that no argument is a dead handle.
 
 use crate::model::{Class, Model, Obj};
-use offtrace_api::{FunctionId, Handle, Kind, Returns};
+use offtrace_api::{FunctionId, Handle, Kind, Returns, Status};
 use offtrace_core::query::host;
 use offtrace_core::{Call, Outcome, Rule};
 
@@ -14,6 +14,14 @@ struct Input {
     /// For a list, the position of its length.
     length: Option<usize>,
     ty: &'static str,
+    refusal: Option<Status>,
+}
+
+/// An argument that is a dead object.
+pub(super) struct Dead {
+    pub object: Obj,
+    /// What to refuse it with, if not its class's status.
+    pub refusal: Option<Status>,
 }
 
 /// Where one function takes and gives objects.
@@ -26,7 +34,7 @@ pub(super) struct Handles {
 }
 
 impl Handles {
-    pub fn of(function: FunctionId, classes: &[&'static Class]) -> Handles {
+    pub fn of(function: FunctionId, classes: &[&'static Class], refusals: &[(&str, Status)]) -> Handles {
         let info = function.info();
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for (position, param) in info.params.iter().enumerate() {
@@ -37,9 +45,10 @@ impl Handles {
                 continue;
             }
             let length = position.checked_sub(1).filter(|&before| is_length(&info.params[before]));
+            let refusal = refusals.iter().find(|(name, _)| *name == param.name).map(|(_, status)| *status);
             match param.kind {
-                Kind::Handle => inputs.push(Input { position, length: None, ty }),
-                Kind::Handles if length.is_some() => inputs.push(Input { position, length, ty }),
+                Kind::Handle => inputs.push(Input { position, length: None, ty, refusal }),
+                Kind::Handles if length.is_some() => inputs.push(Input { position, length, ty, refusal }),
                 Kind::HandleOut if length.is_none() => outputs.push(position),
                 _ => {}
             }
@@ -61,10 +70,10 @@ impl Handles {
 
     /// The first argument that is a dead object.
     #[inline]
-    pub fn find_dead(&self, model: &Model, call: &Call) -> Option<Obj> {
+    pub fn find_dead(&self, model: &Model, call: &Call) -> Option<Dead> {
         self.inputs.iter().find_map(|input| {
             let dead =
-                |handle| model.objects.may_be_dead(handle).then(|| dead(model, handle, input.ty)).flatten();
+                |handle| model.objects.may_be_dead(handle).then(|| dead(model, handle, input)).flatten();
             match input.length {
                 None => dead(Handle(call.words()[input.position] as usize)),
                 Some(length) => {
@@ -89,6 +98,8 @@ fn is_length(param: &offtrace_api::Param) -> bool {
 }
 
 #[cold]
-fn dead(model: &Model, handle: Handle, ty: &str) -> Option<Obj> {
-    model.objects.get(handle).filter(|object| object.is_dead() && object.class.ty == ty)
+fn dead(model: &Model, handle: Handle, input: &Input) -> Option<Dead> {
+    let object =
+        model.objects.get(handle).filter(|object| object.is_dead() && object.class.ty == input.ty)?;
+    Some(Dead { object, refusal: input.refusal })
 }

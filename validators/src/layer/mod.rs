@@ -4,10 +4,10 @@
 mod handles;
 mod table;
 
-pub use table::{Judge, Table};
+pub use table::{Condition, Judge, Table};
 
-use crate::model::{Cx, Fault, Group, Groups, Handler, Model, Obj, Shared};
-use handles::Handles;
+use crate::model::{Cx, Fault, Group, Groups, Handler, Model, Shared};
+use handles::{Dead, Handles};
 use offtrace_api::{Api, FunctionId, Status};
 use offtrace_core::{Call, Layer, Native, Next, Outcome, Process, Rule, Severity};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,8 +15,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// One API's model, and how its module judges what the generic rules see.
 struct Rules {
     model: Model,
-    /// Whether this is a forked child that has yet to be told so.
-    is_forked: AtomicBool,
+    is_forked: bool,
+    /// For each severity, whether this forked child has been told.
+    told_of_fork: [AtomicBool; 3],
     failures: fn(&Cx, Status) -> Option<Severity>,
     after_fork: Judge,
     after_teardown: Judge,
@@ -27,6 +28,7 @@ struct Entry {
     rules: &'static Rules,
     handles: Handles,
     handlers: Vec<Handler>,
+    condition: Option<Condition>,
     is_ignored: bool,
 }
 
@@ -46,7 +48,8 @@ impl Validator {
             register(api, &mut table);
             let rules: &'static Rules = Box::leak(Box::new(Rules {
                 model: Model::new(api, process, groups, shared, table.state),
-                is_forked: AtomicBool::new(process.inherited(api)),
+                is_forked: process.inherited(api),
+                told_of_fork: Default::default(),
                 failures: table.failures,
                 after_fork: table.after_fork,
                 after_teardown: table.after_teardown,
@@ -56,9 +59,16 @@ impl Validator {
                 let first = table.handlers.partition_point(|(other, _)| *other < function.base());
                 let own = table.handlers[first..].iter().take_while(|(other, _)| *other == function.base());
                 let handlers = own.map(|(_, handler)| *handler).collect();
-                let (handles, is_ignored) =
-                    (Handles::of(function, &table.classes), table.ignored.contains(&function.base()));
-                entries.push((function, Entry { rules, handles, handlers, is_ignored }));
+                let (handles, is_ignored) = (
+                    Handles::of(function, &table.classes, &table.refusals),
+                    table.ignored.contains(&function.base()),
+                );
+                let condition = table
+                    .conditions
+                    .iter()
+                    .find(|(other, _)| *other == function.base())
+                    .map(|(_, condition)| *condition);
+                entries.push((function, Entry { rules, handles, handlers, condition, is_ignored }));
             }
             apis.push(rules);
         }
@@ -86,7 +96,8 @@ impl Layer for Validator {
         let entry = &self.entries[call.function().index()];
         let rules = entry.rules;
         let dead = entry.handles.find_dead(&rules.model, call);
-        let outcome = if dead.is_none() && entry.handlers.is_empty() && !rules.is_out_of_time() {
+        let is_idle = entry.handlers.is_empty() || entry.condition.is_some_and(|holds| !holds(call.words()));
+        let outcome = if dead.is_none() && is_idle && !rules.is_out_of_time() {
             next.run()
         } else {
             entry.run(call, next, dead)
@@ -106,13 +117,13 @@ impl Layer for Validator {
 
 impl Entry {
     #[inline(never)]
-    fn run(&self, call: &Call, next: Next, dead: Option<Obj>) -> Outcome {
+    fn run(&self, call: &Call, next: Next, dead: Option<Dead>) -> Outcome {
         let cx = Cx::new(&self.rules.model, call, &self.handlers, next);
         if self.rules.is_out_of_time() {
             self.rules.check_time(&cx);
         }
-        if let Some(dead) = dead {
-            cx.settle(Err(cx.refuse_dead(&dead, self.handles.rule)));
+        if let Some(Dead { object, refusal }) = dead {
+            cx.settle(Err(cx.refuse_dead(&object, self.handles.rule).with_status(refusal)));
         }
         cx.forward()
     }
@@ -121,15 +132,16 @@ impl Entry {
 impl Rules {
     #[inline]
     fn is_out_of_time(&self) -> bool {
-        self.is_forked.load(Ordering::Relaxed) | self.model.torn_down.load(Ordering::Relaxed)
+        self.is_forked | self.model.torn_down.load(Ordering::Relaxed)
     }
 
     #[cold]
     fn check_time(&self, cx: &Cx) {
         let (function, title) = (cx.call.function().base(), self.model.api.title());
-        if !cx.is_beneath()
+        if self.is_forked
+            && !cx.is_beneath()
             && let Some(severity) = (self.after_fork)(function)
-            && self.is_forked.swap(false, Ordering::Relaxed)
+            && !self.told_of_fork[severity as usize].swap(true, Ordering::Relaxed)
         {
             let message = format!("is called in a forked child of a process that had already used {title}");
             let help = format!(

@@ -1,12 +1,15 @@
 //! The table in which an API's module says what runs for each function.
 
 use crate::model::{Checked, Class, Cx, Group, Groups, Handler};
-use offtrace_api::{Api, Args, FunctionId, Handle, Status};
+use offtrace_api::{Api, Args, FunctionId, Handle, Status, Word};
 use offtrace_core::Severity;
 use std::any::Any;
 
 /// Says how bad it is to call a function in some state; `None` if it is harmless.
 pub type Judge = fn(FunctionId) -> Option<Severity>;
+
+/// Says, from a call's arguments, whether its handlers have anything to do.
+pub type Condition = fn(&[Word]) -> bool;
 
 /// One API's rules.
 ///
@@ -18,6 +21,8 @@ pub struct Table {
     groups: Groups,
     pub(super) handlers: Vec<(FunctionId, Handler)>,
     pub(super) classes: Vec<&'static Class>,
+    pub(super) refusals: Vec<(&'static str, Status)>,
+    pub(super) conditions: Vec<(FunctionId, Condition)>,
     pub(super) ignored: Vec<FunctionId>,
     pub(super) state: Box<dyn Any + Send + Sync>,
     pub(super) failures: fn(&Cx, Status) -> Option<Severity>,
@@ -32,6 +37,8 @@ impl Table {
             groups,
             handlers: Vec::new(),
             classes: Vec::new(),
+            refusals: Vec::new(),
+            conditions: Vec::new(),
             ignored: Vec::new(),
             state: Box::new(()),
             failures: |_, _| Some(Severity::Error),
@@ -79,6 +86,11 @@ impl Table {
         self.classes.push(class);
     }
 
+    /// A dead handle in any parameter of this name is refused with `status`, not with its class's.
+    pub fn refuses(&mut self, parameter: &'static str, status: Status) {
+        self.refusals.push((parameter, status));
+    }
+
     /// `function` retains its first argument.
     pub fn retains(&mut self, function: FunctionId, class: &'static Class) {
         self.on_function(function, move |cx| cx.retain(first_handle(cx), class));
@@ -100,6 +112,12 @@ impl Table {
         }
     }
 
+    /// The handlers of `function` run only for the calls whose arguments `condition` accepts. That keeps
+    /// the other calls of a cheap query cheap.
+    pub fn only_when(&mut self, function: FunctionId, condition: Condition) {
+        self.conditions.push((function.base(), condition));
+    }
+
     /// The layer never sees these functions, not even their failures, and so costs them nothing.
     pub fn ignores(&mut self, functions: impl IntoIterator<Item = FunctionId>) {
         self.ignored.extend(functions);
@@ -117,7 +135,7 @@ impl Table {
     }
 
     /// Says which functions are a `use-after-fork` in the child of a process that had used the API.
-    /// By default none is. The first such call is reported, before it is forwarded.
+    /// By default none is. Only the first such call of each severity is reported, before it is forwarded.
     pub fn after_fork(&mut self, judge: Judge) {
         self.after_fork = judge;
     }

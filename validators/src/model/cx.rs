@@ -18,6 +18,12 @@ pub(crate) type Handler = &'static (dyn Fn(&Cx) -> Checked + Send + Sync);
 #[derive(Clone, Copy, Debug)]
 pub struct Refusal(pub(super) Option<Status>);
 
+impl Refusal {
+    pub(crate) fn with_status(self, status: Option<Status>) -> Refusal {
+        Refusal(self.0.map(|own| status.unwrap_or(own)))
+    }
+}
+
 /// What the native calls beneath one UR call found, kept in case that call fails.
 pub(super) struct Beneath {
     call: CallId,

@@ -75,6 +75,16 @@ fn unknown_bytes_of_an_allocation_race_only_with_a_copy_of_all_of_it() {
 }
 
 #[test]
+fn a_race_is_found_among_the_many_pending_ranges_of_a_pool() {
+    let ([a, b], pool) = (streams(), buffer(1000));
+    for (stream, byte) in (0..100).map(|byte| (&a, byte)).chain([(&b, 500), (&a, 501), (&b, 3), (&a, 500)]) {
+        let span = Span::of(&pool, Region::linear(byte, 1));
+        submit(stream, |command| command.writes(span));
+    }
+    assert_eq!(verdicts(), [RACE; 2]);
+}
+
+#[test]
 fn unknown_events_and_exposed_queues_may_order_anything() {
     let ([a, b], memory) = (streams(), buffer(8));
     write(&a, &memory, &[]);

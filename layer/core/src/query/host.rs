@@ -8,7 +8,7 @@ use std::hash::Hasher;
 use std::io;
 use std::ops::Range;
 
-/// The most bytes, and the most pieces, that one [`digest`] reads.
+/// The most bytes, and the most pieces, that [`digest`] reads with one system call.
 pub const DIGEST_BYTES: usize = 16 * 1024;
 /// See [`DIGEST_BYTES`].
 pub const DIGEST_PIECES: usize = 32;
@@ -48,19 +48,24 @@ pub fn is_readable(address: u64) -> bool {
     words::<1>(address & !7) != Err(Unreadable::Unmapped)
 }
 
-/// A hash of the bytes at these addresses, as far as [`DIGEST_BYTES`] and [`DIGEST_PIECES`] go.
-pub fn digest(ranges: impl Iterator<Item = Range<u64>>) -> Result<u64, Unreadable> {
-    let (mut pieces, mut count, mut length) = ([piece(0, 0); DIGEST_PIECES], 0, 0);
-    for range in ranges.take(DIGEST_PIECES) {
-        pieces[count] = piece(range.start, ((range.end - range.start) as usize).min(DIGEST_BYTES - length));
-        length += pieces[count].iov_len;
-        count += 1;
-    }
+/// A hash of the bytes at these addresses.
+pub fn digest(mut ranges: impl Iterator<Item = Range<u64>>) -> Result<u64, Unreadable> {
     // Not from the heap, where it could take the place of the very block that the program has freed.
     let mut bytes = [0; DIGEST_BYTES];
-    gather(&pieces[..count], bytes.as_mut_ptr(), length)?;
-    let mut hasher = rustc_hash::FxHasher::default();
-    hasher.write(&bytes[..length]);
+    let (mut hasher, mut rest) = (rustc_hash::FxHasher::default(), ranges.next());
+    while rest.is_some() {
+        let (mut pieces, mut count, mut length) = ([piece(0, 0); DIGEST_PIECES], 0, 0);
+        while let Some(range) = rest.take_if(|_| count < DIGEST_PIECES && length < DIGEST_BYTES) {
+            let taken = ((range.end - range.start) as usize).min(DIGEST_BYTES - length);
+            pieces[count] = piece(range.start, taken);
+            (count, length) = (count + 1, length + taken);
+            rest = Some(range.start + taken as u64..range.end)
+                .filter(|rest| !rest.is_empty())
+                .or_else(|| ranges.next());
+        }
+        gather(&pieces[..count], bytes.as_mut_ptr(), length)?;
+        hasher.write(&bytes[..length]);
+    }
     Ok(hasher.finish())
 }
 
@@ -163,6 +168,19 @@ pub fn threads() -> io::Result<Vec<u32>> {
     Ok(threads)
 }
 
+/// The thread that `thread` waits for, if it is in `pthread_join`: that is a wait with no time limit on
+/// a shared futex which holds the other's id.
+pub fn joined_by(thread: u32) -> Option<u32> {
+    let call = std::fs::read_to_string(format!("/proc/self/task/{thread}/syscall")).ok()?;
+    let (number, arguments) = call.split_once(' ')?;
+    let mut arguments =
+        arguments.split(' ').map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+    let [_, operation, value, limit] = [(); 4].map(|()| arguments.next().flatten());
+    let waits = [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET]
+        .contains(&(operation? as i32 & !libc::FUTEX_CLOCK_REALTIME));
+    (number.parse() == Ok(libc::SYS_futex) && waits && limit? == 0).then_some(value? as u32)
+}
+
 /// Starts the thread `offtrace-NAME`, which never takes one of the program's signals.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     // SAFETY: the sets are initialised before use, and this thread's mask is put back.
@@ -183,13 +201,13 @@ mod tests {
 
     #[test]
     fn a_digest_follows_the_bytes_and_survives_a_wild_address() {
-        let mut bytes = vec![1u8; 100];
+        let mut bytes = vec![1u8; 50_000];
         let start = bytes.as_ptr().addr() as u64;
-        let before = digest(once(start..start + 100)).unwrap();
-        assert_eq!(digest(once(start..start + 100)), Ok(before));
-        bytes[99] = 2;
+        let before = digest(once(start..start + 50_000)).unwrap();
+        assert_eq!(digest(once(start..start + 50_000)), Ok(before));
+        bytes[49_999] = 2;
         std::hint::black_box(&bytes);
-        assert_ne!(digest(once(start..start + 100)), Ok(before));
+        assert_ne!(digest(once(start..start + 50_000)), Ok(before));
         assert_eq!(digest(once(8..16)), Err(Unreadable::Unmapped));
     }
 

@@ -1,7 +1,8 @@
 //! Waits that can't end, or that last too long: `hang`.
 //!
 //! A wait can't end if a user event holds it back and nobody is left to set that: the program has
-//! released the event, or all its threads are in such waits and no callback can run.
+//! released the event, or no callback can run and each of its threads is in such a wait or joins
+//! one that is.
 
 use super::gates::Gate;
 use super::{Order, Point, Points, Submitted, Wait};
@@ -135,7 +136,11 @@ impl Watchdog {
             return;
         }
         // Listed first: a thread that is gone by now has set whatever it was going to.
-        let threads = self.program_threads();
+        let mut threads = self.program_threads();
+        if let Some(threads) = &mut threads {
+            let all = threads.clone();
+            threads.retain(|&thread| host::joined_by(thread).is_none_or(|other| !all.contains(&other)));
+        }
         let mut waits = self.waits.lock();
         let is_stuck =
             |thread: &u32| waits.iter().any(|waiting| waiting.origin.thread == *thread && waiting.is_stuck());
@@ -235,8 +240,7 @@ impl Waiting {
         }
         let mut links: Vec<_> =
             commands.iter().map(|command| (command.to_string(), command.origin)).collect();
-        links
-            .extend(gate.map(|gate| (format!("user {}", gate.name).replace("user user", "user"), gate.made)));
+        links.extend(gate.map(|gate| (format!("user {}", gate.name), gate.made)));
         let mut text = match (links.first(), self.subject) {
             (Some((first, _)), _) => first.clone(),
             (None, Some(subject)) => format!("{subject}, on which no command is known to be pending"),

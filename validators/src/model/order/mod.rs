@@ -5,6 +5,7 @@
 //! `submit` and `wait` are the calls that an API's rules make.
 
 mod command;
+mod digest;
 mod flush;
 mod gates;
 mod graph;

@@ -10,6 +10,8 @@ use rustc_hash::FxHashMap;
 
 /// An object remembers this many pending accesses, the newest.
 const MAX_RECORDS: usize = 128;
+/// Up to this many are always searched, so that a loop over a few ranges leaves few records.
+const FEW_RECORDS: usize = 8;
 /// This many suspected races can wait for user events to be set.
 const MAX_DEFERRED: usize = 256;
 
@@ -48,6 +50,52 @@ impl Record {
     }
 }
 
+/// The pending accesses of one object, oldest first.
+#[derive(Default)]
+struct Records {
+    list: Vec<Record>,
+    /// A command that follows them all, if one does. Whatever follows that races with none.
+    frontier: Option<Stamp>,
+}
+
+impl Records {
+    /// Adds `new`, and gives `unordered` each live record that it does not follow.
+    fn add(
+        &mut self,
+        graph: &Graph,
+        new: Record,
+        is_gated: bool,
+        mut unordered: impl FnMut(&Record, &Record),
+    ) {
+        if self.frontier.is_some_and(|frontier| !graph.is_live(frontier)) {
+            self.list.clear();
+        }
+        let mut follows_all = true;
+        // A pool that one stream works through has many records, and nothing to find among them.
+        if self.list.len() <= FEW_RECORDS
+            || !self.frontier.is_some_and(|frontier| new.point.follows(frontier))
+        {
+            self.list.retain(|old| {
+                if !graph.is_live(old.point.stamp) {
+                    return false;
+                }
+                if new.point.follows(old.point.stamp) {
+                    // What waits for a user event can come after later commands, so it stands for no other.
+                    return is_gated || !new.stands_for(old);
+                }
+                follows_all = false;
+                unordered(&new, old);
+                true
+            });
+        }
+        if self.list.len() == MAX_RECORDS {
+            self.list.drain(..MAX_RECORDS / 4);
+        }
+        self.frontier = follows_all.then_some(new.point.stamp);
+        self.list.push(new);
+    }
+}
+
 /// Two unordered commands, one of which waits for a user event. The host can still order them, by
 /// waiting for the other before it sets the event.
 struct Deferred {
@@ -58,7 +106,7 @@ struct Deferred {
 #[derive(Default)]
 pub(super) struct Races {
     /// By the object that has the bytes; under `None`, the host's memory.
-    records: FxHashMap<Option<Name>, Vec<Record>>,
+    records: FxHashMap<Option<Name>, Records>,
     /// The commands that make stream-ordered allocations.
     births: FxHashMap<Name, (Stamp, Submitted)>,
     deferred: Vec<Deferred>,
@@ -101,23 +149,16 @@ impl Races {
         let unborn =
             whole.and_then(|whole| self.check_born(graph, current, whole, access.verb(), access.severity()));
         let records = self.records.entry(whole.map(|whole| whole.name)).or_default();
-        // A command that waits for a user event can come after later ones, so it stands for no other.
         let is_gated = graph.is_gated(&new.point);
         let mut race: Option<Fault> = None;
-        records.retain(|old| {
-            if !graph.is_live(old.point.stamp) {
-                return false;
-            }
-            if new.point.follows(old.point.stamp) {
-                return is_gated || !new.stands_for(old);
-            }
+        records.add(graph, new, is_gated, |new, old| {
             let is_deferred = is_gated || graph.is_gated(&old.point);
             let is_news = match is_deferred {
                 true => self.deferred.len() < MAX_DEFERRED,
-                false => race.as_ref().is_none_or(|race| race.severity < severity(&new, old)),
+                false => race.as_ref().is_none_or(|race| race.severity < severity(new, old)),
             };
             if is_news && new.clashes(old) {
-                let fault = describe(current, access, &new, old);
+                let fault = describe(current, access, new, old);
                 match is_deferred {
                     true => {
                         self.deferred.push(Deferred { pair: [old.point.clone(), new.point.clone()], fault })
@@ -125,18 +166,15 @@ impl Races {
                     false => race = Some(fault),
                 }
             }
-            true
         });
-        if records.len() == MAX_RECORDS {
-            records.drain(..MAX_RECORDS / 4);
-        }
-        records.push(new);
         unborn.or(race)
     }
 
     /// Takes back the accesses of a command that the driver refused.
     pub fn retract(&mut self, stamp: Stamp) {
-        self.records.values_mut().for_each(|records| records.retain(|record| record.point.stamp != stamp));
+        self.records
+            .values_mut()
+            .for_each(|records| records.list.retain(|record| record.point.stamp != stamp));
         self.deferred.retain(|deferred| deferred.pair[1].stamp != stamp);
     }
 
@@ -164,7 +202,7 @@ impl Races {
             let stamp = record.point.stamp;
             graph.is_live(stamp) && !current.is_some_and(|current| current.point.follows(stamp))
         };
-        let records = self.records.get(&Some(allocation.name)).into_iter().flatten();
+        let records = self.records.get(&Some(allocation.name)).into_iter().flat_map(|records| &records.list);
         let Some(user) = records.filter(is_unordered).max_by_key(|record| record.is_certain) else {
             return self.check_born(graph, current?, allocation, "frees", Severity::Error);
         };
@@ -184,7 +222,11 @@ impl Races {
 
     /// The commands that use `object`.
     pub fn users(&self, object: Name) -> impl Iterator<Item = &Point> {
-        self.records.get(&Some(object)).into_iter().flatten().map(|record| &record.point)
+        self.records
+            .get(&Some(object))
+            .into_iter()
+            .flat_map(|records| &records.list)
+            .map(|record| &record.point)
     }
 
     /// Drops what is kept about a dead object.
@@ -221,7 +263,7 @@ fn severity(a: &Record, b: &Record) -> Severity {
 fn describe_bytes(span: &Span, is_certain: bool) -> String {
     match &span.object {
         Some(object) if !is_certain && span.region.bytes() == 1 => {
-            format!("{object} from byte {} on", span.region.start())
+            format!("{object} at byte {}", span.region.start())
         }
         _ => span.to_string(),
     }

@@ -4,11 +4,12 @@
 //! finished. A target can be compared only while a user event holds the copy back. For both, the
 //! allocator's header tells whether the block was freed.
 
+use super::digest::{Allowance, Digest};
 use super::graph::{Graph, Stamp};
 use super::{Command, Mode, Point, Submitted};
 use crate::model::{Fault, Region, Span};
 use offtrace_core::Rule;
-use offtrace_core::query::host::{self, DIGEST_BYTES, DIGEST_PIECES, HeapBlock, Unreadable};
+use offtrace_core::query::host::{HeapBlock, Unreadable};
 use std::ops::Range;
 
 /// This many copies are watched at a time; later ones are not, until some finish.
@@ -25,7 +26,7 @@ struct Watched {
     /// Whether it is an allocation of the API, which kernels can reach.
     is_allocation: bool,
     /// `None` once a device may have written there.
-    digest: Option<u64>,
+    digest: Option<Digest>,
     block: Option<HeapBlock>,
 }
 
@@ -51,6 +52,7 @@ fn meets(addresses: &Range<u64>, region: &Region) -> bool {
 pub(super) struct Transfers {
     watched: Vec<Watched>,
     writers: Vec<Writer>,
+    allowance: Allowance,
 }
 
 impl Transfers {
@@ -120,7 +122,7 @@ impl Transfers {
                     && writer.reaches(&region, is_allocation)
             };
             let is_still = (is_source || graph.is_gated(point)) && !self.writers.iter().any(writes);
-            let digest = is_still.then(|| digest(&region).ok()).flatten();
+            let digest = is_still.then(|| Digest::of(&region, &mut self.allowance)).flatten();
             let block = (!is_allocation)
                 .then(|| HeapBlock::of(region.start(), region.end() - region.start()))
                 .flatten();
@@ -184,8 +186,8 @@ impl Watched {
                 block.quarantine();
                 "freed"
             }
-            (None, Some(before)) => match digest(&self.region) {
-                Ok(now) if now != before => "changed",
+            (None, Some(before)) => match before.still_fits(&self.region) {
+                Ok(false) => "changed",
                 Err(Unreadable::Unmapped) => "freed",
                 _ => return None,
             },
@@ -201,20 +203,4 @@ impl Watched {
         let help = format!("wait for the {what} before changing or freeing its memory, or make it blocking");
         Some(Fault::error(Rule::HostBufferChanged, message).help(help).at(self.command.origin))
     }
-}
-
-/// A hash of `region`: of all of it if it is small, else of pieces from its first to its last byte.
-fn digest(region: &Region) -> Result<u64, Unreadable> {
-    let (pieces, piece) = (DIGEST_PIECES as u64, (DIGEST_BYTES / DIGEST_PIECES) as u64);
-    if !region.is_linear() {
-        let share = DIGEST_BYTES as u64 / region.run_count().min(pieces);
-        let rows = region.runs().step_by(region.run_count().div_ceil(pieces).min(1 << 10) as usize);
-        return host::digest(rows.map(|row| row.start..row.end.min(row.start.saturating_add(share))));
-    }
-    if region.bytes() <= DIGEST_BYTES as u64 {
-        return host::digest(region.runs());
-    }
-    let (last, stride) = (region.end() - piece, (region.bytes() - piece).div_ceil(pieces - 1));
-    let starts = (0..pieces).map(|index| region.start().saturating_add(index * stride).min(last));
-    host::digest(starts.map(|start| start..start + piece))
 }
