@@ -2,6 +2,8 @@
 #include <sycl/sycl.hpp>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
+#include <thread>
 #include <vector>
 using namespace sycl;
 constexpr size_t N = 256, BYTES = N * sizeof(int);
@@ -161,6 +163,35 @@ static void never_written(queue &q) {
   free(data, q);
 }
 
+static void stale_graph(queue &q) {
+  int *data = malloc_device<int>(N, q);
+  ext::oneapi::experimental::command_graph recorded{q};
+  recorded.add([&](handler &h) { h.memset(data, 0, BYTES); });
+  auto runnable = recorded.finalize();
+  if (wrong) free(data, q);
+  attempt([&] { q.ext_oneapi_graph(runnable).wait(); }); // vendor: stale_graph
+  if (!wrong) free(data, q);
+}
+
+// The kernel ends when the host says so, which is once the wait has been reported.
+static void long_wait(queue &q) {
+  using Flag = atomic_ref<int, memory_order::relaxed, memory_scope::system>;
+  int *stop = malloc_shared<int>(1, q);
+  *stop = !wrong;
+  std::thread watcher([=] {
+    while (!Flag(*stop).load()) {
+      std::ifstream findings("out/findings.jsonl");
+      for (std::string line; std::getline(findings, line);)
+        if (line.find("\"hang\"") != line.npos) Flag(*stop).store(1);
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+  });
+  event spinning = q.single_task([=] { while (!Flag(*stop).load()) {} }); // hang: long_wait
+  spinning.wait();
+  watcher.join();
+  free(stop, q);
+}
+
 int main(int argc, char **argv) {
 #define CASE(name) {#name, name}
   const std::pair<const char *, void (*)(queue &)> all[] = {
@@ -168,7 +199,7 @@ int main(int argc, char **argv) {
       CASE(double_free), CASE(free_inside), CASE(leak), CASE(other_context), CASE(free_in_other_context),
       CASE(unordered_copies), CASE(unordered_kernel), CASE(freed_in_use), CASE(source_changed),
       CASE(unordered_kernels), CASE(unordered_queues),
-      CASE(too_much_local_memory), CASE(uneven_groups), CASE(overrun), CASE(never_written)};
+      CASE(too_much_local_memory), CASE(uneven_groups), CASE(stale_graph), CASE(long_wait), CASE(overrun), CASE(never_written)};
   wrong = argc < 3;
   queue q{cpu_selector_v};
   for (auto [name, run] : all)

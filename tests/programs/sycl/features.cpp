@@ -188,6 +188,23 @@ static void empty_work(queue &q) {
   free(data, q);
 }
 
+static void graph(queue &q) {
+  queue ordered{q.get_context(), q.get_device(), property::queue::in_order{}};
+  int *data = malloc_device<int>(N, q);
+  std::vector<int> out(N);
+  ext::oneapi::experimental::command_graph recorded{ordered};
+  recorded.begin_recording(ordered);
+  ordered.fill(data, 1, N);
+  ordered.parallel_for(N, [=](id<1> i) { data[i] += 2; });
+  ordered.copy(data, out.data(), N);
+  recorded.end_recording();
+  auto runnable = recorded.finalize();
+  for (int round = 0; round < 2; round++) ordered.ext_oneapi_graph(runnable);
+  ordered.wait_and_throw();
+  CHECK(out[N - 1] == 3);
+  free(data, q);
+}
+
 // A buffer moves between contexts through the host.
 static void two_contexts(queue &q) {
   queue far{context{q.get_device()}, q.get_device()};
@@ -207,7 +224,7 @@ int main(int argc, char **argv) try {
       {"local_memory", local_memory}, {"specialisation_constants", specialisation_constants},
       {"host_tasks", host_tasks}, {"kernel_printf", kernel_printf}, {"sub_group_size", sub_group_size},
       {"disjoint_work", disjoint_work}, {"pipeline", pipeline}, {"indirect", indirect},
-      {"empty_work", empty_work}, {"two_contexts", two_contexts}};
+      {"empty_work", empty_work}, {"graph", graph}, {"two_contexts", two_contexts}};
   if (argc > 1 && !std::strcmp(argv[1], "platforms")) {
     for (auto &each : platform::get_platforms())
       std::printf("%s: %zu\n", each.get_info<info::platform::name>().c_str(), each.get_devices().size());

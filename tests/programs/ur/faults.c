@@ -162,13 +162,12 @@ static void forked(void) {
     waitpid(child, NULL, 0);
 }
 
-static void bad_module(void) {
-    // A SPIR-V header, and then an instruction that has no length.
-    const uint32_t module[] = {0x07230203, 0x00010000, 0, 8, 0, 0, 0, 0};
+static void bad_option(void) {
+    // The SPIR-V of a module with no kernel: its header, two capabilities and its memory model.
+    const uint32_t module[] = {0x07230203, 0x00010000, 0, 1, 0, 0x20011, 4, 0x20011, 6, 0x3000e, 2, 2};
     ur_program_handle_t program;
-    if (!wrong) return;
-    if (urProgramCreateWithIL(context, module, sizeof module, NULL, &program)) exit(1);
-    urProgramBuild(context, program, NULL); // <- bad_module: build-failed
+    OK(urProgramCreateWithIL(context, module, sizeof module, NULL, &program));
+    urProgramBuild(context, program, wrong ? "-no-such-option" : ""); // <- bad_option: build-failed
     OK(urProgramRelease(program));
 }
 
@@ -191,7 +190,7 @@ int main(int argc, char **argv) {
         CASE(odd_alignment), CASE(overlapping_copy), CASE(read_past_end), CASE(rectangle_past_end),
         CASE(pitched_past_end), CASE(part_past_end), CASE(released_event), CASE(released_twice), CASE(leaked_events),
         CASE(foreign_buffer), CASE(filled_while_mapped), CASE(two_queues), CASE(marker_for_barrier),
-        CASE(freed_while_pending), CASE(forked), CASE(bad_module)};
+        CASE(freed_while_pending), CASE(forked), CASE(bad_option)};
     wrong = argc < 3;
     OK(urLoaderInit(0, NULL));
     find_device();

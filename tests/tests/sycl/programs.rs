@@ -42,7 +42,7 @@ fn interop() {
 }
 
 fn assert_all_features(finished: &Finished) {
-    assert_eq!(finished.stdout.matches(" ok\n").count(), 14, "{finished}");
+    assert_eq!(finished.stdout.matches(" ok\n").count(), 15, "{finished}");
     assert!(finished.stdout.contains("from the kernel: 42\n"), "{finished}");
 }
 

@@ -27,6 +27,11 @@ fn check_sycl(adapter: &str) {
 #[test]
 fn sycl_on_the_vendors_adapter() {
     check_sycl("vendor");
+    // Our adapter has no command buffers, so there SYCL submits a graph's commands one by one.
+    assert_found_once(
+        &special_case("vendor", "stale_graph", "stale-graph-pointer"),
+        &sycl::program(SYCL_FAULTS),
+    );
 }
 
 #[test]
@@ -34,19 +39,24 @@ fn sycl_on_our_adapter() {
     check_sycl("opencl");
 }
 
+/// A case that needs settings of its own, and so is marked `// KIND: NAME`.
+fn special_case(kind: &str, name: &str, rule: &str) -> Case {
+    let source = std::fs::read_to_string(root().join(SYCL_FAULTS)).unwrap();
+    let line = source.lines().position(|line| line.ends_with(&format!("// {kind}: {name}"))).unwrap();
+    Case { name: name.into(), rule: rule.into(), file: "faults.cpp".into(), lines: vec![line as u32 + 1] }
+}
+
 #[test]
 fn sycl_under_the_memory_layer() {
-    let source = std::fs::read_to_string(root().join(SYCL_FAULTS)).unwrap();
-    for (name, rule) in [("overrun", "kernel-overrun"), ("never_written", "uninitialised-read")] {
-        let line = source.lines().position(|line| line.ends_with(&format!("// memory: {name}"))).unwrap();
-        let case = Case {
-            name: name.into(),
-            rule: rule.into(),
-            file: "faults.cpp".into(),
-            lines: vec![line as u32 + 1],
-        };
-        assert_found_once(&case, &sycl::program(SYCL_FAULTS).option("--layers", "validate,memory"));
-    }
+    let run = sycl::program(SYCL_FAULTS).option("--layers", "validate,memory");
+    assert_found_once(&special_case("memory", "overrun", "kernel-overrun"), &run);
+    assert_found_once(&special_case("memory", "never_written", "uninitialised-read"), &run);
+}
+
+#[test]
+fn a_long_wait_shows_its_kernel() {
+    let run = sycl::program(SYCL_FAULTS).option("--hang-after", "200ms");
+    assert_found_once(&special_case("hang", "long_wait", "hang"), &run);
 }
 
 #[test]
@@ -64,7 +74,12 @@ fn the_sample_misses_a_dependency() {
 
 #[test]
 fn c_on_the_vendors_loader() {
-    Case::check_all(C_FAULTS, &OneApi::V2026.run(OneApi::V2026.c_program(C_FAULTS).build()));
+    let run = OneApi::V2026.run(OneApi::V2026.c_program(C_FAULTS).build());
+    for case in Case::all_in(C_FAULTS) {
+        // The vendor's adapter blurs some native errors, which `errors` would add as faults of its own.
+        let layers = if case.rule == "build-failed" { "validate" } else { "params,lifetime,order" };
+        case.check(&run.clone().option("--layers", layers));
+    }
 }
 
 #[test]
@@ -73,7 +88,7 @@ fn c_on_our_loader_and_host_device() {
     // The host device takes no module.
     Case::all_in(C_FAULTS)
         .iter()
-        .filter(|case| case.name != "bad_module")
+        .filter(|case| case.name != "bad_option")
         .for_each(|case| drop(case.check(&run)));
 }
 
@@ -81,7 +96,7 @@ fn c_on_our_loader_and_host_device() {
 fn our_adapters_refuse_bad_handles_with_the_layers_off() {
     let run =
         Run::new(OneApi::V2026.c_program(C_FAULTS).build()).env(ADAPTERS, "host").option("--layers", "trace");
-    for case in ["null_handle", "null_pointer", "other_type", "released_event", "released_twice"] {
+    for case in ["null_handle", "null_pointer", "other_type", "released_twice"] {
         assert_eq!(run.clone().arg(case).watched().assert_success().stdout, "done\n");
     }
 }

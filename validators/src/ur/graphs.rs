@@ -7,11 +7,12 @@ use super::objects::{CONTEXT, QUEUE, in_context};
 use super::transfers::Side;
 use super::{made, usm};
 use crate::layer::Table;
-use crate::model::{Access, Checked, Class, Command, Cx, Fault, Leak, Obj, Point, Region};
+use crate::model::{Access, Checked, Class, Command, Cx, Fault, Leak, Mode, Obj, Point, Region};
 use offtrace_api::{Handle, ur};
 use offtrace_core::Rule;
 use offtrace_core::finding::Origin;
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 
 static COMMAND_BUFFER: Class = Class::new(
     "command buffer",
@@ -25,6 +26,7 @@ static COMMAND_BUFFER: Class = Class::new(
 struct Recording {
     /// Each with the call that added it.
     accesses: Vec<(Access, Origin)>,
+    written: FxHashSet<Handle>,
     /// Its arguments may change later, so what was recorded says nothing.
     is_updatable: bool,
     /// A launch follows the one before.
@@ -90,7 +92,16 @@ fn append(cx: &Cx, describe: impl FnOnce(&mut Command, Option<&Obj>) -> Checked)
         buffer.as_ref().and_then(|buffer| buffer.data::<Mutex<Recording>>()).filter(|_| cx.succeeds())
     {
         let origin = cx.origin();
-        recording.lock().accesses.extend(command.accesses.into_iter().map(|access| (access, origin)));
+        let recording = &mut *recording.lock();
+        for access in command.accesses {
+            // A launch is one command to the model, which would take this for a read before the write.
+            match (access.span.object.as_ref().map(|memory| memory.handle), access.mode) {
+                (Some(memory), Mode::Read) if recording.written.contains(&memory) => continue,
+                (Some(memory), mode) if mode != Mode::Read => recording.written.extend([memory]),
+                _ => {}
+            }
+            recording.accesses.push((access, origin));
+        }
     }
     Ok(())
 }

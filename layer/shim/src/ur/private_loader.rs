@@ -4,25 +4,29 @@
 use super::library::Library;
 use super::vendor::{SEARCH_PATH, USERS_FORCE_LOAD};
 use offtrace_api::{Api, Args, Handle, ur};
+use offtrace_core::{clock, message, output, settings};
 use std::ffi::{CStr, CString, c_char};
 use std::fs::File;
-use std::os::fd::{FromRawFd, IntoRawFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+const OPENCL: &str = "libOpenCL.so.1";
 const FILE_NAME: &str = "libur_loader.so.0";
 
 /// Starts the `libur_loader.so.0` that lies beside `module`, the file with the program's loader.
 pub fn open(module: &Path) -> Result<Library, String> {
     let path = module.with_file_name(FILE_NAME);
-    let library = match Library::open(&path, libc::RTLD_NOLOAD) {
-        Ok(_) => open_copy(&path)?,
-        Err(_) => Library::open(&path, 0)?,
-    };
+    let is_in_use = Library::open(&path, libc::RTLD_NOLOAD).is_ok();
+    let copied = is_in_use.then(|| Copied::of(&path)).transpose()?;
+    let library = copied.as_ref().map_or_else(|| Library::open(&path, 0), |copied| copied.open(&path))?;
     let init = library.symbol("urLoaderInit").ok_or_else(|| format!("{} is no loader", path.display()))?;
+    // A copy doesn't know the folder that it came from, so that is searched last.
+    let mut folders = std::env::var(SEARCH_PATH).map(|list| list + ",").unwrap_or_default();
+    folders += &path.parent().unwrap_or(module).to_string_lossy();
+    let search = format!("{SEARCH_PATH}={}", folders.trim_start_matches(','));
+    let _users_search = Replaced::new(SEARCH_PATH, search.clone());
     let in_our_place = match std::env::var(USERS_FORCE_LOAD) {
         Ok(list) if !list.is_empty() => format!("UR_ADAPTERS_FORCE_LOAD={list}"),
-        // A copy doesn't know the folder that it came from.
-        _ => format!("{SEARCH_PATH}={}", path.parent().unwrap_or(module).display()),
+        _ => search,
     };
     let _adapters = Replaced::new("UR_ADAPTERS_FORCE_LOAD", in_our_place);
     // The program's own loader runs the vendor's layers.
@@ -36,26 +40,42 @@ pub fn open(module: &Path) -> Result<Library, String> {
 }
 
 /// The dynamic linker loads a file once, so a loader that the program is using has to be copied.
-fn open_copy(path: &Path) -> Result<Library, String> {
-    let describe = |error: std::io::Error| format!("cannot copy {}: {error}", path.display());
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"libur_loader".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(describe(std::io::Error::last_os_error()));
+/// The copy must have a name while it starts, since it looks itself up; it is removed when this is dropped.
+struct Copied(PathBuf);
+
+impl Copied {
+    fn of(path: &Path) -> Result<Copied, String> {
+        // Our own folder is private, and known to allow libraries.
+        let ours = std::env::var_os(settings::LIBRARY).map(PathBuf::from);
+        let folder = ours.as_deref().and_then(Path::parent).map_or_else(std::env::temp_dir, Into::into);
+        let name = folder.join(format!("libur_loader-{}-{}.so", std::process::id(), clock::monotonic_ns()));
+        let describe = |error| format!("cannot copy {} to {}: {error}", path.display(), folder.display());
+        let mut file = output::create_private_file(&name).map_err(describe)?;
+        let copied = Copied(name);
+        output::quietly(|| std::io::copy(&mut File::open(path)?, &mut file)).map_err(describe)?;
+        Ok(copied)
     }
-    // SAFETY: the descriptor is new, and nothing else owns it.
-    let mut copy = unsafe { File::from_raw_fd(descriptor) };
-    offtrace_core::output::quietly(|| std::io::copy(&mut File::open(path)?, &mut copy)).map_err(describe)?;
-    // The original would open the OpenCL loader beside it, where the library path has none.
-    if Library::open("libOpenCL.so.1".as_ref(), 0).is_err() {
-        Library::open(&path.with_file_name("libOpenCL.so.1"), 0).ok();
+
+    fn open(&self, original: &Path) -> Result<Library, String> {
+        // The original would open the OpenCL loader beside it, where the library path has none.
+        let opencl = original.with_file_name(OPENCL);
+        let listed = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        if !std::env::split_paths(&listed).any(|folder| folder.join(OPENCL).exists()) && opencl.exists() {
+            Library::open(&opencl, 0)?;
+        }
+        // Deep binding keeps the copy's calls of its own exports from going to the original.
+        let mut library = Library::open(&self.0, libc::RTLD_DEEPBIND)?;
+        library.path = original.into();
+        Ok(library)
     }
-    // The descriptor stays open: the linker would take a later file of this name for the same library.
-    // Deep binding keeps the copy's calls of its own exports from going to the original.
-    let mut library =
-        Library::open(format!("/proc/self/fd/{}", copy.into_raw_fd()).as_ref(), libc::RTLD_DEEPBIND)?;
-    library.path = path.into();
-    Ok(library)
+}
+
+impl Drop for Copied {
+    fn drop(&mut self) {
+        if let Err(error) = std::fs::remove_file(&self.0) {
+            message::say(format!("cannot remove {}: {error}", self.0.display()));
+        }
+    }
 }
 
 /// One entry of the environment, exchanged for another until this is dropped. Unlike `unsetenv` and
