@@ -61,7 +61,7 @@ impl hal::Platform for Platform {
             atomics,
             fences: atomics,
             usm: UsmAccess { host: full, device: full, shared: full, cross_shared: full, system: full },
-            binary_targets: vec!["offtrace_host"],
+            binary_targets: vec![crate::BINARY_TARGET],
         }))])
     }
 

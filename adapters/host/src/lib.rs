@@ -12,6 +12,9 @@ mod task;
 
 pub use closure::{Item, Kernels, View};
 
+/// The binary target of devices that run such kernels.
+pub const BINARY_TARGET: &str = "offtrace_host";
+
 /// The adapter.
 pub fn adapter() -> Box<dyn offtrace_hal::Adapter> {
     Box::new(device::Host)

@@ -110,7 +110,7 @@ pub fn gpu(name: &str) -> DeviceProperties {
         atomics,
         fences: atomics,
         usm: UsmAccess { host: access, device: access, shared: access, ..UsmAccess::default() },
-        binary_targets: vec!["offtrace_host"],
+        binary_targets: vec![offtrace_host::BINARY_TARGET],
     }
 }
 

@@ -4,8 +4,17 @@ use crate::status;
 use offtrace_api::{Api, Args, FunctionId, Handle, Passed, Plain, Ptr, Status, Word, cl};
 use offtrace_hal::{Error, Info, Ownership, Result, defer, ur};
 use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const LOADER: &str = "libOpenCL.so.1";
+
+/// SYCL releases objects after Khronos' loader has shut down and let go of the drivers. From then on
+/// the loader answers every call with `CL_INVALID_OPERATION`, and there is nothing left to release.
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn note_exit() {
+    IS_EXITING.store(true, Ordering::Relaxed);
+}
 
 /// The address of each OpenCL function, or zero. A platform has its own, with its extensions.
 #[derive(Clone)]
@@ -55,6 +64,8 @@ impl Cl {
         }
         // Drivers have threads and exit handlers, so the loader stays.
         std::mem::forget(library);
+        // SAFETY: the handler is a plain function of a library that is never unloaded.
+        unsafe { libc::atexit(note_exit) };
         Ok(table)
     }
 
@@ -205,7 +216,8 @@ impl Drop for Native {
                 // SAFETY: the function takes one object of this kind, and the reference is ours.
                 let status =
                     unsafe { Status::from_word(release.info().call_at(address, &[self.handle.word()])) };
-                status::check(release.name(), status)
+                let is_shut_down = status == cl::CL_INVALID_OPERATION && IS_EXITING.load(Ordering::Relaxed);
+                if is_shut_down { Ok(()) } else { status::check(release.name(), status) }
             }));
         }
     }

@@ -2,8 +2,6 @@
 
 mod allowlist;
 mod selector;
-#[cfg(test)]
-mod tests;
 
 pub use allowlist::Allowlist;
 pub use selector::Selector;

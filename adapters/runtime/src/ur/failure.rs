@@ -1,11 +1,19 @@
 //! How a failure reaches the caller: its status, and the thread's last error.
 
+use super::adapter::Adapter;
 use super::answer::required;
+use super::handles::find;
 use offtrace_api::{FunctionId, Ptr, Status, ur};
 use offtrace_hal::{Error, Result, take_deferred};
+use parking_lot::Mutex;
 use std::cell::RefCell;
-use std::ffi::CString;
+use std::ffi::{CString, c_char, c_void};
 use std::mem::ManuallyDrop;
+
+type Log = unsafe extern "C" fn(ur::ur_logger_level_t, *const c_char, Ptr<c_void>);
+
+/// The program's callback for messages, its data, and the least level that it wants.
+static LOGGER: Mutex<(Option<Log>, Ptr<c_void>, ur::ur_logger_level_t)> = Mutex::new((None, Ptr::NULL, 0));
 
 thread_local! {
     // No destructor: programs still make calls inside exit handlers.
@@ -32,6 +40,13 @@ fn record(function: FunctionId, error: Error) -> Status {
         error.status()
     };
     let text = CString::new(error.to_string().replace('\0', " ")).unwrap_or_default();
+    let logger = *LOGGER.lock();
+    if let (Some(log), data, ..=ur::UR_LOGGER_LEVEL_ERROR) = logger
+        && error.must_be_read()
+    {
+        // SAFETY: these are the arguments that the program asked for.
+        unsafe { log(ur::UR_LOGGER_LEVEL_ERROR, text.as_ptr(), data) };
+    }
     LAST.with_borrow_mut(|last| **last = Some((error, text)));
     status
 }
@@ -71,4 +86,18 @@ pub fn get_last_error(args: ur::urAdapterGetLastError) -> Status {
 /// Takes away this thread's last error.
 pub fn take_last_error() -> Option<Error> {
     LAST.with_borrow_mut(|last| last.take()).map(|(error, _)| error)
+}
+
+pub fn set_logger(args: ur::urAdapterSetLoggerCallback) -> Result<()> {
+    find::<Adapter>(args.hAdapter)?;
+    // SAFETY: UR requires null or a `ur_logger_callback_t`.
+    let log = unsafe { std::mem::transmute::<usize, Option<Log>>(args.pfnLoggerCallback.0) };
+    *LOGGER.lock() = (log, args.pUserData, args.level);
+    Ok(())
+}
+
+pub fn set_logger_level(args: ur::urAdapterSetLoggerCallbackLevel) -> Result<()> {
+    find::<Adapter>(args.hAdapter)?;
+    LOGGER.lock().2 = args.level;
+    Ok(())
 }

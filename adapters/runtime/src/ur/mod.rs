@@ -25,8 +25,8 @@ mod usm;
 pub(crate) use adapter::{Adapter, offer};
 pub(crate) use device::Device;
 pub(crate) use failure::take_last_error;
-pub(crate) use handles::find;
 pub use handles::set_dispatch_table;
+pub(crate) use handles::{Handled, find};
 pub use table::is_implemented;
 
 use offtrace_api::{Api, Args, Door, FunctionId, Passed, Word, ur};

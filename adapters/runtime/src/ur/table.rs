@@ -2,7 +2,7 @@
 
 use super::handles::{find, release, retain};
 use super::launch::{Argument, set_argument};
-use super::{adapter, context, device, device_info, enqueue, event, image, kernel, launch, loader};
+use super::{adapter, context, device, device_info, enqueue, event, failure, image, kernel, launch, loader};
 use super::{memory, platform, program, queue, usm};
 use offtrace_api::ur::*;
 use offtrace_api::{Args, FunctionId, Word};
@@ -57,6 +57,8 @@ impl Table {
 
         self.add(adapter::get);
         self.add(adapter::get_info);
+        self.add(failure::set_logger);
+        self.add(failure::set_logger_level);
         self.add(|it: urAdapterRetain| retain::<adapter::Adapter>(it.hAdapter));
         self.add(|it: urAdapterRelease| release::<adapter::Adapter>(it.hAdapter));
 
