@@ -90,7 +90,7 @@ impl<'a> Call<'a> {
     /// The number of its call site, for [`super::Sites::locations`].
     ///
     /// Only calls at depth zero have one: every allocation and build, and those waits, copies and
-    /// launches that were slow, among a thread's first of their function, or one in 64 of the rest.
+    /// launches that were slow, among a thread's first of their function, or a sample of the rest.
     pub fn site(&self) -> Option<u32> {
         self.function.site_at.map(|at| u32_at(self.arguments, at)).filter(|&site| site != 0)
     }

@@ -27,7 +27,9 @@ use window::Window;
 
 /// A thread's first calls of a function get a site, and then one in so many, and the slow ones.
 const SITES_AT_FIRST: u32 = 32;
-const SITE_EVERY: u32 = 64;
+/// Primes, so that a loop's calls all get their turn.
+const SITE_EVERY: u32 = 61;
+const LAUNCH_SITE_EVERY: u32 = 251;
 const SLOW_WAIT_NS: u64 = 5_000;
 const SLOW_LAUNCH_NS: u64 = 100_000;
 
@@ -100,10 +102,13 @@ impl Trace {
         if self.is_forked.load(Ordering::Relaxed) {
             return outcome;
         }
-        if let Some(change) = plan.kernels.filter(|_| outcome.is_success()) {
-            self.kernels.change(change, &self.journal, call, outcome);
-        }
-        self.threads.seat().with(|Recorder { lane, clock, .. }| {
+        self.threads.seat().with(|Recorder { lane, clock, kernels, .. }| {
+            // The runtime asks for a kernel's function before every launch.
+            if let Some(change) = plan.kernels.filter(|_| outcome.is_success())
+                && self.kernels.known(kernels, Api::Cuda, pointer(call, 0).read().unwrap_or(0)).is_none()
+            {
+                self.kernels.change(change, &self.journal, call, outcome);
+            }
             if self.window.as_ref().is_some_and(|window| !window.contains(clock.now())) {
                 return;
             }
@@ -125,6 +130,7 @@ impl Trace {
         let ended = plan.memory.and_then(|effect| self.memory.before(effect, call));
         let (mut start_ns, mut kernel) = (0, None);
         let open = seat.with(|Recorder { lane, clock, kernels, .. }| {
+            lane.prefetch();
             start_ns = clock.now();
             self.window.as_ref().is_none_or(|window| admits(window, plan, call, start_ns)).then_some(())?;
             kernel =
@@ -217,16 +223,16 @@ fn admits(window: &Window, plan: &Plan, call: &Call, now_ns: u64) -> bool {
 
 /// Whether a call is worth unwinding the stack for, which takes up to a microsecond.
 fn wants_site(seat: &Seat, plan: &Plan, call: &Call, duration_ns: u64) -> bool {
-    let slow_ns = match plan.activity {
-        Activity::Setup => 0,
-        Activity::Launch => SLOW_LAUNCH_NS,
-        _ => SLOW_WAIT_NS,
+    let (slow_ns, every) = match plan.activity {
+        Activity::Setup => (0, 1),
+        Activity::Launch => (SLOW_LAUNCH_NS, LAUNCH_SITE_EVERY),
+        _ => (SLOW_WAIT_NS, SITE_EVERY),
     };
     let is_sampled = |Recorder { site_chances, .. }: &mut Recorder| {
         site_chances.resize(FunctionId::COUNT, 0);
         let chances = &mut site_chances[call.function().index()];
         *chances = chances.wrapping_add(1);
-        *chances <= SITES_AT_FIRST || chances.is_multiple_of(SITE_EVERY)
+        *chances <= SITES_AT_FIRST || chances.is_multiple_of(every)
     };
     call.parent().is_none() && (duration_ns >= slow_ns || seat.with(is_sampled) == Some(true))
 }

@@ -118,6 +118,17 @@ impl Lane {
         }
     }
 
+    /// Starts to fetch the memory of the next records, which a driver's work would leave cold.
+    #[inline]
+    pub fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for line in 1..=3 {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: a prefetch has no effect that a program can see, whatever the address.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(self.next.wrapping_add(64 * line).cast()) };
+        }
+    }
+
     /// Counts a call that gets no record of its own.
     #[inline]
     pub fn count(&mut self, function: FunctionId, now_ns: impl FnOnce() -> u64) {

@@ -24,7 +24,8 @@ const MAX_TEXTS: u32 = 200_000;
 const MAX_TEXT_BYTES: usize = 16 << 10;
 const MAX_GAPS: usize = 100;
 const MIN_SEGMENT: u64 = 8 << 10;
-const MAX_SEGMENT: u64 = 4 << 20;
+/// One huge page.
+const MAX_SEGMENT: u64 = 2 << 20;
 /// What the lanes' current segments may take together, unless there are very many lanes.
 const MAPPED_BYTES: u64 = 32 << 20;
 
@@ -148,7 +149,7 @@ impl Journal {
         let share = self.max_size.map_or(MAPPED_BYTES, |max| MAPPED_BYTES.min(max / 8));
         let share = share / u64::from(self.lanes.load(Ordering::Relaxed).max(1));
         let size = (written / 2).max(4 * MIN_SEGMENT).min(share).clamp(MIN_SEGMENT, MAX_SEGMENT);
-        size - size % if size < segment::HUGE_PAGE { MIN_SEGMENT } else { segment::HUGE_PAGE }
+        size - size % MIN_SEGMENT
     }
 
     /// Accounts for `bytes` more, and removes the oldest segments while that is over the cap.

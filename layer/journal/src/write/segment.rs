@@ -1,13 +1,11 @@
 //! One preallocated, mapped file of records. What is stored in it survives the process.
 
 use crate::format::{self, header};
-use memmap2::MmapRaw;
+use memmap2::{Advice, MmapRaw};
 use offtrace_core::output;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
-
-pub const HUGE_PAGE: u64 = 2 << 20;
 
 /// A segment. No descriptor stays open for it.
 pub struct Segment {
@@ -34,10 +32,9 @@ impl Segment {
             return Err(io::Error::from_raw_os_error(error));
         }
         let mut segment = Segment { path, map: MmapRaw::map_raw(&file)? };
-        if size.is_multiple_of(HUGE_PAGE) {
-            // One fault then serves 60,000 calls, where the file system can. It is only a hint.
-            _ = segment.map.advise(memmap2::Advice::HugePage);
-        }
+        // Faults cost more than all else in a record, and far less in one go. Both are only hints.
+        _ = segment.map.advise(Advice::HugePage);
+        _ = segment.map.advise(Advice::PopulateWrite);
         let bytes = segment.header();
         format::put(bytes, header::VERSION, format::VERSION.to_le_bytes());
         format::put(bytes, header::CALLS_BEFORE, calls_before.to_le_bytes());

@@ -56,8 +56,8 @@ pub fn create_queue(call: &Call, next: Next) -> (Outcome, Profiling) {
         }
         properties.flags |= ur::UR_QUEUE_FLAG_PROFILING_ENABLE;
         // SAFETY: the properties outlive the call.
-        let outcome =
-            next.run_with(&ur::urQueueCreate { pProperties: unsafe { Ptr::new(&properties) }, ..create });
+        let forced = unsafe { Ptr::new(&properties) };
+        let outcome = next.run_with(&ur::urQueueCreate { pProperties: forced, ..create });
         return (outcome, Profiling::Forced(Box::default()));
     }
     if let Some(create) = next.args::<cl::clCreateCommandQueue>() {
