@@ -3,6 +3,10 @@
 
 static void CL_CALLBACK ignore(cl_event event, cl_int status, void *data) {}
 
+static void CL_CALLBACK finish_queue(cl_event event, cl_int status, void *data) {
+    OK(PICK(clFinish, clFlush)(queue)); // <- hang: inside an event callback
+}
+
 static void arguments(void) {
     cl_mem buffer = new_buffer(context, 0);
     cl_event gate = clCreateUserEvent(context, &err), filled;
@@ -15,10 +19,12 @@ static void arguments(void) {
     GIVES(CL_INVALID_VALUE, clWaitForEvents(PICK(0, 1), &gate)); // <- invalid-argument: num_events is 0
     GIVES(CL_INVALID_VALUE, clSetEventCallback(gate, CL_COMPLETE, PICK(NULL, ignore), NULL)); // <- invalid-argument: pfn_notify is null
     GIVES(CL_INVALID_VALUE, clSetEventCallback(gate, PICK(CL_QUEUED, CL_COMPLETE), ignore, NULL)); // <- invalid-argument: command_exec_callback_type
+    OK(clSetEventCallback(gate, CL_COMPLETE, finish_queue, NULL));
     OK(FILL(queue, buffer, 0, NULL, &filled));
     OK(clFinish(queue));
     if (!fixed) GIVES(CL_INVALID_EVENT, clSetUserEventStatus(filled, CL_COMPLETE)); // <- invalid-argument: not a user event
-    OK(clReleaseEvent(gate) | clReleaseEvent(filled));
+    OK(clReleaseEvent(gate));
+    OK(clReleaseEvent(filled));
     RELEASE(buffer);
 }
 
@@ -34,7 +40,8 @@ static void queries(void) {
     // Probes are legal.
     CHECK(clGetDeviceInfo(device, CL_DEVICE_WARP_SIZE_NV, sizeof name, name, NULL) == CL_INVALID_VALUE);
     CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ACCELERATOR, 0, NULL, &(cl_uint){0}) == CL_DEVICE_NOT_FOUND);
-    OK(clReleaseEvent(marker) | clReleaseCommandQueue(timed));
+    OK(clReleaseEvent(marker));
+    OK(clReleaseCommandQueue(timed));
 }
 
 static void failures(void) {
@@ -47,7 +54,8 @@ static void failures(void) {
     OK(FILL(queue, buffer, 1, &gate, &filled));
     OK(clSetUserEventStatus(gate, PICK(-5, CL_COMPLETE)));
     GIVES(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, clWaitForEvents(1, &filled));
-    OK(clReleaseEvent(gate) | clReleaseEvent(filled));
+    OK(clReleaseEvent(gate));
+    OK(clReleaseEvent(filled));
     RELEASE(buffer);
 }
 

@@ -39,11 +39,14 @@ static void work_sizes(void) {
     GIVES(CL_INVALID_GLOBAL_OFFSET, RANGE(bump, 1, SIZES(PICK(SIZE_MAX, 0)), SIZES(N), SIZES(8))); // <- invalid-launch: global_work_offset
     GIVES(CL_INVALID_WORK_GROUP_SIZE, RANGE(eights, 1, NULL, SIZES(16), SIZES(PICK(4, 8)))); // <- invalid-launch: reqd_work_group_size
     GIVES(CL_INVALID_WORK_GROUP_SIZE, RANGE(eights, 1, NULL, SIZES(16), PICK(NULL, SIZES(8)))); // <- invalid-launch: reqd_work_group_size
+    cl_mem half = new_part(buffer, 0, BYTES / 2);
+    OK(SET(bump, 0, half));
+    OK(LAUNCH(queue, bump, N / 2 + PICK(1, 0))); // <- out-of-bounds: 0..2052
     // Legal since OpenCL 2.1.
     OK(RANGE(bump, 1, NULL, SIZES(0), NULL));
     OK(clReleaseKernel(bump));
     OK(clReleaseKernel(eights));
-    RELEASE(buffer);
+    RELEASE(half, buffer);
 }
 
 static void flags_and_aliases(void) {

@@ -10,7 +10,9 @@ static void dead_handles(void) {
     OK(FILL(queue, buffer, 0, NULL, &event));
     OK(SET(bump, 0, buffer));
     OK(clFinish(queue));
-    if (fixed) OK(clRetainMemObject(buffer) | clRetainEvent(event) | clRetainCommandQueue(other));
+    if (fixed) OK(clRetainMemObject(buffer));
+    if (fixed) OK(clRetainEvent(event));
+    if (fixed) OK(clRetainCommandQueue(other));
     OK(clReleaseMemObject(buffer));
     OK(clReleaseEvent(event));
     OK(clReleaseCommandQueue(other));
@@ -41,6 +43,7 @@ static void objects_that_others_keep_alive(void) {
     cl_mem whole = new_buffer(own, 0), part = new_part(whole, 0, 128), parent;
     OK(clReleaseContext(own));
     OK(clReleaseMemObject(whole));
+    if (!fixed) RELEASE(clCreateBuffer(own, 0, 4, NULL, &err)); // <- use-after-release: only other objects
     OK(clGetMemObjectInfo(part, CL_MEM_CONTEXT, sizeof found, &found, NULL));
     OK(clGetMemObjectInfo(part, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof parent, &parent, NULL));
     OK(clRetainMemObject(parent));
@@ -60,18 +63,36 @@ static void contexts(void) {
     cl_mem foreign = new_buffer(other, 0), own = new_buffer(context, 0);
     cl_event gate = clCreateUserEvent(other, &err), local = clCreateUserEvent(context, &err);
     cl_kernel bump = new_kernel("bump");
-    OK(clSetUserEventStatus(gate, CL_COMPLETE) | clSetUserEventStatus(local, CL_COMPLETE));
+    OK(clSetUserEventStatus(gate, CL_COMPLETE));
+    OK(clSetUserEventStatus(local, CL_COMPLETE));
     GIVES(CL_INVALID_CONTEXT, READ(queue, foreign, 0, 4)); // <- wrong-context: buffer #
     GIVES(CL_INVALID_CONTEXT, clEnqueueCopyBuffer(queue, own, foreign, 0, 0, 4, NO_EVENTS)); // <- wrong-context: buffer #
     GIVES(CL_INVALID_CONTEXT, FILL(queue, own, 1, &gate, NULL)); // <- wrong-context: event #
     GIVES(CL_INVALID_CONTEXT, clWaitForEvents(2, (cl_event[]){local, gate})); // <- wrong-context: event #
     OK(SET(bump, 0, foreign)); // <- wrong-context: buffer #
+    OK(LAUNCH(queue, bump, N)); // <- wrong-context: buffer #
+    OK(clFinish(queue));
     OK(SET(bump, 0, own));
     GIVES(CL_INVALID_CONTEXT, LAUNCH(foreign_queue, bump, N)); // <- wrong-context: kernel #
-    OK(clFinish(foreign_queue) | clReleaseCommandQueue(foreign_queue));
-    OK(clReleaseEvent(gate) | clReleaseEvent(local) | clReleaseKernel(bump));
+    OK(clFinish(foreign_queue));
+    OK(clReleaseCommandQueue(foreign_queue));
+    OK(clReleaseEvent(gate));
+    OK(clReleaseEvent(local));
+    OK(clReleaseKernel(bump));
     RELEASE(foreign, own);
     if (!fixed) OK(clReleaseContext(other));
+}
+
+static void sub_devices(void) {
+    cl_device_id parts[64];
+    OK(clCreateSubDevices(device, (cl_device_partition_property[]){CL_DEVICE_PARTITION_BY_COUNTS, 1, 1, 0, 0}, 64, parts, NULL));
+    cl_context own = clCreateContext(NULL, 1, parts, NULL, NULL, &err);
+    cl_command_queue made = clCreateCommandQueue(own, parts[PICK(1, 0)], 0, &err); // <- wrong-context: sub-device #2
+    if (made) OK(clReleaseCommandQueue(made));
+    OK(clReleaseContext(own));
+    OK(clReleaseDevice(parts[0]));
+    if (!fixed) OK(clReleaseDevice(parts[1]));
+    GIVES(CL_INVALID_DEVICE, clReleaseDevice(parts[1])); // <- double-release: sub-device #2
 }
 
 static void command_buffers(void) {
@@ -97,21 +118,23 @@ static void command_buffers(void) {
 
 static void leaks(void) {
     cl_mem buffer = clCreateBuffer(context, 0, BYTES, NULL, &err); // <- leak: buffer
-    cl_sampler sampler = clCreateSampler(context, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST, &err);
-    OK(clRetainSampler(sampler)); // <- leak: sampler
+    cl_sampler sampler = clCreateSampler(context, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST, &err); // <- leak: sampler
+    OK(clRetainSampler(sampler));
     OK(clReleaseSampler(sampler));
     for (int round = 0; round < 20; round++) {
         cl_event event;
         OK(FILL(queue, buffer, 0, NULL, &event)); // <- leak: event
         if (fixed) OK(clReleaseEvent(event));
     }
-    if (fixed) OK(clReleaseSampler(sampler) | clReleaseMemObject(buffer));
+    if (fixed) OK(clReleaseSampler(sampler));
+    if (fixed) OK(clReleaseMemObject(buffer));
 }
 
 static void checks(void) {
     dead_handles();
     objects_that_others_keep_alive();
     contexts();
+    sub_devices();
     command_buffers();
     leaks();
 }

@@ -13,16 +13,25 @@ static void overruns(void) {
     cl_mem copied = new_buffer(context, 0), closed = raw_buffer(CL_MEM_HOST_NO_ACCESS);
     cl_int *shared = clSVMAlloc(context, 0, BYTES, 0), last = N - 1, past = PICK(N, N - 1);
 
-    OK(SET(store, 0, copied) | SET(store, 1, last) | LAUNCH(queue, store, 1) | SET(store, 1, past));
+    OK(SET(store, 0, copied));
+    OK(SET(store, 1, last));
+    OK(LAUNCH(queue, store, 1));
+    OK(SET(store, 1, past));
     OK(LAUNCH(queue, store, 1)); // <- kernel-overrun: 4096..4100
-    OK(clFinish(queue) | SET(store, 1, last) | LAUNCH(queue, store, 1) | SET(store, 1, past) | SET(store, 0, closed));
+    OK(clFinish(queue));
+    OK(SET(store, 1, last));
+    OK(LAUNCH(queue, store, 1));
+    OK(SET(store, 1, past));
+    OK(SET(store, 0, closed));
     OK(LAUNCH(loose, store, 1)); // <- kernel-overrun: buffer #
     OK(clSetKernelArgSVMPointer(store, 0, shared));
     OK(LAUNCH(queue, store, 1)); // <- kernel-overrun: allocation #
-    OK(clFinish(queue) | clFinish(loose));
+    OK(clFinish(queue));
+    OK(clFinish(loose));
 
     clSVMFree(context, shared);
-    OK(clReleaseKernel(store) | clReleaseCommandQueue(loose));
+    OK(clReleaseKernel(store));
+    OK(clReleaseCommandQueue(loose));
     RELEASE(copied, closed);
 }
 
@@ -46,17 +55,27 @@ static void uninitialised_reads(void) {
     OK(READ(queue, a, 0, BYTES)); // <- uninitialised-read: 2048..4096
 
     if (fixed) OK(FILL(queue, b, NO_EVENTS));
-    OK(SET(copy, 0, b) | SET(copy, 1, c));
+    OK(SET(copy, 0, b));
+    OK(SET(copy, 1, c));
     OK(LAUNCH(queue, copy, N)); // <- uninitialised-read: buffer #
     OK(READ(queue, c, 0, BYTES));
+    cl_kernel bump = new_kernel("bump");
+    cl_mem sum = fixed ? new_buffer(context, 0) : raw_buffer(0);
+    OK(SET(bump, 0, sum));
+    OK(LAUNCH(queue, bump, N)); // <- uninitialised-read: may read
+    OK(clReleaseKernel(bump));
+    OK(clReleaseMemObject(sum));
 
     void *mapped = clEnqueueMapBuffer(queue, d, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, BYTES, NO_EVENTS, &err);
     memset(mapped, 0, BYTES);
-    OK(clEnqueueUnmapMemObject(queue, d, mapped, NO_EVENTS) | READ(queue, d, 0, BYTES));
+    OK(clEnqueueUnmapMemObject(queue, d, mapped, NO_EVENTS));
+    OK(READ(queue, d, 0, BYTES));
 
     if (fixed) OK(clEnqueueCopyBuffer(queue, d, e, 0, 0, BYTES, NO_EVENTS));
     mapped = clEnqueueMapBuffer(queue, e, CL_TRUE, CL_MAP_READ, 0, BYTES, NO_EVENTS, &err); // <- uninitialised-read: 0..4096
-    OK(clEnqueueUnmapMemObject(queue, e, mapped, NO_EVENTS) | clFinish(queue) | clReleaseKernel(copy));
+    OK(clEnqueueUnmapMemObject(queue, e, mapped, NO_EVENTS));
+    OK(clFinish(queue));
+    OK(clReleaseKernel(copy));
     RELEASE(a, b, c, d, e);
 }
 

@@ -12,7 +12,9 @@ static void begin(void) {
 }
 
 static void end(void) {
-    OK(clFinish(queue) | clFinish(second) | clFinish(loose));
+    OK(clFinish(queue));
+    OK(clFinish(second));
+    OK(clFinish(loose));
     if (event) OK(clReleaseEvent(event));
     RELEASE(buffer);
 }
@@ -30,7 +32,8 @@ static void waits_on_the_host(void) {
     end();
 
     begin();
-    OK(FILL(queue, buffer, 0, NULL, &event) | clFlush(queue));
+    OK(FILL(queue, buffer, 0, NULL, &event));
+    OK(clFlush(queue));
     for (cl_int status = PICK(CL_COMPLETE, CL_QUEUED); status != CL_COMPLETE;)
         OK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
     OK(FILL(second, buffer, NO_EVENTS)); // <- unordered-access: buffer #
@@ -43,7 +46,8 @@ static void CL_CALLBACK open_gate(cl_event done, cl_int status, void *gate) { cl
 
 static void callbacks_and_user_events(void) {
     begin();
-    OK(FILL(queue, buffer, 0, NULL, &event) | clFlush(queue));
+    OK(FILL(queue, buffer, 0, NULL, &event));
+    OK(clFlush(queue));
     if (fixed) OK(clSetEventCallback(event, CL_COMPLETE, note_completion, NULL));
     while (fixed && !called_back) usleep(100);
     OK(FILL(second, buffer, NO_EVENTS)); // <- unordered-access: buffer #
@@ -53,7 +57,8 @@ static void callbacks_and_user_events(void) {
     begin();
     cl_event gate = clCreateUserEvent(context, &err);
     OK(FILL(second, buffer, 1, &gate, NULL));
-    OK(FILL(queue, buffer, 0, NULL, &event) | clFlush(queue)); // <- unordered-access: buffer #
+    OK(FILL(queue, buffer, 0, NULL, &event)); // <- unordered-access: buffer #
+    OK(clFlush(queue));
     OK(PICK(clSetUserEventStatus(gate, CL_COMPLETE), clSetEventCallback(event, CL_COMPLETE, open_gate, gate)));
     end();
     OK(clReleaseEvent(gate));
@@ -67,13 +72,15 @@ static void out_of_order_queues(void) {
     end();
 
     begin();
-    OK(FILL(loose, buffer, NO_EVENTS) | clEnqueueMarker(loose, &event));
+    OK(FILL(loose, buffer, NO_EVENTS));
+    OK(clEnqueueMarker(loose, &event));
     OK(FILL(loose, buffer, fixed, PICK(NULL, &event), NULL)); // <- unordered-access: buffer #
     end();
 
     // A barrier with a wait list waits for that list alone.
     begin();
-    OK(clEnqueueMarkerWithWaitList(loose, 0, NULL, &event) | FILL(loose, buffer, NO_EVENTS));
+    OK(clEnqueueMarkerWithWaitList(loose, 0, NULL, &event));
+    OK(FILL(loose, buffer, NO_EVENTS));
     OK(PICK(clEnqueueBarrierWithWaitList(loose, 1, &event, NULL), clEnqueueBarrier(loose)));
     OK(FILL(loose, buffer, NO_EVENTS)); // <- unordered-access: buffer #
     end();
@@ -105,7 +112,10 @@ static void kernels_and_maps(void) {
     begin();
     cl_kernel copy = new_kernel("copy");
     cl_mem one = new_buffer(context, 0), two = new_buffer(context, 0);
-    OK(SET(copy, 0, buffer) | SET(copy, 1, one) | LAUNCH(queue, copy, N) | SET(copy, 1, *PICK(&one, &two)));
+    OK(SET(copy, 0, buffer));
+    OK(SET(copy, 1, one));
+    OK(LAUNCH(queue, copy, N));
+    OK(SET(copy, 1, *PICK(&one, &two)));
     OK(LAUNCH(second, copy, N)); // <- unordered-access: may
     end();
     OK(clReleaseKernel(copy));
@@ -113,7 +123,8 @@ static void kernels_and_maps(void) {
 
     begin();
     void *mapped = clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_WRITE, 0, BYTES, NO_EVENTS, &err);
-    OK(clEnqueueUnmapMemObject(queue, buffer, mapped, 0, NULL, &event) | clFlush(queue));
+    OK(clEnqueueUnmapMemObject(queue, buffer, mapped, 0, NULL, &event));
+    OK(clFlush(queue));
     OK(clEnqueueReadBuffer(second, buffer, CL_TRUE, 0, 4, host, fixed, PICK(NULL, &event), NULL)); // <- unordered-access: buffer #
     end();
 
@@ -150,5 +161,6 @@ static void checks(void) {
     ranges();
     kernels_and_maps();
     flushes_and_host_memory();
-    OK(clReleaseCommandQueue(second) | clReleaseCommandQueue(loose));
+    OK(clReleaseCommandQueue(second));
+    OK(clReleaseCommandQueue(loose));
 }

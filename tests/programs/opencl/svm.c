@@ -13,7 +13,13 @@ static void arguments(void) {
     allocated(clSVMAlloc(context, 0, 4, PICK(24, 32))); // <- invalid-argument: alignment is 24
     allocated(clSVMAlloc(context, CL_MEM_SVM_ATOMICS | PICK(0, CL_MEM_SVM_FINE_GRAIN_BUFFER), 4, 0)); // <- invalid-argument: CL_MEM_SVM_ATOMICS
     char *a = clSVMAlloc(context, 0, BYTES, 0);
+    OK(SVM_FILL(queue, PICK((char *)host, a), 4)); // <- invalid-argument: in no SVM allocation
+    clSVMFree(context, PICK(host, NULL)); // <- invalid-argument: no SVM allocation
     GIVES(CL_INVALID_VALUE, SVM_FILL(queue, a + PICK(4, 0), BYTES)); // <- out-of-bounds: 4..4100
+    char *small = clSVMAlloc(context, 0, 100, 0);
+    GIVES(CL_INVALID_VALUE, SVM_FILL(queue, small + PICK(100, 96), 4)); // <- out-of-bounds: 100..104
+    OK(clFinish(queue));
+    clSVMFree(context, small);
     GIVES(CL_INVALID_VALUE, SVM_FILL(queue, a + PICK(2, 4), 4)); // <- invalid-argument: the address
     GIVES(CL_INVALID_VALUE, clEnqueueSVMMemcpy(queue, CL_TRUE, host, a, PICK(BYTES + 1, BYTES), NO_EVENTS)); // <- out-of-bounds: 0..4097
     GIVES(CL_MEM_COPY_OVERLAP, clEnqueueSVMMemcpy(queue, CL_TRUE, a, a + PICK(8, 16), 16, NO_EVENTS)); // <- invalid-argument: overlap

@@ -25,7 +25,8 @@ static void checks(void) {
 
     OK(clEnqueueMemFillINTEL(queue, a, &past, 4, BYTES, NO_EVENTS));
     OK(clEnqueueMemcpyINTEL(PICK(second, queue), CL_TRUE, host, a, BYTES, NO_EVENTS)); // <- unordered-access: allocation #
-    OK(clSetKernelArgMemPointerINTEL(store, 0, a) | SET(store, 1, past));
+    OK(clSetKernelArgMemPointerINTEL(store, 0, a));
+    OK(SET(store, 1, past));
     OK(LAUNCH(queue, store, 1)); // <- kernel-overrun: 4096..4100
     OK(clFinish(queue));
 
@@ -33,5 +34,6 @@ static void checks(void) {
     GIVES(CL_INVALID_VALUE, clEnqueueMemFillINTEL(queue, a, &past, 4, BYTES, NO_EVENTS)); // <- use-after-release: allocation #
     // This free waits for the fill.
     GIVES(CL_INVALID_VALUE, clMemBlockingFreeINTEL(context, a)); // <- double-release: allocation #
-    OK(clReleaseKernel(store) | clReleaseCommandQueue(second));
+    OK(clReleaseKernel(store));
+    OK(clReleaseCommandQueue(second));
 }

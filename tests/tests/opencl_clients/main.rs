@@ -58,5 +58,10 @@ fn pyopencl() {
     let run = run.arg(tool("pyopencl-2026.1.5/test/test_wrapper.py")).env("PYOPENCL_TEST", "portable");
     let watched = compare(run, outcomes);
     assert!(watched.stdout.contains("44 passed"), "{watched}");
-    watched.assert_clean();
+    watched.assert_success();
+    // A test asks for a misspelt kernel on purpose, and pyopencl reads a `size_t` as a `cl_uint`.
+    let faults = ["has no kernel `sam`", "CL_DEVICE_PRINTF_BUFFER_SIZE takes 8 bytes"];
+    let alarms = watched.alarms();
+    assert!(alarms.iter().all(|alarm| faults.iter().any(|fault| alarm.message.contains(fault))), "{watched}");
+    assert!(faults.iter().all(|fault| alarms.iter().any(|alarm| alarm.message.contains(fault))), "{watched}");
 }

@@ -142,6 +142,13 @@ fn guards_change_nothing_for_correct_programs() {
 }
 
 #[test]
+fn unusual_but_correct_programs_are_silent() {
+    for layers in [VALIDATE, WITH_MEMORY] {
+        program("correct.c", layers).watched().assert_clean();
+    }
+}
+
+#[test]
 fn unified_shared_memory_on_intels_driver() {
     let run = OneApi::V2025.run(Program::opencl("tests/programs/opencl/usm.c").build());
     check("usm.c", run.option("--layers", WITH_MEMORY));

@@ -5,6 +5,7 @@ use super::check::*;
 use super::classes::{BUFFER, IMAGE, KERNEL, SAMPLER};
 use super::flags::Memory;
 use super::kernel::{Kernel, Kind, Signature};
+use super::pointer::check_shared;
 use crate::model::{Cx, Fault, Obj, Pointer};
 use offtrace_api::{Handle, Ptr, cl};
 use offtrace_core::Rule;
@@ -41,6 +42,7 @@ pub fn register(rules: &mut Rules) {
         })
     });
     rules.on(|cx, args: cl::clSetKernelArgSVMPointer| {
+        check_shared(cx, cx.find(args.kernel).as_ref(), args.arg_value);
         set_pointer(cx, args.kernel, args.arg_index, args.arg_value)
     });
     rules.on(|cx, args: cl::clSetKernelArgMemPointerINTEL| {
@@ -129,8 +131,11 @@ fn check_value(cx: &Cx, kernel: &Obj, signature: &Signature, args: cl::clSetKern
         return Err(invalid(message, help).refuse(cx, status));
     };
     cx.same_context(Some(kernel), Some(&object));
-    if parameter.kind == Kind::Image {
-        check_image(signature, index, &object)?;
+    if parameter.kind == Kind::Image
+        && let Err(stop) = check_image(signature, index, &object)
+    {
+        // A driver that takes the image launches with it, so it is the argument all the same.
+        settle(cx, stop)?;
     }
     Ok(Argument::Object(object))
 }

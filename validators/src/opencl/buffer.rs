@@ -193,5 +193,5 @@ fn create_pipe(cx: &Cx, args: cl::clCreatePipe) -> Step {
     }
     nonzero("pipe_packet_size", args.pipe_packet_size as usize)?;
     nonzero("pipe_max_packets", args.pipe_max_packets as usize)?;
-    check_bits("flags", "cl_mem_flags", args.flags, cl::CL_MEM_READ_WRITE | flags::HOST_NO_ACCESS)
+    check_bits("flags", "cl_mem_flags", args.flags, cl::CL_MEM_READ_WRITE | cl::CL_MEM_HOST_NO_ACCESS)
 }

@@ -62,6 +62,7 @@ pub fn register(rules: &mut Rules) {
         rules.table.retains(retain, class);
         rules.table.releases(release, class);
     }
+    rules.table.refuses("event_wait_list", cl::CL_INVALID_EVENT_WAIT_LIST);
     rules.table.retains(id::clRetainDeviceEXT, &SUB_DEVICE);
     rules.table.releases(id::clReleaseDeviceEXT, &SUB_DEVICE);
 }

@@ -3,6 +3,7 @@
 use super::buffer::lookup_exactly;
 use super::check::*;
 use super::classes::{BUFFER, EVENT, QUEUE};
+use super::event::{Untimed, check_may_block};
 use super::queue::Queue;
 use crate::model::{Class, Command, Cx, Fence, New, Obj};
 use offtrace_api::{Handle, Ptr, cl};
@@ -84,8 +85,15 @@ impl<'a, 'call> Enqueue<'a, 'call> {
 
     /// Forwards the call, and notes its command and its event if it succeeds.
     pub fn submit(&self, command: Command) -> Step {
+        if command.blocking {
+            check_may_block(self.cx);
+        }
         if let (Some(point), Some(event)) = (self.cx.submit(command), self.event.read()) {
-            self.cx.create(New::new(&EVENT, event).holds(self.queue.as_ref()).event(point));
+            let new = New::new(&EVENT, event).holds(self.queue.as_ref()).event(point);
+            // A marker without a size costs no allocation.
+            let is_untimed =
+                Queue::of(self.queue.as_ref()).is_some_and(|queue| !queue.has(cl::CL_QUEUE_PROFILING_ENABLE));
+            self.cx.create(if is_untimed { new.data(Untimed) } else { new });
         }
         Ok(())
     }

@@ -43,7 +43,12 @@ pub fn register(rules: &mut Rules) {
     rules.on(|cx, args: cl::clCreateContext| {
         required_list("num_devices", args.num_devices, "devices", args.devices)?;
         optional_callback(args.pfn_notify, args.user_data)?;
-        create(cx, args.properties, Some(args.devices.iter(args.num_devices as usize).collect()))
+        let devices: Vec<Handle> = args.devices.iter(args.num_devices as usize).collect();
+        if let Some(index) = devices.iter().position(|device| device.is_null()) {
+            let stop = invalid(format!("devices[{index}] is null"), "check the status of clGetDeviceIDs");
+            return Err(stop.refuse(cx, cl::CL_INVALID_DEVICE));
+        }
+        create(cx, args.properties, Some(devices))
     });
     rules.on(|cx, args: cl::clCreateContextFromType| {
         optional_callback(args.pfn_notify, args.user_data)?;
@@ -98,7 +103,7 @@ fn create_sub_devices(cx: &Cx, args: cl::clCreateSubDevices) -> Step {
 }
 
 fn create(cx: &Cx, list: Ptr<isize>, devices: Option<Vec<Handle>>) -> Step {
-    let checked = check_properties(&properties(list, |word| word as u64));
+    let list = properties(list, |word| word as u64);
     let outcome = cx.forward();
     if outcome.is_success() {
         let (driver, handle) = (driver(cx), outcome.handle());
@@ -109,8 +114,18 @@ fn create(cx: &Cx, list: Ptr<isize>, devices: Option<Vec<Handle>>) -> Step {
             .fold(New::new(&CONTEXT, handle), |new, &device| new.holds(cx.find(device).as_ref()));
         let devices = devices.into_iter().map(|device| Device::new(driver, device)).collect();
         cx.create(new.data(Context { devices, cancelled: Mutex::default() }));
+    } else {
+        // PoCL returns an empty context along with CL_DEVICE_NOT_FOUND, and programs release it.
+        cx.forget(outcome.handle());
     }
-    checked
+    check_properties(&list)?;
+    if outcome.status == cl::CL_INVALID_PROPERTY {
+        let names: Vec<String> =
+            list.iter().map(|&(name, _)| name_of("cl_context_properties", name as u32)).collect();
+        let help = "give names that the platform knows, each with its value, and end the list with 0";
+        return Err(invalid(format!("the properties {} are not valid", names.join(", ")), help));
+    }
+    Ok(())
 }
 
 /// `device` must be one of the devices of the context of `object`, or have been split from one.

@@ -18,6 +18,8 @@ pub struct Device {
     /// The greatest work-group, in each of its dimensions.
     pub max_work_items: Option<Vec<usize>>,
     pub has_device_queues: bool,
+    /// Whether kernels can use any of the host's memory.
+    pub has_system_svm: bool,
 }
 
 impl Device {
@@ -32,6 +34,9 @@ impl Device {
             max_allocation: driver.value(device, cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE).ok(),
             base_alignment: alignment.map(|bits| bits as usize / 8).filter(|&bytes| bytes > 0),
             local_memory: driver.value(device, cl::CL_DEVICE_LOCAL_MEM_SIZE).ok(),
+            has_system_svm: driver
+                .value::<u64>(device, cl::CL_DEVICE_SVM_CAPABILITIES)
+                .is_ok_and(|bits| bits & cl::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0),
             max_work_items: driver.list(device, cl::CL_DEVICE_MAX_WORK_ITEM_SIZES).ok(),
             has_device_queues: driver
                 .value::<u32>(device, cl::CL_DEVICE_MAX_ON_DEVICE_QUEUES)

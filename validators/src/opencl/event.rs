@@ -4,19 +4,41 @@ use super::check::*;
 use super::classes::{CONTEXT, EVENT};
 use super::context::Context;
 use super::failure::event_fault;
-use crate::model::{Cx, Fault, New, Wait};
-use offtrace_api::{Handle, cl};
-use offtrace_core::Rule;
+use crate::model::{Completion, Cx, Fault, New, Wait};
+use offtrace_api::{Handle, Status, cl};
 use offtrace_core::finding::Origin;
 use offtrace_core::query::opencl::{Subject, relay_event_callback};
+use offtrace_core::{Native, Rule};
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::sync::OnceLock;
 
 /// What marks a user event: the call that set its status.
 #[derive(Default)]
 pub struct UserEvent(OnceLock<Origin>);
 
+/// What marks the event of a command whose queue has no profiling.
+pub struct Untimed;
+
+thread_local! {
+    /// The call that registered the event callback that this thread is running.
+    static CALLBACK: Cell<Option<Origin>> = const { Cell::new(None) };
+}
+
+/// An event callback in progress.
+struct Running {
+    outer: Option<Origin>,
+    _completion: Completion,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        CALLBACK.set(self.outer);
+    }
+}
+
 pub fn register(rules: &mut Rules) {
+    rules.on(profile);
     rules.on(wait);
     rules.on(poll);
     rules.on(|cx, args: cl::clCreateUserEvent| {
@@ -47,6 +69,7 @@ fn wait(cx: &Cx, args: cl::clWaitForEvents) -> Step {
         cx.same_context(first.as_ref(), event.as_ref());
         first = first.or(event);
     }
+    check_may_block(cx);
     if cx.wait(Wait::Events(&handles)).status == cl::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST {
         // What has ended, well or not, touches no memory again.
         let status =
@@ -71,6 +94,49 @@ fn poll(cx: &Cx, args: cl::clGetEventInfo) -> Step {
         cx.report(event_fault(&event, status()));
     }
     Ok(())
+}
+
+fn profile(cx: &Cx, args: cl::clGetEventProfilingInfo) -> Step {
+    let Some(event) = lookup(cx, args.event, &EVENT)?.filter(|event| event.data::<UserEvent>().is_none())
+    else {
+        return Ok(());
+    };
+    let unavailable = cl::CL_PROFILING_INFO_NOT_AVAILABLE;
+    // The driver may answer all the same, where the `trace` layer has had profiling switched on.
+    if event.data::<Untimed>().is_some() && [Status::SUCCESS, unavailable].contains(&cx.forward().status) {
+        let message = format!("{event} has no times, since its queue lacks CL_QUEUE_PROFILING_ENABLE");
+        let fault = Fault::warning(Rule::CallFailed, message).help("make the queue with that property");
+        cx.report(fault.related("the command", event.origin).native(Native::of(cx.call, unavailable)));
+        return Ok(());
+    }
+    // A command has its end only once it is complete.
+    let is_end = matches!(args.param_name, cl::CL_PROFILING_COMMAND_END | cl::CL_PROFILING_COMMAND_COMPLETE);
+    match cx.poll(Wait::Events(&[args.event]), |outcome| is_end && outcome.is_success()).status {
+        cl::CL_PROFILING_INFO_NOT_AVAILABLE => {
+            let fault = Fault::warning(
+                Rule::CallFailed,
+                format!("{event} has no times before its command is complete"),
+            );
+            Err(fault.help("wait for it first").related("the command", event.origin).into())
+        }
+        cl::CL_INVALID_VALUE if !args.param_value.is_null() && args.param_value_size < size_of::<u64>() => {
+            Err(invalid(
+                format!("param_value_size is {}, but a time takes 8 bytes", args.param_value_size),
+                "use a cl_ulong",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A callback runs on a thread that the driver may need to finish what is waited for.
+pub fn check_may_block(cx: &Cx) {
+    if let Some(registered) = CALLBACK.get() {
+        let fault =
+            Fault::warning(Rule::Hang, "blocks inside an event callback, where the wait may never end")
+                .help("submit without blocking and flush, or hand the work to another thread");
+        cx.report(fault.related("the callback was set", registered));
+    }
 }
 
 fn set_status(cx: &Cx, args: cl::clSetUserEventStatus) -> Step {
@@ -114,10 +180,10 @@ fn set_callback(cx: &Cx, args: cl::clSetEventCallback) -> Step {
     event.inspect(|event| event.linger());
     match args.command_exec_callback_type {
         cl::CL_COMPLETE => {
-            let completion = cx.completion(Wait::Events(&[args.event]));
+            let (completion, origin) = (cx.completion(Wait::Events(&[args.event])), cx.origin());
             let observe = move |_| {
                 completion.observe();
-                completion
+                Running { outer: CALLBACK.replace(Some(origin)), _completion: completion }
             };
             relay_event_callback(cx.forwarded_args().unwrap_or(args), observe, |args| cx.forward_with(args));
         }

@@ -2,8 +2,6 @@
 
 use super::check::*;
 use super::context::Context;
-use super::event::UserEvent;
-use super::queue::Queue;
 use crate::model::{Cx, Fault, Obj};
 use offtrace_api::{Api, FunctionId, Handle, Kind, Status, cl};
 use offtrace_core::query::opencl::Subject;
@@ -14,6 +12,16 @@ const MAX_SUSPECTS: usize = 8;
 
 /// Reports what can be said of a failure, or else returns the severity of its plain `call-failed`.
 pub fn judge(cx: &Cx, status: Status) -> Option<Severity> {
+    // Its handler has already told of a missing kernel or build, if only in a note.
+    let is_of_kernels =
+        matches!(cx.call.function(), cl::id::clCreateKernel | cl::id::clCreateKernelsInProgram);
+    if is_of_kernels
+        && matches!(status, cl::CL_INVALID_KERNEL_NAME | cl::CL_INVALID_PROGRAM_EXECUTABLE)
+        && first_object(cx).is_some()
+        && !cx.is_beneath()
+    {
+        return None;
+    }
     let Err(Stop::Wrong(fault)) = explain(cx, status) else {
         return Some(severity(cx.call.function(), status));
     };
@@ -51,7 +59,6 @@ fn explain(cx: &Cx, status: Status) -> Step {
     explain_null_handle(cx, status)?;
     match status {
         cl::CL_INVALID_VALUE => explain_small_answer(cx),
-        cl::CL_PROFILING_INFO_NOT_AVAILABLE => explain_profiling(cx),
         cl::CL_INVALID_ARG_SIZE | cl::CL_INVALID_ARG_VALUE | cl::CL_INVALID_ARG_INDEX => {
             let words = cx.call.words();
             let size =
@@ -129,27 +136,6 @@ fn explain_small_answer(cx: &Cx) -> Step {
         }
         _ => Ok(()),
     }
-}
-
-fn explain_profiling(cx: &Cx) -> Step {
-    let Some(event) = first_object(cx).filter(|event| event.data::<UserEvent>().is_none()) else {
-        return Ok(());
-    };
-    let queue = driver(cx)
-        .value(Subject::Event(event.handle), cl::CL_EVENT_COMMAND_QUEUE)
-        .ok()
-        .and_then(|queue| cx.find(queue));
-    let fault = match (&queue, Queue::of(queue.as_ref())) {
-        (Some(queue), Some(data)) if !data.has(cl::CL_QUEUE_PROFILING_ENABLE) => Fault::warning(
-            Rule::CallFailed,
-            format!("{event} has no times, since {queue} lacks CL_QUEUE_PROFILING_ENABLE"),
-        )
-        .help("make the queue with that property")
-        .related("the queue was made", queue.origin),
-        _ => Fault::warning(Rule::CallFailed, format!("{event} has no times before its command is complete"))
-            .help("wait for it first"),
-    };
-    Err(fault.into())
 }
 
 fn first_object(cx: &Cx) -> Option<Obj> {

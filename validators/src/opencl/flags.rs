@@ -7,14 +7,11 @@ use offtrace_core::Rule;
 use std::ffi::c_void;
 
 const TYPE: &str = "cl_mem_flags";
-const HOST_WRITE_ONLY: u64 = cl::CL_MEM_HOST_WRITE_ONLY as u64;
-const HOST_READ_ONLY: u64 = cl::CL_MEM_HOST_READ_ONLY as u64;
-/// The flag that shuts the host out.
-pub const HOST_NO_ACCESS: u64 = cl::CL_MEM_HOST_NO_ACCESS as u64;
 /// What kernels may do.
 pub const DEVICE_ACCESS: u64 = cl::CL_MEM_READ_WRITE | cl::CL_MEM_WRITE_ONLY | cl::CL_MEM_READ_ONLY;
 /// What the host may do.
-pub const HOST_ACCESS: u64 = HOST_WRITE_ONLY | HOST_READ_ONLY | HOST_NO_ACCESS;
+pub const HOST_ACCESS: u64 =
+    cl::CL_MEM_HOST_WRITE_ONLY | cl::CL_MEM_HOST_READ_ONLY | cl::CL_MEM_HOST_NO_ACCESS;
 /// The flags that need a `host_ptr`.
 pub const FROM_HOST: u64 = cl::CL_MEM_USE_HOST_PTR | cl::CL_MEM_COPY_HOST_PTR;
 const STORAGE: u64 = FROM_HOST | cl::CL_MEM_ALLOC_HOST_PTR;
@@ -90,7 +87,7 @@ pub fn inherit(flags: u64, parent: Option<&Obj>) -> Step<u64> {
     let (Some(parent), theirs) = (parent, Memory::flags(parent)) else { return Ok(flags) };
     let mut all = flags | theirs & STORAGE;
     for (set, widest, narrowest) in
-        [(DEVICE_ACCESS, cl::CL_MEM_READ_WRITE, 0), (HOST_ACCESS, 0, HOST_NO_ACCESS)]
+        [(DEVICE_ACCESS, cl::CL_MEM_READ_WRITE, 0), (HOST_ACCESS, 0, cl::CL_MEM_HOST_NO_ACCESS)]
     {
         let (own, theirs) = (flags & set, theirs & set);
         if own == 0 {
@@ -107,8 +104,9 @@ pub fn inherit(flags: u64, parent: Option<&Obj>) -> Step<u64> {
 
 /// The host may read `object`, or write it, only if its flags allow.
 pub fn check_host_access(object: Option<&Obj>, writes: bool) -> Step {
-    let (verb, forbidding) = if writes { ("writes", HOST_READ_ONLY) } else { ("reads", HOST_WRITE_ONLY) };
-    match (object, Memory::flags(object) & (forbidding | HOST_NO_ACCESS)) {
+    let (verb, forbidding) =
+        if writes { ("writes", cl::CL_MEM_HOST_READ_ONLY) } else { ("reads", cl::CL_MEM_HOST_WRITE_ONLY) };
+    match (object, Memory::flags(object) & (forbidding | cl::CL_MEM_HOST_NO_ACCESS)) {
         (Some(object), flags @ 1..) => {
             let message = format!("the host {verb} {object}, which is {}", flags_of(TYPE, flags));
             let fault = Fault::error(Rule::AccessFlags, message)

@@ -70,7 +70,7 @@ pub fn padded(cx: &Cx, context: Option<&Obj>, size: usize) -> Option<usize> {
     let padded = size.checked_add(cx.guard_size() as usize).filter(|&padded| size > 0 && padded > size)?;
     let devices = Context::devices(context);
     let fits = devices.iter().all(|device| device.is_modern && device.max_allocation >= Some(padded as u64));
-    (fits && !devices.is_empty()).then_some(padded)
+    (fits && context.is_some_and(|context| context.references() > 0)).then_some(padded)
 }
 
 /// Notes a new buffer, and fills its guard if it has one.
@@ -98,7 +98,9 @@ fn add<'a>(cx: &Cx<'a>, new: New, memory: Memory, note: fn(&Cx<'a>, New) -> Obj)
 fn check_suspects(cx: &Cx) {
     // While another thread frees memory, the suspects are left for the next wait.
     let Some(_reading) = cx.state::<State>().freeing.try_write() else { return };
-    for object in cx.suspects().iter().filter(|_| !GIVEN_UP.is_completed()) {
+    // Some drivers take no new queue in a context that the program has released.
+    let is_in_reach = |object: &&Obj| object.context.as_ref().is_some_and(|context| context.references() > 0);
+    for object in cx.suspects().iter().filter(is_in_reach).filter(|_| !GIVEN_UP.is_completed()) {
         if let Err(status) = check(cx, object) {
             give_up(cx, status);
         }

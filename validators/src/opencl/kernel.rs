@@ -181,8 +181,10 @@ fn create_kernel(cx: &Cx, args: cl::clCreateKernel) -> Step {
     let names =
         driver(cx).text(Subject::Program(args.program), cl::CL_PROGRAM_KERNEL_NAMES).unwrap_or_default();
     let nearest = message::suggestion(&name, names.split(';').filter(|name| !name.is_empty()));
-    // A program may look for a kernel that is only built for some devices.
-    let fault = Fault::warning(Rule::CallFailed, format!("{program} has no kernel `{name}`{nearest}"));
+    // A program may look for a kernel that only some builds have. C reserves names with a leading
+    // underscore: those come from bindings that try every unknown attribute as a kernel.
+    let severity = if name.starts_with('_') { Severity::Note } else { Severity::Warning };
+    let fault = Fault::new(Rule::CallFailed, severity, format!("{program} has no kernel `{name}`{nearest}"));
     Err(fault
         .help("pass the name of a function that is declared `kernel`")
         .related("made", program.origin)
@@ -225,8 +227,14 @@ fn explain_unbuilt(cx: &Cx, program: &Option<Obj>) -> Step {
         return Ok(());
     };
     if report_failed_build(cx, Some(program), status, "") {
-        return Ok(());
+        // The build's own finding tells of the fault.
+        let fault = Fault::new(Rule::CallFailed, Severity::Note, format!("{program} has failed to build"));
+        return if cx.call.is_explained() {
+            Ok(())
+        } else {
+            Err(fault.help("check the status of the build").into())
+        };
     }
-    let fault = Fault::new(Rule::CallFailed, Severity::Error, format!("{program} has not been built"));
+    let fault = Fault::error(Rule::CallFailed, format!("{program} has not been built"));
     Err(fault.help("call clBuildProgram first").related("made", program.origin).into())
 }

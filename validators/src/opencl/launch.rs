@@ -5,7 +5,7 @@ use super::check::*;
 use super::classes::{BUFFER, IMAGE, KERNEL};
 use super::command::{Enqueue, enqueue};
 use super::flags::Memory;
-use super::kernel::{Kernel, Parameter, Signature};
+use super::kernel::{Kernel, Signature};
 use super::queue::Queue;
 use super::source::Uses;
 use super::transfer::overlap;
@@ -82,9 +82,10 @@ pub fn accesses(
             Argument::Unset | Argument::Other => continue,
         };
         check_alive(cx, signature, index, object)?;
+        cx.same_context(queue, Some(object));
         let flags = Memory::flags(Some(object));
-        if let (Some(mode), Some(span)) =
-            (mode(parameter.uses, flags), reach(parameter, object, offset, size))
+        if let Some(mode) = mode(parameter.uses, flags)
+            && let Some(span) = reach(cx, signature, index, object, offset, size)
         {
             check_flags(cx, signature, index, object, flags);
             used.push(Used { index, span, mode });
@@ -135,9 +136,16 @@ fn mode(uses: Uses, flags: u64) -> Option<Mode> {
 }
 
 /// The bytes of `object` that a launch may touch, where an allocation is given at `offset`.
-fn reach(parameter: &Parameter, object: &Obj, offset: Option<u64>, size: &WorkSize) -> Option<Span> {
+fn reach(
+    cx: &Cx,
+    signature: &Signature,
+    index: usize,
+    object: &Obj,
+    offset: Option<u64>,
+    size: &WorkSize,
+) -> Option<Span> {
     let limit = object.size().filter(|_| !size.is_empty())?;
-    let start = offset.unwrap_or(0);
+    let (parameter, start) = (&signature.parameters[index], offset.unwrap_or(0));
     let (start, end) = match parameter.size.filter(|_| !parameter.uses.scatters && !parameter.uses.unknown) {
         Some(element) => {
             let byte = |id: u64| id.saturating_mul(element as u64).saturating_add(start);
@@ -147,6 +155,17 @@ fn reach(parameter: &Parameter, object: &Obj, offset: Option<u64>, size: &WorkSi
         None if offset.is_some() => (start, start + 1),
         None => (0, limit),
     };
+    let is_left_to_guard =
+        parameter.uses.writes && Memory::of(Some(object)).is_some_and(|memory| memory.is_guarded);
+    if end > limit && !parameter.uses.branches && !is_left_to_guard {
+        let message = format!(
+            "may use bytes {start}..{end} of {object}, which has {limit} bytes: {} is indexed by the global id",
+            signature.describe(index)
+        );
+        let fault = Fault::warning(Rule::OutOfBounds, message)
+            .help("launch fewer work-items, or have the kernel skip those past the end");
+        cx.report(fault.related("made", object.origin));
+    }
     // A launch that lies wholly outside still counts as a use, so that the guard is checked.
     let start = start.min(limit.saturating_sub(1));
     Some(Span::of(object, Region::linear(start, end.min(limit) - start)))

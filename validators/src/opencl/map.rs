@@ -69,6 +69,7 @@ fn map_svm(cx: &Cx, args: cl::clEnqueueSVMMap) -> Step {
     required("svm_ptr", args.svm_ptr)?;
     nonzero("size", args.size)?;
     let bytes = pointer::allocated(&call, args.svm_ptr, args.size)?;
+    pointer::check_shared(cx, call.queue.as_ref(), args.svm_ptr);
     submit_map(&call, &bytes, args.flags, args.blocking_map, true)?;
     // Fine-grained memory is the host's and the device's at once, mapped or not.
     if let (Some(bytes), true) =

@@ -4,28 +4,50 @@ use super::buffer::explain_size;
 use super::check::*;
 use super::classes::{CONTEXT, SVM, USM};
 use super::command::{Enqueue, enqueue};
-use super::context::check_device;
+use super::context::{Context, check_device};
 use super::flags::{self, Memory};
 use super::guard;
 use super::transfer::{check_apart, check_migration, check_pattern, fill};
-use crate::model::{Class, Cx, Expect, Fault, Fence, Free, New, Pointer, Region, Span};
+use crate::model::{Class, Cx, Expect, Fault, Fence, Free, New, Obj, Pointer, Region, Span};
 use offtrace_api::{Handle, Ptr, cl};
 use offtrace_core::Rule;
 use std::ffi::c_void;
 
 /// The flag of memory that the host uses without mapping it.
-pub const FINE_GRAINED: u64 = cl::CL_MEM_SVM_FINE_GRAIN_BUFFER as u64;
-const ATOMICS: u64 = cl::CL_MEM_SVM_ATOMICS as u64;
+pub const FINE_GRAINED: u64 = cl::CL_MEM_SVM_FINE_GRAIN_BUFFER;
+const ATOMICS: u64 = cl::CL_MEM_SVM_ATOMICS;
+
+/// The smallest page of any host.
+const PAGE: u64 = 4096;
 
 pub fn register(rules: &mut Rules) {
     rules.on(svm_alloc);
-    rules.on(|cx, args: cl::clSVMFree| free(cx, args.context, args.svm_pointer, Free::Immediate));
+    rules.on(|cx, args: cl::clSVMFree| {
+        if !args.svm_pointer.is_null() && is_unallocated(cx, args.svm_pointer) {
+            let message = format!("frees {:?}, which is no SVM allocation", args.svm_pointer);
+            return Err(Fault::warning(Rule::InvalidArgument, message)
+                .help("pass what clSVMAlloc returned")
+                .into());
+        }
+        free(cx, args.context, args.svm_pointer, Free::Immediate)
+    });
+    rules.on(|cx, args: cl::clSVMAllocWithPropertiesKHR| {
+        // Its type may let the host do anything.
+        let request = Request { device: None, size: args.size, alignment: 0, flags: FINE_GRAINED | ATOMICS };
+        let forward_padded = |size| {
+            cx.forward_with(&cl::clSVMAllocWithPropertiesKHR { size, ..cx.forwarded_args().unwrap_or(args) });
+        };
+        allocate(cx, args.context, &request, &SVM, forward_padded).map(drop)
+    });
+    rules.on(|cx, args: cl::clSVMFreeWithPropertiesKHR| free(cx, args.context, args.ptr, Free::Waits));
     rules.on(enqueue_svm_free);
     rules.on(|cx, args: cl::clEnqueueSVMMemcpy| {
         copy(&enqueue!(cx, args)?, args.src_ptr, args.dst_ptr, args.size, args.blocking_copy)
     });
     rules.on(|cx, args: cl::clEnqueueSVMMemFill| {
-        fill_with(&enqueue!(cx, args)?, args.svm_ptr, args.size, args.pattern, args.pattern_size)
+        let call = enqueue!(cx, args)?;
+        check_shared(cx, call.queue.as_ref(), args.svm_ptr);
+        fill_with(&call, args.svm_ptr, args.size, args.pattern, args.pattern_size)
     });
     rules.on(migrate_svm);
 
@@ -183,18 +205,45 @@ fn enqueue_svm_free(cx: &Cx, args: cl::clEnqueueSVMFree) -> Step {
     call.submit(command)
 }
 
+/// Whether `pointer` is neither in an allocation nor at the end of one.
+fn is_unallocated(cx: &Cx, pointer: Ptr<c_void>) -> bool {
+    let address = pointer.address() as u64;
+    [address, address.wrapping_sub(1)]
+        .into_iter()
+        .all(|address| matches!(cx.pointer(address), Pointer::Unknown))
+}
+
+/// Only a device with fine-grained system SVM takes the host's own memory as shared memory.
+pub fn check_shared(cx: &Cx, user: Option<&Obj>, pointer: Ptr<c_void>) {
+    let devices = Context::devices(user);
+    if !pointer.is_null()
+        && !devices.is_empty()
+        && !devices.iter().any(|device| device.has_system_svm)
+        && is_unallocated(cx, pointer)
+    {
+        let message = format!("is given {pointer:?}, which is in no SVM allocation");
+        cx.report(
+            Fault::warning(Rule::InvalidArgument, message)
+                .help("use clSVMAlloc: the device lacks CL_DEVICE_SVM_FINE_GRAIN_SYSTEM"),
+        );
+    }
+}
+
 /// The `size` bytes at `pointer`, which must fit its allocation. `None` for the host's own memory.
 pub fn allocated(call: &Enqueue, pointer: Ptr<c_void>, size: usize) -> Step<Option<Span>> {
     bytes_at(call, pointer, size, Expect::Allocation)
 }
 
 fn bytes_at(call: &Enqueue, pointer: Ptr<c_void>, size: usize, expect: Expect) -> Step<Option<Span>> {
-    let span = call.cx.span_at(
-        pointer.address() as u64,
-        Region::linear(0, size as u64),
-        expect,
-        cl::CL_INVALID_VALUE,
-    )?;
+    let (address, region) = (pointer.address() as u64, Region::linear(0, size as u64));
+    let span = call.cx.span_at(address, region, expect, cl::CL_INVALID_VALUE)?;
+    // Other memory starts right at an allocation's end only where a new page does.
+    if span.as_ref().is_none_or(|span| span.object.is_none())
+        && !address.is_multiple_of(PAGE)
+        && let Pointer::Live(allocation, last) = call.cx.pointer(address - 1)
+    {
+        call.cx.span(Some(&allocation), region.shifted(last + 1), cl::CL_INVALID_VALUE)?;
+    }
     // A copy takes any memory that the host can reach, and so another context's too.
     let allocation = span.as_ref().and_then(|span| span.object.as_ref());
     if expect == Expect::Allocation || Memory::flags(allocation) & FINE_GRAINED == 0 {

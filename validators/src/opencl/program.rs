@@ -164,8 +164,6 @@ fn link(cx: &Cx, args: cl::clLinkProgram) -> Step {
         cx.same_context(context.as_ref(), input.as_ref());
         if let Some(input) = Program::of(input.as_ref()) {
             linked.source.extend([&input.source, "\n"]);
-            let forced = &mut linked.build.get_mut().forced;
-            *forced = forced.take().or_else(|| input.build.lock().forced.clone());
         }
     }
     create(cx, &context, linked)?;

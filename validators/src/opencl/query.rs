@@ -1,12 +1,16 @@
-//! Queries that return a handle, or that show a command to have finished.
+//! Queries that return a handle, which the program may then use with no reference of its own.
 
 use super::State;
 use super::check::{Rules, Step};
-use crate::model::{Cx, Wait};
+use crate::model::{Cx, Group};
 use offtrace_api::{Handle, Ptr, cl};
 use std::ffi::c_void;
 
 pub fn register(rules: &mut Rules) {
+    // Programs ask for a buffer's size all the time, and only the `memory` layer has to hide it.
+    if !rules.table.checks(Group::Memory) {
+        rules.table.only_when(cl::id::clGetMemObjectInfo, |words| is_handle(words[1] as u32));
+    }
     rules.on(|cx, args: cl::clGetDeviceInfo| lend(cx, args.param_name, args.param_value));
     rules.on(|cx, args: cl::clGetCommandQueueInfo| lend(cx, args.param_name, args.param_value));
     rules.on(|cx, args: cl::clGetMemObjectInfo| lend(cx, args.param_name, args.param_value));
@@ -26,18 +30,11 @@ pub fn register(rules: &mut Rules) {
         }
         Ok(())
     });
-    // A command has its times only once it is complete.
-    rules.on(|cx, args: cl::clGetEventProfilingInfo| {
-        if matches!(args.param_name, cl::CL_PROFILING_COMMAND_END | cl::CL_PROFILING_COMMAND_COMPLETE) {
-            cx.poll(Wait::Events(&[args.event]), |outcome| outcome.is_success());
-        }
-        Ok(())
-    });
 }
 
-#[inline]
-fn lend(cx: &Cx, name: u32, value: Ptr<c_void>) -> Step {
-    let is_handle = matches!(
+/// Whether the answer to the query `name` is one handle.
+fn is_handle(name: u32) -> bool {
+    matches!(
         name,
         cl::CL_DEVICE_PARENT_DEVICE
             | cl::CL_QUEUE_CONTEXT
@@ -52,8 +49,11 @@ fn lend(cx: &Cx, name: u32, value: Ptr<c_void>) -> Step {
             | cl::CL_KERNEL_PROGRAM
             | cl::CL_EVENT_CONTEXT
             | cl::CL_EVENT_COMMAND_QUEUE
-    );
-    if is_handle && cx.succeeds() {
+    )
+}
+
+fn lend(cx: &Cx, name: u32, value: Ptr<c_void>) -> Step {
+    if is_handle(name) && cx.succeeds() {
         value.cast().iter(1).for_each(|handle| note_lent(cx, handle));
     }
     Ok(())

@@ -4,6 +4,7 @@ use super::check::*;
 use super::classes::{CONTEXT, QUEUE};
 use super::context::check_device;
 use super::device::Device;
+use super::event::check_may_block;
 use crate::model::{Cx, New, Obj, QueueOrder, Wait};
 use offtrace_api::{Handle, Ptr, cl};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -51,6 +52,7 @@ pub fn register(rules: &mut Rules) {
         Ok(())
     });
     rules.on(|cx, args: cl::clFinish| {
+        check_may_block(cx);
         cx.wait(Wait::Queue(lookup(cx, args.command_queue, &QUEUE)?.as_ref()));
         Ok(())
     });

@@ -3,11 +3,17 @@
 //! Many correct kernels leave `const` off the pointers that they only read, so qualifiers alone
 //! would raise false alarms. This is no compiler: whatever it can't follow is [`Uses::UNKNOWN`].
 
-use rustc_hash::{FxHashMap, FxHashSet};
+mod preprocess;
+#[cfg(test)]
+mod tests;
+
+use preprocess::{Hidden, is_word, preprocess};
+use rustc_hash::FxHashMap;
 use std::ops::{BitOr, Range};
 
 /// How many helper functions and local copies a pointer is followed through.
 const MAX_DEPTH: u32 = 4;
+const BRANCHES: [&str; 9] = ["if", "?", "&&", "||", "for", "while", "switch", "return", "goto"];
 
 /// What the text does with a pointer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +30,8 @@ pub struct Uses {
     pub scatters: bool,
     /// The first statement that touches the memory needs what was there before.
     pub reads_first: bool,
+    /// The function has branches, so not every work-item need get to every use.
+    pub branches: bool,
 }
 
 impl Uses {
@@ -34,6 +42,7 @@ impl Uses {
         unknown: false,
         scatters: false,
         reads_first: false,
+        branches: false,
     };
     const READS: Uses = Uses { reads: true, reads_first: true, ..Uses::NONE };
     const WRITES: Uses = Uses { writes: true, ..Uses::NONE };
@@ -43,7 +52,12 @@ impl Uses {
 
     /// The same for a pointer to `const`, where what can't be followed can only be a read.
     pub fn only_reading(self) -> Uses {
-        Uses { reads: self.reads || self.unknown, scatters: self.scatters || self.unknown, ..Uses::NONE }
+        Uses {
+            reads: self.reads || self.unknown,
+            scatters: self.scatters || self.unknown,
+            branches: self.branches,
+            ..Uses::NONE
+        }
     }
 }
 
@@ -58,6 +72,7 @@ impl BitOr for Uses {
             unknown: self.unknown || other.unknown,
             scatters: self.scatters || other.scatters,
             reads_first: self.reads_first || other.reads_first,
+            branches: self.branches || other.branches,
         }
     }
 }
@@ -75,40 +90,15 @@ pub struct Source<'a> {
     partners: Vec<usize>,
     /// `None` for a name with several definitions, of which the preprocessor picks one.
     functions: FxHashMap<&'a str, Option<Function>>,
-    /// The words of every `#define`, but for its own parameters.
-    macro_words: FxHashSet<&'a str>,
-    /// Whether there may be macros that we can't see.
-    includes: bool,
+    hidden: Hidden<'a>,
 }
 
 impl<'a> Source<'a> {
     /// Splits `text` into tokens, and finds its functions.
     pub fn new(text: &'a str) -> Source<'a> {
-        let (mut tokens, mut macro_words, mut includes) = (Vec::new(), FxHashSet::default(), false);
-        let mut all = split(text);
-        while let Some(token) = all.next() {
-            if token == "#" {
-                let line: Vec<&str> = all.by_ref().take_while(|&token| token != "\n").collect();
-                match line[..] {
-                    ["include", ..] => includes = true,
-                    // Only a bracket that touches the name opens a list of parameters.
-                    ["define", name, open @ "(", ref rest @ ..]
-                        if name.as_bytes().as_ptr_range().end == open.as_ptr() =>
-                    {
-                        let (parameters, body) =
-                            rest.split_at(rest.iter().position(|&token| token == ")").unwrap_or(0));
-                        macro_words
-                            .extend(body.iter().filter(|word| !parameters.contains(word)).chain([&name]));
-                    }
-                    ["define", ref rest @ ..] => macro_words.extend(rest),
-                    _ => {}
-                }
-            } else if token != "\n" {
-                tokens.push(token);
-            }
-        }
+        let (tokens, hidden) = preprocess(text);
         let partners = pair_brackets(&tokens);
-        let mut source = Source { tokens, partners, functions: FxHashMap::default(), macro_words, includes };
+        let mut source = Source { tokens, partners, functions: FxHashMap::default(), hidden };
         source.find_functions();
         source
     }
@@ -117,7 +107,13 @@ impl<'a> Source<'a> {
     pub fn uses(&self, function: &str, name: &str) -> Uses {
         match self.functions.get(function) {
             Some(Some(function)) if self.tokens[function.parameters.clone()].contains(&name) => {
-                self.uses_in(&function.body, name, 0) | Uses { unknown: self.includes, ..Uses::NONE }
+                let is_branch = |token: &&str| {
+                    BRANCHES.contains(token) || self.hidden.words.contains(token) && is_word(token)
+                };
+                let branches = self.hidden.has_conditions
+                    || self.tokens.get(function.body.clone()).unwrap_or_default().iter().any(is_branch);
+                self.uses_in(&function.body, name, 0)
+                    | Uses { unknown: self.hidden.has_text, branches, ..Uses::NONE }
             }
             _ => Uses::UNKNOWN,
         }
@@ -156,8 +152,8 @@ impl<'a> Source<'a> {
         }
         let mentions =
             body.clone().filter(|&at| self.tokens[at] == name && !matches!(self.before(at), "." | "->"));
-        let hidden = Uses { unknown: self.macro_words.contains(name), ..Uses::NONE };
-        let (mut all, mut first_ends) = (hidden, body.end);
+        let in_macros = Uses { unknown: self.hidden.words.contains(name), ..Uses::NONE };
+        let (mut all, mut first_ends) = (in_macros, body.end);
         for at in mentions {
             let mut uses = self.use_of_pointer(body, at..at + 1, depth);
             if uses != Uses::NONE && first_ends == body.end {
@@ -175,7 +171,7 @@ impl<'a> Source<'a> {
     fn is_global_id(&self, body: &Range<usize>, open: usize) -> bool {
         const CALL: [&str; 4] = ["get_global_id", "(", "0", ")"];
         match self.tokens.get(open + 1..self.partners[open]).unwrap_or_default() {
-            &[variable] if !self.macro_words.contains(variable) => {
+            &[variable] if !self.hidden.words.contains(variable) => {
                 let is_change = |&at: &usize| {
                     let (before, after) = (self.before(at), self.token(at + 1));
                     self.tokens[at] == variable
@@ -252,7 +248,7 @@ impl<'a> Source<'a> {
             Uses::WRITES
         } else if is_update(after) || matches!(before, "++" | "--") {
             Uses::READS | Uses::WRITES
-        } else if is_whole_argument && call.is_some_and(|(callee, _)| self.macro_words.contains(callee)) {
+        } else if is_whole_argument && call.is_some_and(|(callee, _)| self.hidden.words.contains(callee)) {
             Uses::UNKNOWN
         } else if is_whole_argument && call.is_some_and(|(callee, _)| callee == "sizeof") {
             Uses::NONE
@@ -319,61 +315,12 @@ impl<'a> Source<'a> {
     }
 }
 
-fn is_word(token: &str) -> bool {
-    token.starts_with(|c: char| c.is_alphanumeric() || c == '_')
-}
-
 fn is_operand(token: &str) -> bool {
     token == "]" || (is_word(token) && !matches!(token, "return" | "else" | "do"))
 }
 
 fn is_update(token: &str) -> bool {
     matches!(token, "++" | "--" | "+=" | "-=" | "*=" | "/=" | "%=" | "&=" | "|=" | "^=" | "<<=" | ">>=")
-}
-
-/// The tokens and line ends of `text`, without comments.
-fn split(mut text: &str) -> impl Iterator<Item = &str> {
-    const OPERATORS: [&str; 19] = [
-        "<<=", ">>=", "++", "--", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "==", "!=", "<=", ">=",
-        "&&", "||", "->",
-    ];
-    std::iter::from_fn(move || {
-        loop {
-            text = text.trim_start_matches(|c: char| c.is_whitespace() && c != '\n');
-            let first = text.chars().next()?;
-            let (length, kept) = match first {
-                '/' if text.starts_with("//") => (text.find('\n').unwrap_or(text.len()), false),
-                '/' if text.starts_with("/*") => {
-                    (text[2..].find("*/").map_or(text.len(), |end| end + 4), false)
-                }
-                '\\' => (text.find('\n').map_or(text.len(), |end| end + 1), false),
-                '"' | '\'' => (quoted_length(text, first), true),
-                _ if is_word(text) => {
-                    (text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()), true)
-                }
-                _ => (
-                    OPERATORS.iter().find(|&op| text.starts_with(op)).map_or(first.len_utf8(), |op| op.len()),
-                    true,
-                ),
-            };
-            let token;
-            (token, text) = text.split_at(length);
-            if kept {
-                return Some(token);
-            }
-        }
-    })
-}
-
-fn quoted_length(text: &str, quote: char) -> usize {
-    let mut escaped = true;
-    for (at, c) in text.char_indices() {
-        if !escaped && (c == quote || c == '\n') {
-            return at + usize::from(c == quote);
-        }
-        escaped = !escaped && c == '\\';
-    }
-    text.len()
 }
 
 fn pair_brackets(tokens: &[&str]) -> Vec<usize> {
@@ -389,92 +336,4 @@ fn pair_brackets(tokens: &[&str]) -> Vec<usize> {
         }
     }
     partners
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// What a kernel with `body` does with `a`, as letters.
-    fn uses(prefix: &str, body: &str) -> String {
-        let text = format!("{prefix}\nkernel void k(global int *a, global int *b) {{ {body} }}");
-        let Uses { reads, writes, atomics, unknown, .. } = Source::new(&text).uses("k", "a");
-        let letters = [(reads, 'r'), (writes, 'w'), (atomics, 'a'), (unknown, '?')];
-        letters.into_iter().filter_map(|(seen, letter)| seen.then_some(letter)).collect()
-    }
-
-    #[test]
-    fn reads_are_told_from_writes() {
-        for (body, expected) in [
-            ("", ""),
-            ("b[i] = a[i];", "r"),
-            ("b[a[i]] = 2 * a[i] & a[0];", "r"),
-            ("if (a[0] == 1) b[0] = max(a[1], 2);", "r"),
-            ("b[0] = *a + *(a + 1);", "r"),
-            ("b[0] = (float)a[0]; // a[0] = 1;", "r"),
-            ("a[b[i]] = 1;", "w"),
-            ("if (a) *a = 1;", "w"),
-            ("*(a + i) = 1;", "w"),
-            ("a += 4; *a++ = 1;", "w"),
-            ("a[i].x = 1; a->y[2] = 3;", "w"),
-            ("((global char *)a)[3] = 1;", "w"),
-            ("a[i] += 1;", "rw"),
-            ("(*a)++;", "rw"),
-            ("--a[0];", "rw"),
-            ("vstore4(v, 0, a + 4);", "w"),
-            ("v = vload4(0, &a[4]);", "r"),
-            ("atomic_inc(&a[0]); atomic_add(a, 2);", "a"),
-            ("global int *row = a + 4 * y; b[0] = row[x];", "r"),
-            ("global int *const row = &a[y]; row[x] = 1;", "w"),
-            ("s.a = sizeof(a[0]); printf(\"a[0] = \\\"\");", ""),
-            ("*b = a;", "?"),
-            ("p = c ? a : b;", "?"),
-            ("elsewhere(a);", "?"),
-        ] {
-            assert_eq!(uses("", body), expected, "{body}");
-        }
-    }
-
-    #[test]
-    fn helpers_are_followed_and_macros_are_not() {
-        let helpers = "int get(int i, global int *p) { return p[i]; } void put(global int *p) { *p = 1; }";
-        assert_eq!(uses(helpers, "b[0] = get(1, a);"), "r");
-        assert_eq!(uses(helpers, "put(a + get(1, b));"), "w");
-        assert_eq!(uses("void f(global int *p) { f(p); }", "f(a);"), "?");
-        assert_eq!(uses("#define SET(x) \\\n x = 1", "SET(a[0]);"), "?");
-        assert_eq!(uses("#define MAX(a, b) (a > b ? a : b)", "b[0] = MAX(a[0] + 1, 2);"), "r");
-        assert_eq!(uses("#define CLEAR a[0] = 0", "CLEAR;"), "?");
-        assert_eq!(uses("#include \"more.h\"", "b[0] = a[0];"), "r?");
-        assert_eq!(uses("kernel void k(global int *a) {}", "b[0] = a[0];"), "?");
-    }
-
-    #[test]
-    fn only_the_plain_global_id_keeps_a_work_item_to_its_own_element() {
-        let scatters = |body| Source::new(&format!("void k(int *a) {{ {body} }}")).uses("k", "a").scatters;
-        assert!(!scatters("a[get_global_id(0)] += 1;"));
-        assert!(!scatters("size_t i = get_global_id(0); if (i < n) a[i] = 2 * a[i];"));
-        assert!(scatters("size_t i = get_global_id(0); a[i] = a[i + 1];"));
-        assert!(scatters("size_t i = get_global_id(0) * 2; a[i] = 0;"));
-        assert!(scatters("for (int i = get_global_id(0); i < n; i += 64) a[i] = 0;"));
-        assert!(scatters("a += 4; a[get_global_id(0)] = 0;"));
-    }
-
-    #[test]
-    fn a_kernel_that_writes_before_it_reads_needs_no_earlier_contents() {
-        let reads_first =
-            |body| Source::new(&format!("void k(int *a) {{ {body} }}")).uses("k", "a").reads_first;
-        assert!(
-            reads_first("a[i] += 1;") && reads_first("a[i] = 2 * a[i];") && reads_first("atomic_inc(a);")
-        );
-        assert!(!reads_first("a[i] = 0; for (;;) a[i] += b[j];"));
-    }
-
-    #[test]
-    fn text_that_is_cut_anywhere_is_survived() {
-        let text = "/* é */ #define X '\nint f(int *p) { *(p) = 1; } kernel void k(int *a) { int *q = (int *)&a[0].x; f(q)); = a; \"\\";
-        let cuts = (0..text.len()).filter(|&at| text.is_char_boundary(at));
-        for (head, tail) in cuts.map(|at| text.split_at(at)) {
-            assert!(!Source::new(head).uses("k", "a").atomics && !Source::new(tail).uses("k", "a").atomics);
-        }
-    }
 }
