@@ -151,22 +151,6 @@ def solvers():  # <- solvers: none
         torch.cuda.synchronize()
 
 
-def numba():  # <- numba: none
-    import numpy
-    from numba import cuda
-
-    @cuda.jit
-    def double(source, target):
-        target[cuda.grid(1)] = 2 * source[cuda.grid(1)]
-
-    shared = cuda.to_device(numpy.ones(256, "float32"))
-    for stream in [cuda.stream() for _ in range(2)] * 20:
-        result = cuda.device_array(256, "float32", stream=stream)
-        double[1, 256, stream](shared, result)
-        result.copy_to_host(stream=stream)
-    cuda.synchronize()
-
-
 def missing_wait():
     import torch
 

@@ -1,6 +1,7 @@
 /* What orders CUDA's commands, and what doesn't. */
 #include "driver.h"
 #include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 CASE(copies_on_two_streams) {
@@ -111,8 +112,12 @@ CASE(used_before_allocation) {
     OK(cuMemsetD32Async(scratch, 0, N, two)); // <- used_before_allocation: use-before-alloc
 }
 
+/* Ends the wait once the finding is on disk, or after a minute. */
 static void *open_gate(void *unused) {
-    usleep(fixed ? 0 : 2500000);
+    char path[4096];
+    struct stat file;
+    snprintf(path, sizeof path, "%s/findings.jsonl", getenv("OFFTRACE_OUTPUT"));
+    for (int i = 0; i < 600 && !pinned[0] && (stat(path, &file) || !file.st_size); i++) usleep(100000);
     pinned[0] = 1;
     return unused;
 }
@@ -120,11 +125,46 @@ static void *open_gate(void *unused) {
 /* The tests set OFFTRACE_HANG_AFTER=1s for this one. */
 CASE(hang_on_a_value) {
     pthread_t thread;
+    pinned[0] = fixed;
     OK(cuStreamWaitValue32(one, (CUdeviceptr)pinned, 1, CU_STREAM_WAIT_VALUE_GEQ));
     order(one, two);
     pthread_create(&thread, NULL, open_gate, NULL);
     OK(cuStreamSynchronize(two)); // <- hang_on_a_value: hang
     pthread_join(thread, NULL);
+}
+
+/* Kernels whose names say what their parameters are. They do nothing. */
+#define TWICE "_Z5twicePKfPf" /* twice(const float *, float *) */
+#define SPIN "_Z4spinPVi"     /* spin(volatile int *) */
+
+static void load_declared_kernels(void) {
+    OK(cuModuleLoadData(&module, ".version 7.0\n.target sm_75\n.address_size 64\n"
+                                 ".visible .entry " TWICE "(.param .u64 from, .param .u64 to) { ret; }\n"
+                                 ".visible .entry " SPIN "(.param .u64 flag) { ret; }\n"));
+}
+
+CASE(const_tells_readers_from_writers) {
+    load_declared_kernels();
+    OK(LAUNCH(TWICE, one, &a, &b)); // <- const_tells_readers_from_writers: unordered-access
+    OK(cuMemcpyDtoHAsync(pinned, a, BYTES, two));
+    OK(LAUNCH(TWICE, two, fixed ? &a : &b, &c)); // <- const_tells_readers_from_writers: unordered-access
+}
+
+CASE(source_changed_behind_a_spinning_kernel) {
+    load_declared_kernels();
+    OK(LAUNCH(SPIN, one, &c));
+    OK(cuMemcpyHtoDAsync(a, pinned, BYTES, one)); // <- source_changed_behind_a_spinning_kernel: host-buffer-changed
+    pinned[5] = !fixed;
+    OK(cuMemsetD32Async(c, 1, N, two));
+    OK(cuCtxSynchronize());
+}
+
+CASE(launches_add_into_one_total) { // <- launches_add_into_one_total: none
+    CUdeviceptr total;
+    load_declared_kernels();
+    OK(cuMemAlloc(&total, 4));
+    OK(LAUNCH(TWICE, one, &a, &total));
+    OK(LAUNCH(TWICE, two, &b, &total));
 }
 
 CASE(kernels_share_their_inputs) { // <- kernels_share_their_inputs: none

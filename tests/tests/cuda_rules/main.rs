@@ -118,6 +118,8 @@ fn races_and_hangs() {
         ("pinned_source_changed", Error, ""),
         ("freed_on_another_stream", Warning, ""),
         ("used_before_allocation", Error, ""),
+        ("const_tells_readers_from_writers", Warning, "may read"),
+        ("source_changed_behind_a_spinning_kernel", Error, "changed"),
         ("hang_on_a_value", Warning, ""),
     ];
     check("order", "validate", &expected);

@@ -112,7 +112,7 @@ pub fn infer(
         }
         match parameter.role {
             Role::Scalar => {}
-            Role::Opaque | Role::Flag => command.has_hidden_pointers = true,
+            Role::Opaque => command.has_hidden_pointers = true,
             Role::Bundle => {
                 let pointers = bundle(cx, value, parameter.size / 8).filter(|_| !is_node);
                 command.has_hidden_pointers |= pointers.is_none() && parameter.size > 8;
@@ -123,6 +123,9 @@ pub fn infer(
                     foreign_fault(signature, index, &allocation, stream)
                         .into_iter()
                         .for_each(|fault| cx.report(fault));
+                    if parameter.role == Role::Flag {
+                        cx.expose(&allocation);
+                    }
                     add(command, parameter, allocation, offset);
                 }
                 Some((address, Pointer::Freed(allocation, offset))) if !ends_a_pool(cx, address, offset) => {

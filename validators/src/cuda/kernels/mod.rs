@@ -122,10 +122,14 @@ fn load_module(cx: &Cx) -> Checked {
 }
 
 fn unload_module(cx: &Cx, args: cuda::cuModuleUnload) -> Checked {
-    if let Some(module) = cx.release(args.hmod, &MODULE)? {
-        let globals = module.data::<Globals>().map(|globals| std::mem::take(&mut *globals.lock()));
-        globals.iter().flatten().for_each(|global| cx.destroy(global));
-        state(cx).kernels.has_dead.store(true, Ordering::Relaxed);
+    let kernels = &state(cx).kernels;
+    match cx.release(args.hmod, &MODULE)? {
+        Some(module) => {
+            let globals = module.data::<Globals>().map(|globals| std::mem::take(&mut *globals.lock()));
+            globals.iter().flatten().for_each(|global| cx.destroy(global));
+            kernels.has_dead.store(true, Ordering::Relaxed);
+        }
+        None => kernels.forget_unowned(),
     }
     Ok(())
 }
