@@ -149,6 +149,20 @@ fn a_million_events_are_all_on_the_timeline() {
     assert_quiet_and_offline(&browser);
 }
 
+#[test]
+fn a_longer_run_is_merged_but_a_findings_commands_are_not() {
+    let mut first = None;
+    let run =
+        made_up::run(|script| (0..760_000).for_each(|_| _ = first.get_or_insert(script.launch(0, "k", US))));
+    raise(run.path(), Finding { correlation: first.unwrap(), ..Finding::default() });
+    let mut browser = open(run.path(), &["--max-trace", "0"]);
+    let events = "(lane) => sum([...lane.label.keys()], (at) => timeline.labels[lane.label[at]].merged ? lane.amount[at] : 1)";
+    assert_eq!(browser.evaluate(&format!("timeline.lanes.map({events})")), json!([760_000, 760_000]));
+    assert!(text(&mut browser, "#selection").contains("may be merged"));
+    click(&mut browser, "#findings .item-head button");
+    assert!(text(&mut browser, "#selection").contains("k 1.00 µs"));
+}
+
 /// Serves, on this machine, a page that takes a trace as Perfetto does and answers with its kernels.
 fn stand_in_for_perfetto() -> String {
     const PAGE: &str = r#"<script>onmessage = async ({ data, source }) => {

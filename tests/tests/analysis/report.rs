@@ -1,9 +1,9 @@
 //! The report's figures: against Perfetto on a real run, and against sums by hand on made-up ones.
 
-use crate::made_up::{self, CALL_NS, LATENCY_NS, MS, Script, US};
+use crate::made_up::{self, CALL_NS, LATENCY_NS, MS, Script, US, raise};
 use crate::{column, heat, json_report, on};
 use offtrace_api::{Status, cl, cuda, ur};
-use offtrace_core::Event;
+use offtrace_core::{Event, Finding};
 use offtrace_tests::{Program, Run, perfetto};
 use serde_json::{Value, json};
 
@@ -64,6 +64,15 @@ fn sarif_has_both_places_and_the_suppressions_silence_the_next_run() {
     std::fs::write(&file, on("report", &run.out(), &["--format", "suppressions"]).stdout).unwrap();
     let program = Program::opencl("tests/tests/analysis/heat.c").build();
     Run::new(program).option("--suppressions", &file).watched().assert_clean();
+}
+
+#[test]
+fn the_text_shortens_a_flood_of_findings_and_says_so() {
+    let run = made_up::run(|script| _ = script.launch(0, "k", US));
+    (0..5).for_each(|_| raise(run.path(), Finding { rule: "leak".into(), ..Finding::default() }));
+    let text = on("report", run.path(), &["--top", "2"]).stdout;
+    assert_eq!(text.matches("error[leak]").count(), 2);
+    assert!(text.contains("Findings: 5 errors") && text.contains("and 3 more"), "{text}");
 }
 
 #[test]

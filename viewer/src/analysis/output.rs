@@ -39,8 +39,13 @@ pub fn escape_in_json(json: &str, unwanted: impl Fn(char) -> bool) -> String {
     escaped
 }
 
-/// Writes how many findings there are, and then the errors and warnings, once for all processes.
-pub fn write_findings(out: &mut impl Write, title: &str, findings: &[&Finding]) -> io::Result<()> {
+/// Writes how many findings there are, and up to `limit` errors and warnings, once for all processes.
+pub fn write_findings(
+    out: &mut impl Write,
+    title: &str,
+    findings: &[&Finding],
+    limit: usize,
+) -> io::Result<()> {
     let counts = [Severity::Error, Severity::Warning, Severity::Note].map(|severity| {
         let count = findings.iter().filter(|finding| finding.severity == severity).count();
         counted(count as u64, severity.name())
@@ -49,11 +54,15 @@ pub fn write_findings(out: &mut impl Write, title: &str, findings: &[&Finding]) 
     let colour =
         io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let serious = findings.iter().copied().filter(|finding| finding.severity > Severity::Note);
-    for (finding, others) in super::findings::fold(serious) {
+    let folded = super::findings::fold(serious);
+    for &(finding, others) in folded.iter().take(limit) {
         writeln!(out, "\n{}", render(finding, colour).trim_end())?;
         if others > 0 {
             writeln!(out, "(and at the same place in {others} more of the processes)")?;
         }
+    }
+    if folded.len() > limit {
+        writeln!(out, "\nand {} more; --top shows them", folded.len() - limit)?;
     }
     Ok(())
 }

@@ -36,7 +36,7 @@ pub struct Args {
     /// What to print
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// How many rows each table of the text has at most
+    /// How many findings, and rows of each table, the text has at most
     #[arg(long, value_name = "N", default_value = "15")]
     top: usize,
 }
@@ -130,7 +130,7 @@ fn write_text(out: &mut impl Write, difference: &Difference, top: usize) -> io::
     if difference.changes.is_empty() {
         writeln!(out, "\nNo time changed by more than {}% and its noise", difference.threshold_percent)?;
     }
-    write_findings(out, "New findings", &difference.new_findings)?;
+    write_findings(out, "New findings", &difference.new_findings, top)?;
     let fixed = difference.fixed_findings.iter().filter(|finding| finding.severity > Severity::Note);
     let fixed =
         fixed.map(|finding| format!("{}: {}  {}", finding.rule, finding.call, place(finding.place())));

@@ -19,7 +19,7 @@ pub struct Args {
     /// What to print
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// How many rows each table of the text has at most
+    /// How many findings, and rows of each table, the text has at most
     #[arg(long, value_name = "N", default_value = "15")]
     top: usize,
 }

@@ -15,7 +15,7 @@ const WORK_PER_RANGE: usize = 3;
 pub fn write(out: &mut impl Write, report: &Report, top: usize) -> io::Result<()> {
     write_run(out, report)?;
     write_list(out, "Missing", &report.missing)?;
-    write_findings(out, "Findings", &Vec::from_iter(&report.findings))?;
+    write_findings(out, "Findings", &Vec::from_iter(&report.findings), top)?;
     write_time(out, report)?;
     write_device_work(out, report, top)?;
     write_ranges(out, &report.ranges, top)?;

@@ -38,7 +38,7 @@ fn page(table: &mut Table) {
     let seconds = [(); 3].map(|()| browser.open(page) / 1000.0);
     assert_eq!(browser.evaluate("sum(timeline.lanes, (lane) => lane.length) >= 1e6"), true);
     table.row("Opening the page of a million events", least(&seconds), "s", Target::AtMost(2.0));
-    table.row("That page, with its trace", page.metadata().unwrap().len() as f64 / 1e6, "MB", Target::None);
+    table.row("Size of that page", page.metadata().unwrap().len() as f64 / 1e6, "MB", Target::None);
 }
 
 fn twin(table: &mut Table, sample: &str) {
