@@ -1,6 +1,6 @@
 //! Contexts: each request goes on to the module of the object that it makes.
 
-use crate::device::{device_handle, has_extension};
+use crate::device::{device_handle, has_extension, is_released_on_drop};
 use crate::event::Event;
 use crate::kernel::Kernel;
 use crate::library::{EVENT, KERNEL, Kind, MEMORY, Native, PROGRAM, QUEUE, SAMPLER, object};
@@ -14,22 +14,37 @@ use offtrace_hal::{
     self as hal, Allocation, Code, Error, ImageDesc, Metadata, Ownership, Result, SamplerDesc, UsmKind, ur,
 };
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 pub struct Context {
     pub native: Native,
     pub driver: &'static Driver,
     pub usm: Arc<Usm>,
+    must_go_last: bool,
 }
 object!(Context);
+
+/// PoCL's contexts don't retain their sub-devices, and its threads hold a context, and use its device,
+/// for a moment after a command has ended. So wait for them before the sub-device can be released.
+impl Drop for Context {
+    fn drop(&mut self) {
+        const PATIENCE: Duration = Duration::from_secs(1);
+        let start = Instant::now();
+        while self.must_go_last && start.elapsed() < PATIENCE {
+            match self.native.value::<u32>(cl::CL_CONTEXT_REFERENCE_COUNT) {
+                Ok(2..) => std::thread::sleep(PATIENCE / 1000),
+                answer => return hal::defer(answer.map(drop)),
+            }
+        }
+    }
+}
 
 impl Context {
     pub fn new(driver: &'static Driver, native: Native, devices: &[&dyn hal::Device]) -> Context {
         let is_intel = devices.iter().any(|device| has_extension(device.properties(), usm::INTEL_EXTENSION));
-        Context {
-            native,
-            driver,
-            usm: Arc::new(if is_intel { Usm::Intel } else { Usm::Svm(Default::default()) }),
-        }
+        let must_go_last = driver.is_pocl && devices.iter().any(|device| is_released_on_drop(*device));
+        let usm = Arc::new(if is_intel { Usm::Intel } else { Usm::Svm(Default::default()) });
+        Context { native, driver, usm, must_go_last }
     }
 
     /// A native object, if its answer to `query` is this context.

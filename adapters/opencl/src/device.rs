@@ -29,6 +29,11 @@ pub fn device_handles(devices: &[&dyn hal::Device]) -> Result<Vec<Handle>> {
     devices.iter().map(|device| device_handle(*device)).collect()
 }
 
+/// Whether the device is a sub-device that goes with its object.
+pub fn is_released_on_drop(device: &dyn hal::Device) -> bool {
+    downcast::<Device>(device).is_ok_and(|device| device.native.ownership == hal::Ownership::Owned)
+}
+
 pub fn has_extension(device: &DeviceProperties, extension: &str) -> bool {
     device.extensions.split(' ').any(|other| other == extension)
 }

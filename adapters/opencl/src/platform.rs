@@ -6,6 +6,10 @@ use crate::library::{CONTEXT, Cl, DEVICE, Native, list, out, ptr};
 use crate::status;
 use offtrace_api::{Args, Callback, Handle, Passed, Ptr, Status, cl};
 use offtrace_hal::{self as hal, Backend, Ownership, PlatformProperties, Result, Version};
+use parking_lot::Mutex;
+
+/// PoCL shows a second thread its devices while the first is still starting them.
+static DISCOVERY: Mutex<()> = Mutex::new(());
 
 pub struct OpenCl;
 
@@ -15,6 +19,7 @@ impl hal::Adapter for OpenCl {
     }
 
     fn platforms(&self) -> Result<Vec<Box<dyn hal::Platform>>> {
+        let _alone = DISCOVERY.lock();
         let loader = Cl::open()?;
         // SAFETY: the list has room for `num_entries`.
         let handles = unsafe {
@@ -55,6 +60,7 @@ pub struct Driver {
     pub cl: Cl,
     pub handle: Handle,
     pub version: Version,
+    pub is_pocl: bool,
 }
 
 struct Platform {
@@ -76,8 +82,9 @@ impl Platform {
         for function in crate::usm::INTEL_FUNCTIONS {
             cl.add_extension(handle, function)?;
         }
+        let is_pocl = properties.name == "Portable Computing Language";
         let version = Version::find(&properties.version).unwrap_or_default();
-        Ok(Platform { driver: Box::leak(Box::new(Driver { cl, handle, version })), properties })
+        Ok(Platform { driver: Box::leak(Box::new(Driver { cl, handle, version, is_pocl })), properties })
     }
 
     fn has(&self, device: &Native) -> Result<bool> {
@@ -97,6 +104,7 @@ impl hal::Platform for Platform {
     }
 
     fn devices(&self) -> Result<Vec<Box<dyn hal::Device>>> {
+        let _alone = DISCOVERY.lock();
         let (cl, platform, device_type) = (&self.driver.cl, self.driver.handle, cl::CL_DEVICE_TYPE_ALL);
         // SAFETY: the list has room for `num_entries`.
         let handles =

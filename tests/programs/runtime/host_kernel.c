@@ -1,5 +1,6 @@
 /* A C function as a kernel of the host device, through UR. */
 #include "../../../adapters/host/include/offtrace_host.h"
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <ur_api.h>

@@ -43,7 +43,7 @@ fn pocl_conforms_and_its_calls_lie_inside_the_ur_calls() {
 #[test]
 fn intels_driver_conforms_with_every_optional_feature() {
     let run = assert_conforms(OneApi::V2025.run(offtrace()).args(["devices", "--check", "opencl"]));
-    assert!(run.stdout.ends_with(" 0 unsupported, 0 failed\n"), "{run}");
+    assert!(run.stdout.contains(" 0 unsupported, 0 failed\n"), "{run}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Failures on the mock adapter, as the Rust API and a UR caller get them.
 
+#![allow(non_snake_case, reason = "UR's parameter names")]
+
 use crate::device_of;
 use offtrace_api::{Handle, Plain, Ptr, Status, ur};
 use offtrace_mock::{Faults, Mock, Operation, native_failure};
