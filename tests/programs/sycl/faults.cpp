@@ -164,6 +164,7 @@ static void never_written(queue &q) {
 }
 
 static void stale_graph(queue &q) {
+  if (!q.get_device().has(aspect::ext_oneapi_limited_graph)) return;
   int *data = malloc_device<int>(N, q);
   ext::oneapi::experimental::command_graph recorded{q};
   recorded.add([&](handler &h) { h.memset(data, 0, BYTES); });

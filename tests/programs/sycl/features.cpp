@@ -189,6 +189,7 @@ static void empty_work(queue &q) {
 }
 
 static void graph(queue &q) {
+  if (!q.get_device().has(aspect::ext_oneapi_limited_graph)) return;
   queue ordered{q.get_context(), q.get_device(), property::queue::in_order{}};
   int *data = malloc_device<int>(N, q);
   std::vector<int> out(N);

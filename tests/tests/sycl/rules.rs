@@ -27,7 +27,7 @@ fn check_sycl(adapter: &str) {
 #[test]
 fn sycl_on_the_vendors_adapter() {
     check_sycl("vendor");
-    // Our adapter has no command buffers, so there SYCL submits a graph's commands one by one.
+    // Our adapter has no command buffers, and so no graphs.
     assert_found_once(
         &special_case("vendor", "stale_graph", "stale-graph-pointer"),
         &sycl::program(SYCL_FAULTS),

@@ -104,6 +104,11 @@ impl Chosen {
             };
             self.add_library(Library::open(path, 0).and_then(adapter));
         }
+        // For interop, SYCL 2025.3 looks OpenCL's functions up in the vendor's adapter, which it expects to
+        // be loaded. Nothing of that adapter runs.
+        if ours.contains(&"opencl") && self.release == Some(Release::V2025) {
+            vendor::find("opencl", loader);
+        }
         if !ours.is_empty() {
             self.add_ours(&ours);
         }

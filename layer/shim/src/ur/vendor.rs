@@ -35,20 +35,19 @@ pub fn libraries(release: Option<Release>, loader: Option<&Path>) -> Vec<Library
         }
     }
     let selector = std::env::var("ONEAPI_DEVICE_SELECTOR").unwrap_or_default();
+    let selected = ADAPTERS.iter().filter(|(_, backend)| may_select(&selector, backend));
+    selected.filter_map(|(name, _)| find(name, loader)).collect()
+}
+
+/// Loads the adapter called `name`. One that doesn't load is the normal sign of a machine without that
+/// kind of device.
+pub fn find(name: &str, loader: Option<&Path>) -> Option<Library> {
     let mut folders = paths_in(SEARCH_PATH);
     // The empty folder is the dynamic linker's own search.
     folders.push(PathBuf::new());
     folders.extend(loader.and_then(Path::parent).map(PathBuf::from));
-    // An adapter that doesn't load is the normal sign of a machine without that kind of device.
-    let find = |name: &str| {
-        let file = format!("libur_adapter_{name}.so.0");
-        folders.iter().find_map(|folder| Library::open(&folder.join(&file), 0).ok())
-    };
-    ADAPTERS
-        .iter()
-        .filter(|(_, backend)| may_select(&selector, backend))
-        .filter_map(|(name, _)| find(name))
-        .collect()
+    let file = format!("libur_adapter_{name}.so.0");
+    folders.iter().find_map(|folder| Library::open(&folder.join(&file), 0).ok())
 }
 
 fn paths_in(variable: &str) -> Vec<PathBuf> {
