@@ -19,7 +19,7 @@ const SEPARATORS: &[u8] = b" \t\n:;,$\"'";
 #[derive(Clone, Copy)]
 pub struct StandIn {
     pub soname: &'static str,
-    bytes: &'static [u8],
+    pub bytes: &'static [u8],
 }
 
 pub const OPENCL_LOADER: StandIn =

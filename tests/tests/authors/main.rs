@@ -1,5 +1,6 @@
 //! What authors of adapters and layers use: injection, lost native errors, the sweep, and plug-ins.
 
+mod adapters;
 mod inject;
 mod lossy;
 mod plugins;

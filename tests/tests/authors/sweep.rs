@@ -4,7 +4,7 @@ use crate::lossy;
 use offtrace_tests::{Finished, Program, Run, offtrace};
 use serde_json::Value;
 
-pub fn results(finished: &Finished) -> Value {
+fn results(finished: &Finished) -> Value {
     let bytes = std::fs::read(finished.out().join("sweep.json"))
         .unwrap_or_else(|error| panic!("{error}: {finished}"));
     serde_json::from_slice(&bytes).unwrap()
@@ -33,7 +33,7 @@ fn it_tells_every_treatment_of_a_failure_apart() {
     assert!(
         finished
             .stdout
-            .ends_with("15 runs: 8 kept, 1 handled, 4 lost, 1 crashed, 1 hung, 0 unreached, 1 leaked\n"),
+            .ends_with("16 runs: 9 kept, 1 handled, 4 lost, 1 crashed, 1 hung, 0 unreached, 1 leaked\n"),
         "{finished}"
     );
 

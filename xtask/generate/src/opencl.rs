@@ -53,6 +53,8 @@ fn type_constants(header: &mut Header, include: &Path) -> Result<()> {
         for line in std::fs::read_to_string(include.join("CL").join(file))?.lines() {
             let mut words = line.split_whitespace();
             match (words.next(), words.next()) {
+                // A gap in a list of bits is no new heading.
+                (Some("/*"), Some("reserved")) => {}
                 (Some("/*"), Some(word)) if word.starts_with(char::is_alphabetic) => heading = word.into(),
                 (Some(rule), _) if rule.starts_with("/***") => heading.clear(),
                 (Some("#define"), Some(name)) => drop(headings.insert(name.to_owned(), heading.clone())),

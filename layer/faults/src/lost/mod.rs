@@ -127,7 +127,7 @@ impl Lost {
                     (returned, "map the status, or return UR_RESULT_ERROR_ADAPTER_SPECIFIC with its name")
                 }
                 _ => (
-                    format!("{returned}, a different kind of failure"),
+                    format!("{returned}, a different kind of failure,"),
                     "return a status of the same kind as the driver's",
                 ),
             };
