@@ -41,7 +41,12 @@ impl Platform {
     }
 }
 
-impl Object for Platform {}
+impl Object for Platform {
+    /// CUDA has no platforms: this one is its device.
+    fn native(&self) -> Result<usize> {
+        self.device.native()
+    }
+}
 
 impl hal::Platform for Platform {
     fn properties(&self) -> &PlatformProperties {

@@ -34,8 +34,9 @@ def variants(offtrace):
     return {
         "bare": STEP,
         "torch.profiler": [*STEP, "profiler"],
-        # With nothing to inject, every call passes the door and no layer looks at it.
-        "door": under("inject"),
+        "door": under(""),
+        # With nothing to inject, every call passes the stack and no layer looks at it.
+        "door with an idle layer": under("inject"),
         "trace without device records": under("trace", "OFFTRACE_DEVICE_RECORDS=off"),
         "trace": under("trace"),
         "validate without order": under("params,lifetime,errors"),

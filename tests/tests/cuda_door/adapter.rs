@@ -33,7 +33,7 @@ fn mistakes_get_their_status_and_their_cause() {
 #[test]
 fn a_driver_from_before_cuda_12_4_still_launches() {
     let run = conformance().env("MOCK_CUDA_VERSION", "12020").bare();
-    assert!(run.stdout.contains("ok          grids-and-offsets"), "{run}");
+    assert!(run.stdout.contains("ok          local-memory"), "{run}");
 }
 
 #[test]

@@ -56,12 +56,12 @@ fn an_injected_failure_fails_a_check_with_its_native_name() {
 
 #[test]
 fn a_sweep_on_pocl_shows_nothing_lost_crashed_hung_or_leaked() {
-    let run = on_pocl().under("sweep");
-    run.assert_success();
-    assert!(
-        run.stdout.contains(" 0 lost, 0 crashed, 0 hung,") && run.stdout.ends_with(" 0 leaked\n"),
-        "{run}"
-    );
+    // PoCL caches no link, which would otherwise be most of every run.
+    for choice in ["--skip", "--only"] {
+        let run = on_pocl().args([choice, "linking"]).under("sweep");
+        let table = &run.assert_success().stdout;
+        assert!(table.contains(" 0 lost, 0 crashed, 0 hung,") && table.ends_with(" 0 leaked\n"), "{run}");
+    }
 }
 
 #[test]

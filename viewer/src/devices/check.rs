@@ -1,13 +1,40 @@
 //! Runs the conformance suite, with a line for each check.
 
 use anyhow::Result;
+use clap::builder::PossibleValuesParser;
 use offtrace_core::message::printable;
 use offtrace_runtime::Runtime;
-use offtrace_runtime::conformance::{CHECKS, Code, Outcome, Suite};
+use offtrace_runtime::conformance::{CHECKS, Check, Code, Outcome, Suite};
 use std::io::{Write, stdout};
 use std::process::ExitCode;
 
-pub fn run(runtime: &Runtime, with_errors: bool) -> Result<ExitCode> {
+/// Which checks to run.
+#[derive(clap::Args)]
+pub struct Choice {
+    /// Also run the checks that misuse the API on purpose, which the validators will report
+    #[arg(long, requires = "check")]
+    with_errors: bool,
+    /// Run only these checks
+    #[arg(long, requires = "check", value_name = "CHECKS", value_delimiter = ',', value_parser = names())]
+    only: Vec<String>,
+    /// Leave out these checks
+    #[arg(long, requires = "check", value_name = "CHECKS", value_delimiter = ',', value_parser = names())]
+    skip: Vec<String>,
+}
+
+fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(CHECKS.iter().map(|check| check.name))
+}
+
+impl Choice {
+    fn has(&self, check: &Check) -> bool {
+        let is_in = |names: &[String]| names.iter().any(|name| name == check.name);
+        let is_usual = self.with_errors || !check.provokes;
+        !is_in(&self.skip) && if self.only.is_empty() { is_usual } else { is_in(&self.only) }
+    }
+}
+
+pub fn run(runtime: &Runtime, choice: &Choice) -> Result<ExitCode> {
     // No device is a failure, and this error says why there is none.
     runtime.default_device()?;
     let (mut passed, mut unsupported, mut failed) = (0, 0, 0);
@@ -15,7 +42,7 @@ pub fn run(runtime: &Runtime, with_errors: bool) -> Result<ExitCode> {
         let (name, platform) = (printable(&device.properties().name), printable(&device.platform().name));
         writeln!(stdout(), "{}: {name} ({platform})", device.backend().name())?;
         let suite = Suite::new(&device, Code::of(device.backend()))?;
-        for check in CHECKS.iter().filter(|check| with_errors || !check.provokes) {
+        for check in CHECKS.iter().filter(|check| choice.has(check)) {
             let (count, verdict, why) = match suite.run(check) {
                 Outcome::Passed => (&mut passed, "ok", String::new()),
                 Outcome::Unsupported(why) => (&mut unsupported, "unsupported", format!(": {why}")),

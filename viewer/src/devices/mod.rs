@@ -17,9 +17,8 @@ pub struct Args {
     /// Run the conformance suite on each device that may be used, or on those of one backend
     #[arg(long, value_name = "BACKEND", value_parser = parse_backend)]
     check: Option<Option<Backend>>,
-    /// Also run the checks that misuse the API on purpose, which the validators will report
-    #[arg(long, requires = "check")]
-    with_errors: bool,
+    #[command(flatten)]
+    choice: check::Choice,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -39,7 +38,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         _ => Runtime::new()?,
     };
     if args.check.is_some() {
-        return check::run(&runtime, args.with_errors);
+        return check::run(&runtime, &args.choice);
     }
     let listing = describe::Listing::of(&runtime.survey()?)?;
     let text = match args.format {
