@@ -5,7 +5,7 @@ use super::context::Context;
 use super::device::Device;
 use super::handles::{Handled, find};
 use offtrace_api::{Handle, Ptr, ur};
-use offtrace_hal::{Allocation, Error, Info, Result, UsmKind};
+use offtrace_hal::{Allocation, Error, Info, Result, UsmKind, defer, take_deferred};
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -39,7 +39,13 @@ fn allocate(Request { context, kind, device, desc, size }: Request, out: Ptr<Ptr
     let hal_device = device.as_ref().map(|device| &*device.hal);
     let base = context.hal.allocate(kind, hal_device, size, align)?;
     let native_device = hal_device.and_then(|device| device.native().ok());
-    context.allocations.lock().insert(base, (Allocation { base, size, kind, native_device }, device));
+    let allocation = Allocation { base, size, kind, native_device };
+    if let Some(error) = take_deferred() {
+        // SAFETY: it was just made, and the call fails, so nobody learns of it.
+        defer(unsafe { context.hal.free(&allocation) });
+        return Err(error);
+    }
+    context.allocations.lock().insert(base, (allocation, device));
     out.cast::<usize>().write(base);
     Ok(())
 }
