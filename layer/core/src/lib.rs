@@ -32,7 +32,7 @@ pub use process::{Identity, Process};
 pub use settings::Settings;
 pub use site::Site;
 pub use stack::{Next, dispatch};
-pub use thread::{thread_id, unseen, with_current_call};
+pub use thread::{count_skipped, thread_id, unseen, with_current_call};
 
 /// Two copies of this crate may hand each other function indices and [`Driver`]s if this is equal.
 pub const ABI: u64 = {

@@ -2,6 +2,7 @@
 
 use crate::counters::Tally;
 use crate::{Call, CallId};
+use offtrace_api::Api;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -71,6 +72,16 @@ pub fn unseen<T>(work: impl FnOnce() -> T) -> T {
     THREAD.with(|thread| {
         let _restore = Restore(&thread.unseen, thread.unseen.replace(true));
         work()
+    })
+}
+
+/// Adds a call that skips the stack to its door's count, if `layers_know` then says that it may.
+/// Returns false where the call must go through the stack after all.
+#[inline]
+pub fn count_skipped(api: Api, layers_know: impl FnOnce() -> bool) -> bool {
+    THREAD.with(|thread| {
+        let tally = thread.tally.get().filter(|_| !thread.unseen.get() && layers_know());
+        tally.map(|tally| tally.count(api)).is_some()
     })
 }
 

@@ -13,6 +13,8 @@ pub mod synthetic;
 mod trace;
 mod write;
 
+pub use trace::count_again;
+
 use offtrace_core::{Layer, Process};
 
 /// The layers that `trace` stands for, outermost first. None where there is nowhere to write.

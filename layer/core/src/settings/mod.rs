@@ -117,6 +117,11 @@ impl Settings {
         (settings, problems)
     }
 
+    /// Whether only a part of the run is to be recorded.
+    pub fn has_window(&self) -> bool {
+        self.delay.is_some() || self.duration.is_some() || self.trigger.is_some()
+    }
+
     /// Gives variables a value where the environment has none, if the settings are still unread.
     pub fn preset(variables: Vec<(OsString, OsString)>) {
         PRESET.get_or_init(|| variables);

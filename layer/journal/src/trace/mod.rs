@@ -9,6 +9,8 @@ mod table;
 mod threads;
 mod window;
 
+pub use threads::count_again;
+
 use crate::signature::Activity;
 use crate::write::Journal;
 use crate::{export, host, read};

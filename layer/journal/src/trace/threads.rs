@@ -5,6 +5,7 @@
 use super::clock::{self, Clock};
 use super::kernels::KernelCache;
 use crate::write::{Journal, Lane};
+use offtrace_api::FunctionId;
 use parking_lot::Mutex;
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
@@ -102,6 +103,13 @@ impl Threads {
         }
         seat
     }
+}
+
+/// Counts one more successful bookkeeping call on this thread, without the stack. Where it returns
+/// false, the call must go through the layer, which starts the count. It knows of no window.
+#[inline]
+pub fn count_again(function: FunctionId) -> bool {
+    SEAT.get().and_then(|seat| seat.with(|recorder| recorder.lane.count_again(function))) == Some(true)
 }
 
 /// In a forked child: the thread's seat, and the files behind it, are the parent's.

@@ -132,12 +132,19 @@ impl Lane {
     /// Counts a call that gets no record of its own.
     #[inline]
     pub fn count(&mut self, function: FunctionId, now_ns: impl FnOnce() -> u64) {
-        let known = self.tallies.get(function.index()).copied().filter(|count| !count.is_null());
-        if let Some(count) = known.or_else(|| self.new_tally(function, now_ns())) {
-            // SAFETY: the tallies are forgotten whenever their segment is left.
-            let count = unsafe { &mut *count.cast::<[u8; 8]>() };
-            *count = (u64::from_le_bytes(*count) + 1).to_le_bytes();
+        if !self.count_again(function) {
+            self.new_tally(function, now_ns());
+            self.count_again(function);
         }
+    }
+
+    /// [`Lane::count`], if this segment has counted the function before. Returns whether it has.
+    #[inline]
+    pub fn count_again(&mut self, function: FunctionId) -> bool {
+        let tally = self.tallies.get(function.index());
+        // SAFETY: the tallies are forgotten whenever their segment is left.
+        let count = tally.and_then(|count| unsafe { count.cast::<[u8; 8]>().as_mut() });
+        count.map(|count| *count = (u64::from_le_bytes(*count) + 1).to_le_bytes()).is_some()
     }
 
     /// Gives back the unused end of the current segment. A later record starts a new one.
@@ -273,12 +280,11 @@ impl Lane {
     }
 
     #[cold]
-    fn new_tally(&mut self, function: FunctionId, now_ns: u64) -> Option<*mut u8> {
-        let number = (function.index() as u16).to_le_bytes();
-        let record = self
-            .append([tally::KIND, 0], tally::SIZE, now_ns, |record| put(record, tally::FUNCTION, number))?;
-        self.tallies.resize(FunctionId::COUNT, null_mut());
-        self.tallies[function.index()] = record.wrapping_add(tally::COUNT);
-        Some(self.tallies[function.index()])
+    fn new_tally(&mut self, function: FunctionId, now_ns: u64) {
+        let fill = |record: &mut [u8]| put(record, tally::FUNCTION, (function.index() as u16).to_le_bytes());
+        if let Some(record) = self.append([tally::KIND, 0], tally::SIZE, now_ns, fill) {
+            self.tallies.resize(FunctionId::COUNT, null_mut());
+            self.tallies[function.index()] = record.wrapping_add(tally::COUNT);
+        }
     }
 }
