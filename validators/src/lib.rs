@@ -15,7 +15,7 @@
 //!     command.reads(Span::host(args.ptr.address() as u64, bytes.at(0)));
 //!     command.blocking = args.blocking_write != 0;
 //!     if let (Some(point), Some(event)) = (cx.submit(command), args.event.read()) {
-//!         cx.create(New::new(&EVENT, event).holds(queue.as_ref()).event(point));
+//!         cx.create(New::object(&EVENT, event).holds(queue.as_ref()).event(point));
 //!     }
 //!     Ok(())
 //! }

@@ -130,8 +130,8 @@ impl hal::Device for Device {
                 get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
                 UR_KERNEL_LAUNCH_PROPERTIES_FLAG_COOPERATIVE,
             )),
-            // SAFETY: the call takes only a number and its output.
             UR_DEVICE_INFO_UUID => {
+                // SAFETY: the call takes only a number and its output.
                 Info::of(unsafe { driver::get(|out| cuDeviceGetUuid_v2 { uuid: out, dev }) }?)
             }
             UR_DEVICE_INFO_PCI_ADDRESS => {

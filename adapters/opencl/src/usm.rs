@@ -42,7 +42,7 @@ impl Usm {
         alignment: u32,
     ) -> Result<usize> {
         let (cl, context, properties) = (owner.cl, owner.handle, Ptr::NULL);
-        let fine = if kind == UsmKind::Device { 0 } else { cl::CL_MEM_SVM_FINE_GRAIN_BUFFER.into() };
+        let fine = if kind == UsmKind::Device { 0 } else { cl::CL_MEM_SVM_FINE_GRAIN_BUFFER };
         // SAFETY: the context and the device are live, and no argument points at anything.
         let base = unsafe {
             match (self, kind) {

@@ -11,7 +11,7 @@ pub fn start() -> Option<&'static Process> {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
         // This library has its own copy of the hook. Whoever catches a panic prints the one message.
-        if !std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value == "full") {
+        if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value != "full") {
             std::panic::set_hook(Box::new(|_| {}));
         }
         if !Settings::of_process().layers.0.is_empty() {

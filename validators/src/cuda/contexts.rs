@@ -69,7 +69,7 @@ pub fn default_stream(cx: &Cx, per_thread: bool) -> Option<Obj> {
 }
 
 fn new_context(cx: &Cx, handle: Handle) -> Obj {
-    cx.create(New::new(&CONTEXT, handle).data(Context::default()))
+    cx.create(New::object(&CONTEXT, handle).data(Context::default()))
 }
 
 fn create(cx: &Cx, result: Ptr<Handle>) -> Checked {

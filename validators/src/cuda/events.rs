@@ -51,7 +51,7 @@ fn create(cx: &Cx, args: cuda::cuEventCreate) -> Checked {
     {
         let data =
             Event { flags: args.Flags, is_recorded: AtomicBool::new(false), capture: Membership::default() };
-        let event = New::new(&EVENT, handle).event(Point::default()).data(data);
+        let event = New::object(&EVENT, handle).event(Point::default()).data(data);
         cx.create(event.context(contexts::current(cx).as_ref()).leak(caller::leak(cx)));
     }
     Ok(())

@@ -151,7 +151,7 @@ pub fn captured(cx: &Cx, graph: Handle, began: Origin, contents: Contents) {
 fn new_graph(cx: &Cx, class: &'static Class, handle: Handle, contents: Contents) {
     let node_edits = state(cx).node_edits.0.load(Ordering::Relaxed);
     let graph = Mutex::new(Graph { contents, node_edits, last_launch: Point::default() });
-    cx.create(New::new(class, handle).data(graph).leak(caller::leak(cx)));
+    cx.create(New::object(class, handle).data(graph).leak(caller::leak(cx)));
 }
 
 /// Runs `change` on the contents of a known graph of either kind.

@@ -45,7 +45,7 @@ pub fn register(table: &mut Table) {
 
 /// A stream to give to [`Cx::create`].
 pub fn new_stream(class: &'static Class, handle: Handle, order: QueueOrder) -> New {
-    New::new(class, handle).queue(order).data(Membership::default())
+    New::object(class, handle).queue(order).data(Membership::default())
 }
 
 /// The stream that `handle` means in this call, if it is known.

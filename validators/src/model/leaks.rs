@@ -59,6 +59,7 @@ impl Model {
         let mut all: Vec<Left> = objects.into_iter().filter_map(Left::of).collect();
         all.sort_by_key(|left| left.object.origin.call);
         // A context that is left beside its objects is kept with them.
+        #[expect(clippy::mutable_key_type, reason = "a name's hash leaves out its class's counter")]
         let contexts: rustc_hash::FxHashSet<_> =
             all.iter().filter_map(|left| Some(left.object.context.as_ref()?.name)).collect();
         let mut sites = BTreeMap::<_, Vec<Left>>::new();

@@ -203,14 +203,14 @@ pub struct New {
 impl New {
     /// An object with one reference. With a null handle, as for an implicit stream, it can't be
     /// looked up and never leaks.
-    pub fn new(class: &'static Class, handle: Handle) -> New {
+    pub fn object(class: &'static Class, handle: Handle) -> New {
         let (holds, leak) = (SmallVec::new(), class.leak);
         New { class, handle, leak, context: None, holds, memory: None, role: Role::None, data: None }
     }
 
     /// The `size` bytes at `address`, for [`super::Cx::allocate`].
     pub fn allocation(class: &'static Class, address: u64, size: u64) -> New {
-        New::new(class, Handle(address as usize)).memory(size).with_memory(|m| m.address = Some(address))
+        New::object(class, Handle(address as usize)).memory(size).with_memory(|m| m.address = Some(address))
     }
 
     /// It belongs to `context`. That alone does not keep the context alive.

@@ -84,7 +84,7 @@ fn create(
         flags::explain_unknown(flags)?;
         return explain_size(context.as_ref(), size);
     }
-    let new = New::new(&BUFFER, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref());
+    let new = New::object(&BUFFER, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref());
     let new = with_contents(new.memory(size as u64), flags, host_ptr, is_plain);
     guard::create(cx, new, Memory { flags, is_guarded: padded.is_some(), ..Memory::default() });
     Ok(())
@@ -160,7 +160,7 @@ fn create_sub_buffer(cx: &Cx, args: cl::clCreateSubBuffer) -> Step {
         flags::explain_unknown(args.flags)?;
         return explain_origin(parent.as_ref(), region.origin);
     }
-    let new = New::new(&BUFFER, cx.forward().handle()).view(parent.as_ref(), origin, size);
+    let new = New::object(&BUFFER, cx.forward().handle()).view(parent.as_ref(), origin, size);
     let is_of_unknown = parent.is_none();
     let part = cx.create(new.data(Memory {
         flags,
@@ -188,7 +188,9 @@ fn explain_origin(parent: Option<&Obj>, origin: usize) -> Step {
 fn create_pipe(cx: &Cx, args: cl::clCreatePipe) -> Step {
     let context = lookup(cx, args.context, &CONTEXT)?;
     if cx.succeeds() {
-        cx.create(New::new(&PIPE, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref()));
+        cx.create(
+            New::object(&PIPE, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref()),
+        );
         return Ok(());
     }
     nonzero("pipe_packet_size", args.pipe_packet_size as usize)?;

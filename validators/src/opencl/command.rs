@@ -89,7 +89,7 @@ impl<'a, 'call> Enqueue<'a, 'call> {
             check_may_block(self.cx);
         }
         if let (Some(point), Some(event)) = (self.cx.submit(command), self.event.read()) {
-            let new = New::new(&EVENT, event).holds(self.queue.as_ref()).event(point);
+            let new = New::object(&EVENT, event).holds(self.queue.as_ref()).event(point);
             // A marker without a size costs no allocation.
             let is_untimed =
                 Queue::of(self.queue.as_ref()).is_some_and(|queue| !queue.has(cl::CL_QUEUE_PROFILING_ENABLE));

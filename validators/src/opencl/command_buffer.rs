@@ -64,7 +64,7 @@ fn create(cx: &Cx, args: cl::clCreateCommandBufferKHR) -> Step {
     required_list("num_queues", args.num_queues, "queues", args.queues)?;
     if cx.succeeds() {
         let first = args.queues.read().and_then(|queue| cx.find(queue));
-        let new = New::new(&COMMAND_BUFFER, cx.forward().handle()).holds(first.as_ref());
+        let new = New::object(&COMMAND_BUFFER, cx.forward().handle()).holds(first.as_ref());
         cx.create(
             new.data(Recording { queue: first.filter(|_| args.num_queues == 1), accesses: Mutex::default() }),
         );

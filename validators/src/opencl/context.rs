@@ -96,7 +96,7 @@ fn create_sub_devices(cx: &Cx, args: cl::clCreateSubDevices) -> Step {
     let count = args.num_devices_ret.read();
     for (index, (device, old)) in (0..).zip(args.out_devices.iter(before.len()).zip(before)) {
         if count.map_or(device != old, |count| index < count) {
-            cx.create(New::new(&SUB_DEVICE, device).holds(parent.as_ref()));
+            cx.create(New::object(&SUB_DEVICE, device).holds(parent.as_ref()));
         }
     }
     Ok(())
@@ -111,7 +111,7 @@ fn create(cx: &Cx, list: Ptr<isize>, devices: Option<Vec<Handle>>) -> Step {
         let devices = devices.unwrap_or_else(listed);
         let new = devices
             .iter()
-            .fold(New::new(&CONTEXT, handle), |new, &device| new.holds(cx.find(device).as_ref()));
+            .fold(New::object(&CONTEXT, handle), |new, &device| new.holds(cx.find(device).as_ref()));
         let devices = devices.into_iter().map(|device| Device::new(driver, device)).collect();
         cx.create(new.data(Context { devices, cancelled: Mutex::default() }));
     } else {

@@ -45,7 +45,7 @@ pub fn register(rules: &mut Rules) {
         let context = lookup(cx, args.context, &CONTEXT)?;
         if cx.succeeds() {
             let new =
-                New::new(&EVENT, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref());
+                New::object(&EVENT, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref());
             cx.create_user_event(new.data(UserEvent::default()));
         }
         Ok(())

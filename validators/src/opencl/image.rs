@@ -145,7 +145,7 @@ fn create(cx: &Cx, context: Handle, request: Request, desc: Option<cl::cl_image_
         explain_format(format)?;
         return explain_size(cx, context.as_ref(), &desc);
     }
-    let new = New::new(&IMAGE, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref());
+    let new = New::object(&IMAGE, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref());
     let new = match bytes {
         Some(bytes) if source.is_null() => with_contents(new.memory(bytes.end()), flags, host_ptr, is_plain),
         Some(bytes) => new.view(parent.as_ref(), 0, bytes.end()),

@@ -162,7 +162,7 @@ pub fn register(rules: &mut Rules) {
                 arguments,
                 has_hidden_pointers,
             };
-            cx.create(New::new(&KERNEL, cx.forward().handle()).holds(kernel.program.as_ref()).data(copy));
+            cx.create(New::object(&KERNEL, cx.forward().handle()).holds(kernel.program.as_ref()).data(copy));
         }
         Ok(())
     });
@@ -219,7 +219,7 @@ fn create(cx: &Cx, handle: Handle, name: &str, program: &Option<Obj>) {
     });
     let arguments = Mutex::new(vec![Argument::Unset; signature.parameters.len()]);
     let kernel = Kernel { program: program.clone(), signature, arguments, has_hidden_pointers: false.into() };
-    cx.create(New::new(&KERNEL, handle).holds(program.as_ref()).data(kernel));
+    cx.create(New::object(&KERNEL, handle).holds(program.as_ref()).data(kernel));
 }
 
 fn explain_unbuilt(cx: &Cx, program: &Option<Obj>) -> Step {

@@ -76,7 +76,9 @@ pub fn register(rules: &mut Rules) {
 fn create(cx: &Cx, context: &Option<Obj>, program: Program) -> Step {
     let handle = cx.forward().handle();
     if !handle.is_null() {
-        cx.create(New::new(&PROGRAM, handle).context(context.as_ref()).holds(context.as_ref()).data(program));
+        cx.create(
+            New::object(&PROGRAM, handle).context(context.as_ref()).holds(context.as_ref()).data(program),
+        );
     }
     Ok(())
 }

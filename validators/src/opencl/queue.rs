@@ -94,7 +94,7 @@ fn create(cx: &Cx, context: Handle, device: Handle, bits: u64) -> Step {
         cx.add_reference(&default);
         return checked;
     }
-    let new = New::new(&QUEUE, outcome.handle()).context(context.as_ref()).holds(context.as_ref());
+    let new = New::object(&QUEUE, outcome.handle()).context(context.as_ref()).holds(context.as_ref());
     let data = Queue { device: Device::new(driver(cx), device), bits: bits.into() };
     cx.create(new.holds(cx.find(device).as_ref()).queue(order(bits)).data(data));
     checked

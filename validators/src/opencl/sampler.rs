@@ -27,7 +27,7 @@ fn create(cx: &Cx, context: Handle) -> Step {
     let context = lookup(cx, context, &CONTEXT)?;
     if cx.succeeds() {
         cx.create(
-            New::new(&SAMPLER, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref()),
+            New::object(&SAMPLER, cx.forward().handle()).context(context.as_ref()).holds(context.as_ref()),
         );
     }
     Ok(())

@@ -90,7 +90,7 @@ fn partition(cx: &Cx, args: ur::urMemBufferPartition) -> Checked {
     check_size(cx, whole.as_ref(), part.size);
     if let Some(buffer) = made(cx, args.phMem) {
         let data = Buffer { flags: args.flags, guard: None };
-        cx.create(New::new(&BUFFER, buffer).view(whole.as_ref(), offset, size).data(data));
+        cx.create(New::object(&BUFFER, buffer).view(whole.as_ref(), offset, size).data(data));
     }
     Ok(())
 }

@@ -55,7 +55,7 @@ pub fn enqueue(
     if let Some(event) =
         shape.event.and_then(|position| handles(cx.call, position).read()).filter(|event| !event.is_null())
     {
-        cx.create(New::new(&EVENT, event).holds(queue.as_ref()).event(point.clone()));
+        cx.create(New::object(&EVENT, event).holds(queue.as_ref()).event(point.clone()));
     }
     if blocking {
         guards::check_finished(cx);

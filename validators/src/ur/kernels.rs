@@ -143,7 +143,7 @@ fn create(cx: &Cx, args: ur::urKernelCreate) -> Checked {
             .into_iter()
             .flat_map(|program| &program.0);
         let summary = modules.find_map(|module| module.0.get(&*name)).cloned();
-        cx.create(New::new(&KERNEL, kernel).holds(program.as_ref()).data(Kernel::new(&name, summary)));
+        cx.create(New::object(&KERNEL, kernel).holds(program.as_ref()).data(Kernel::new(&name, summary)));
     }
     Ok(())
 }

@@ -164,7 +164,7 @@ fn register_loader(table: &mut Table) {
 
 /// A new object that belongs to `context` and keeps it alive.
 pub fn in_context(class: &'static Class, handle: Handle, context: Option<&Obj>) -> New {
-    New::new(class, handle).context(sole(context)).holds(context)
+    New::object(class, handle).context(sole(context)).holds(context)
 }
 
 /// `context`, unless it may be the same native context as another.
@@ -183,7 +183,7 @@ fn create_context(cx: &Cx, devices: Vec<Handle>, place: Ptr<Handle>, is_imported
         let is_sycl = |module: &std::ffi::OsStr| module.to_string_lossy().starts_with("libsycl");
         let by_sycl =
             cx.call.site().locations().iter().any(|frame| frame.module.file_name().is_some_and(is_sycl));
-        cx.create(New::new(&CONTEXT, context).data(Context { devices, by_sycl, is_imported }));
+        cx.create(New::object(&CONTEXT, context).data(Context { devices, by_sycl, is_imported }));
     }
     Ok(())
 }

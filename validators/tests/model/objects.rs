@@ -16,22 +16,22 @@ fn touch(handle: usize) -> Status {
 
 #[test]
 fn a_handle_is_dead_from_its_last_holders_release_until_its_address_is_reused() {
-    let parent = create(New::new(&BUFFER, Handle(16)).memory(64));
-    create(New::new(&BUFFER, Handle(32)).view(Some(&parent), 0, 8));
+    let parent = create(New::object(&BUFFER, Handle(16)).memory(64));
+    create(New::object(&BUFFER, Handle(32)).view(Some(&parent), 0, 8));
     assert_eq!([release(16, &BUFFER), touch(16), touch(48)], [Status::SUCCESS; 3]);
     assert_eq!([release(16, &BUFFER), release(32, &BUFFER), touch(16)], [REFUSED, Status::SUCCESS, REFUSED]);
     assert_eq!(
         verdicts(),
         [(Rule::DoubleRelease, Severity::Error), (Rule::UseAfterRelease, Severity::Error)]
     );
-    create(New::new(&BUFFER, Handle(16)));
+    create(New::object(&BUFFER, Handle(16)));
     assert_eq!((touch(16), verdicts()), (Status::SUCCESS, vec![]));
 }
 
 #[test]
 fn only_the_latest_dead_handles_are_kept() {
     for handle in (1..=20_000).map(|index| index * 64) {
-        create(New::new(&BUFFER, Handle(handle)));
+        create(New::object(&BUFFER, Handle(handle)));
         release(handle, &BUFFER);
     }
     assert_eq!([touch(64), touch(19_900 * 64)], [Status::SUCCESS, REFUSED]);
@@ -62,9 +62,9 @@ fn pointers_are_found_by_any_of_their_bytes() {
 
 #[test]
 fn what_is_kept_with_its_context_is_a_note_and_what_is_lost_a_warning() {
-    let context = create(New::new(&CONTEXT, Handle(16)));
-    create(New::new(&BUFFER, Handle(32)).context(Some(&context)).holds(Some(&context)));
-    beneath(|| drop(create(New::new(&EVENT, Handle(48)))));
+    let context = create(New::object(&CONTEXT, Handle(16)));
+    create(New::object(&BUFFER, Handle(32)).context(Some(&context)).holds(Some(&context)));
+    beneath(|| drop(create(New::object(&EVENT, Handle(48)))));
     finish();
     assert_eq!(verdicts(), [(Rule::Leak, Severity::Note); 2]);
     release(16, &CONTEXT);

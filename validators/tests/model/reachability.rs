@@ -108,7 +108,11 @@ impl World {
     fn new(orders: &[QueueOrder]) -> World {
         let mut memory = vec![session::buffer(100), session::buffer(100)];
         for start in &STARTS[2..] {
-            memory.push(session::create(New::new(&BUFFER, Handle::NULL).view(Some(&memory[0]), *start, 50)));
+            memory.push(session::create(New::object(&BUFFER, Handle::NULL).view(
+                Some(&memory[0]),
+                *start,
+                50,
+            )));
         }
         let orders = [&[QueueOrder::Legacy], orders].concat();
         let queues = orders.into_iter().map(|order| (session::queue(order), order)).collect();
@@ -175,7 +179,7 @@ impl World {
             waits.iter().for_each(|(event, _)| command.after_event(Some(event)));
             let point = cx.submit(command).unwrap();
             cx.flush(&object);
-            (cx.call.id(), cx.create(New::new(&session::EVENT, Handle::NULL).event(point)))
+            (cx.call.id(), cx.create(New::object(&session::EVENT, Handle::NULL).event(point)))
         });
         self.events.push((event, node));
         self.commands.push(Ran { node, call: id, queue, fence, touches });

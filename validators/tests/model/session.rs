@@ -124,15 +124,15 @@ pub fn create(new: New) -> Obj {
 }
 
 pub fn queue(order: QueueOrder) -> Obj {
-    create(New::new(&QUEUE, Handle::NULL).queue(order))
+    create(New::object(&QUEUE, Handle::NULL).queue(order))
 }
 
 pub fn buffer(size: u64) -> Obj {
-    create(New::new(&BUFFER, Handle::NULL).memory(size))
+    create(New::object(&BUFFER, Handle::NULL).memory(size))
 }
 
 pub fn user_event() -> Obj {
-    call(|cx| cx.create_user_event(New::new(&EVENT, Handle::NULL)))
+    call(|cx| cx.create_user_event(New::object(&EVENT, Handle::NULL)))
 }
 
 pub fn set(event: &Obj) {

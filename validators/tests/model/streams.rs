@@ -48,7 +48,7 @@ fn only_a_free_that_does_not_wait_is_wrong_while_in_use() {
 #[test]
 fn a_wait_takes_the_record_that_the_event_has_then() {
     let ([a, b], memory) = (streams(), buffer(8));
-    let event = create(New::new(&EVENT, Handle::NULL).event(submit(&a, |_| {})));
+    let event = create(New::object(&EVENT, Handle::NULL).event(submit(&a, |_| {})));
     let (early, written) = (event.point().unwrap(), write(&a, &memory, &[]));
     let late = call(move |cx| {
         cx.record(&event, written);

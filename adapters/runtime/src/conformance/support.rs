@@ -40,8 +40,11 @@ pub const NATIVE: &[FunctionId] = &[
     urKernelCreateWithNativeHandle,
 ];
 
-/// What the suite has no kernel for, with the adapters that implement it and what it depends on.
-const UNCHECKED: [(&[FunctionId], &[(&str, &str)]); 2] = [
+/// An adapter that implements a function, and what that depends on.
+type Implementer = (&'static str, &'static str);
+
+/// What the suite has no kernel for.
+const UNCHECKED: [(&[FunctionId], &[Implementer]); 2] = [
     (&[urProgramSetSpecializationConstants], &[("opencl", "with SPIR-V")]),
     (
         &[

@@ -152,9 +152,8 @@ pub fn specialize(args: ur::urProgramSetSpecializationConstants) -> Result<()> {
     let program = find::<Program>(args.hProgram)?;
     for constant in required(args.pSpecConstants, "pSpecConstants")?.iter(args.count as usize) {
         // SAFETY: UR requires a value of this size.
-        program
-            .hal()?
-            .specialize(constant.id, unsafe { bytes(constant.pValue, constant.size, "pValue") }?)?;
+        let value = unsafe { bytes(constant.pValue, constant.size, "pValue") }?;
+        program.hal()?.specialize(constant.id, value)?;
     }
     Ok(())
 }

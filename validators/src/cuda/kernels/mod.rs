@@ -115,7 +115,7 @@ fn load_module(cx: &Cx) -> Checked {
         && let Some(handle) = offtrace_core::query::host::handles(cx.call, 0).read()
     {
         state(cx).kernels.forget_dead();
-        let module = New::new(&MODULE, handle).context(contexts::current(cx).as_ref());
+        let module = New::object(&MODULE, handle).context(contexts::current(cx).as_ref());
         cx.create(module.leak(caller::leak(cx)).data(Globals::default()));
     }
     Ok(())

@@ -178,9 +178,8 @@ impl SideQueue {
 impl Drop for SideQueue {
     fn drop(&mut self) {
         // SAFETY: the queue is ours.
-        if let Err(status) =
-            unsafe { self.driver.status(cl::clReleaseCommandQueue { command_queue: self.queue }) }
-        {
+        let released = unsafe { self.driver.status(cl::clReleaseCommandQueue { command_queue: self.queue }) };
+        if let Err(status) = released {
             crate::message::say(format!(
                 "cannot release our own queue: {}",
                 status.name(offtrace_api::Api::OpenCl)

@@ -126,8 +126,8 @@ impl Cupti {
     /// CUPTI must have delivered `buffer` with `length` valid bytes, and it must outlive the records.
     pub unsafe fn records(&self, buffer: *mut u8, length: usize) -> impl Iterator<Item = Ptr<u32>> {
         let mut record = Ptr::NULL;
-        // SAFETY: the caller's promise.
         std::iter::from_fn(move || {
+            // SAFETY: the caller's promise.
             (length > 0 && unsafe { (self.next_record)(buffer, length, &mut record) } == 0).then_some(record)
         })
     }
