@@ -1,5 +1,6 @@
 //! A call in progress, and how it ended.
 
+use crate::site::Start;
 use crate::{Driver, Site};
 use offtrace_api::{Api, Args, FunctionId, Handle, Status, Word};
 use std::cell::{Cell, OnceCell};
@@ -16,6 +17,7 @@ pub struct Call<'a> {
     pub(crate) driver: &'static Driver,
     pub(crate) parent: Option<&'a Call<'a>>,
     pub(crate) forwarded: Cell<Option<Outcome>>,
+    pub(crate) start: Start,
     pub(crate) site: Cell<Option<&'static Site>>,
     pub(crate) explained: Cell<bool>,
     pub(crate) message: OnceCell<String>,
@@ -78,7 +80,7 @@ impl<'a> Call<'a> {
 
     /// The stack of the call's caller. The first use unwinds it, at some 15 ns a frame.
     pub fn site(&self) -> &'static Site {
-        let site = self.site.get().unwrap_or_else(|| Site::capture(self.words.as_ptr().addr()));
+        let site = self.site.get().unwrap_or_else(|| Site::capture(self.start));
         self.site.set(Some(site));
         site
     }

@@ -26,6 +26,11 @@ pub trait Layer: Send + Sync + 'static {
         true
     }
 
+    /// Whether, of those calls, it also wants the ones that have no [`Call::parent`]. Asked once.
+    fn wants_outermost(&self, _function: FunctionId) -> bool {
+        true
+    }
+
     /// Runs before the call, outermost layer first.
     fn enter(&self, _call: &Call) -> Verdict {
         Verdict::Proceed

@@ -1,5 +1,6 @@
 //! Runs the layers around a call and forwards it, exactly once.
 
+use crate::site::Start;
 use crate::thread::{THREAD, Thread};
 use crate::{Call, Driver, Layer, Outcome, Process, lifecycle, message};
 use offtrace_api::{Api, Args, FunctionId, Passed, Ptr, Returns, Status, Word, cl, cuda, ur};
@@ -35,26 +36,29 @@ impl Slot {
     }
 }
 
-/// The layers of a process, and for each function those that want it.
+/// The layers of a process, and for each function those that want it: beneath another call, and outermost.
 pub(crate) struct Stack {
     slots: &'static [Slot],
-    chains: Box<[Box<[&'static Slot]>; FunctionId::COUNT]>,
+    chains: Box<[[Box<[&'static Slot]>; 2]; FunctionId::COUNT]>,
 }
 
 impl Stack {
     pub fn new(layers: Vec<Box<dyn Layer>>) -> Stack {
         let slots = layers.into_iter().map(|layer| Slot { layer, broken: AtomicBool::new(false) });
         let slots: &'static [Slot] = Vec::leak(slots.collect());
-        let mut chains = Box::new(std::array::from_fn(|_| Box::default()));
+        let mut chains = Box::new(std::array::from_fn(|_| Default::default()));
         for function in FunctionId::all() {
             let wants = |slot: &&Slot| slot.guard(|layer| layer.wants(function)) == Some(true);
-            chains[function.index()] = slots.iter().filter(wants).collect();
+            let beneath: Box<[&Slot]> = slots.iter().filter(wants).collect();
+            let wants = |slot: &&Slot| slot.guard(|layer| layer.wants_outermost(function)) == Some(true);
+            let outermost = beneath.iter().copied().filter(wants).collect();
+            chains[function.index()] = [beneath, outermost];
         }
         Stack { slots, chains }
     }
 
     pub fn wants(&self, function: FunctionId) -> bool {
-        !self.chains[function.index()].is_empty()
+        !self.chains[function.index()][0].is_empty()
     }
 
     /// Runs a hook of every layer, innermost first, so that the outer ones see what the inner add.
@@ -182,13 +186,14 @@ pub unsafe fn dispatch(function: FunctionId, words: &[Word], driver: &'static Dr
                 // SAFETY: `current` is null or a call further up this thread's stack.
                 parent: unsafe { thread.current.get().as_ref() },
                 forwarded: Cell::new(None),
+                start: Start::above(words.as_ptr().addr()),
                 site: Cell::new(None),
                 explained: Cell::new(false),
                 message: OnceCell::new(),
             };
             let parent = thread.current.replace(std::ptr::from_ref(&call).cast());
-            let outcome =
-                Next { call: &call, inner: &stack.chains[function.index()], words, errno: &errno }.run();
+            let inner = &stack.chains[function.index()][usize::from(parent.is_null())];
+            let outcome = Next { call: &call, inner, words, errno: &errno }.run();
             thread.current.set(parent);
             drop(call);
             errno.restore();

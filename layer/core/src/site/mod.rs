@@ -9,6 +9,9 @@ mod unwind;
 pub use frame::Frame;
 pub use symbols::{Symbols, demangle};
 
+pub(crate) use unwind::Start;
+
+use modules::Snapshot;
 use python::{Interpreter, RawFrame};
 use std::hash::BuildHasher;
 use std::path::PathBuf;
@@ -52,13 +55,33 @@ pub struct Location {
 }
 
 impl Site {
-    /// The stack above the frame that holds the address `boundary`.
-    pub(crate) fn capture(boundary: usize) -> &'static Site {
-        let modules = modules::current();
+    /// The stack from `start`. One that was met before takes no lock.
+    pub(crate) fn capture(start: Start) -> &'static Site {
+        let known = Site::walk(start, modules::latest(), |returns, python, _| Site::find(returns, python));
+        known.unwrap_or_else(|| Site::capture_new(start))
+    }
+
+    /// Walks again, since the first walk may have gone by what was true of an unloaded library.
+    #[cold]
+    fn capture_new(start: Start) -> &'static Site {
+        Site::walk(start, modules::current(), |returns, python, interpreter| {
+            let kept = if is_full() { &python[..python.len().min(FRAMES_WHEN_FULL)] } else { python };
+            // SAFETY: the frames were captured just now, on this thread.
+            let describe = |&frame| Some(unsafe { interpreter?.describe(frame) });
+            Site::intern(returns, kept, || kept.iter().filter_map(describe).collect())
+        })
+    }
+
+    #[inline(always)]
+    fn walk<T>(
+        start: Start,
+        modules: &Snapshot,
+        then: impl FnOnce(&[usize], &[RawFrame], Option<&Interpreter>) -> T,
+    ) -> T {
         let mut returns = [0; MAX_FRAMES];
         let Some(interpreter) = Interpreter::running(modules) else {
-            let count = modules.unwinder.return_addresses(boundary, &(0..0), &mut returns);
-            return Site::intern(&returns[..count], &[], Box::default);
+            let count = start.return_addresses(&(0..0), &mut returns);
+            return then(&returns[..count], &[], None);
         };
         let mut python = [RawFrame::default(); MAX_PYTHON_FRAMES];
         let depth = interpreter.walk(&mut python);
@@ -67,14 +90,8 @@ impl Site {
             0 => (&(0..0), MAX_FRAMES_BESIDE_SCRIPT),
             _ => (&interpreter.text, MAX_FRAMES_UNDER_SCRIPT),
         };
-        let count = modules.unwinder.return_addresses(boundary, stop, &mut returns[..most]);
-        let kept = if is_full() { depth.min(FRAMES_WHEN_FULL) } else { depth };
-        let script = |frames: &[RawFrame]| {
-            // SAFETY: the frames were captured just now, on this thread.
-            frames.iter().map(|&frame| unsafe { interpreter.describe(frame) }).collect()
-        };
-        Site::find(&returns[..count], &python[..depth])
-            .unwrap_or_else(|| Site::intern(&returns[..count], &python[..kept], || script(&python[..kept])))
+        let count = start.return_addresses(stop, &mut returns[..most]);
+        then(&returns[..count], &python[..depth], Some(interpreter))
     }
 
     #[inline]
@@ -173,7 +190,7 @@ mod tests {
     #[inline(never)]
     fn entry_point() -> &'static Site {
         let words = std::hint::black_box([0u64]);
-        std::hint::black_box(Site::capture(words.as_ptr().addr()))
+        std::hint::black_box(Site::capture(Start::above(words.as_ptr().addr())))
     }
 
     #[test]

@@ -28,7 +28,14 @@ pub struct Snapshot {
 
 static LATEST: AtomicPtr<Snapshot> = AtomicPtr::new(std::ptr::null_mut());
 
-/// The modules now.
+/// The modules as they last were. Some may have been unloaded, so their memory must not be read.
+#[inline]
+pub fn latest() -> &'static Snapshot {
+    // SAFETY: the pointer is null or a leaked snapshot.
+    unsafe { LATEST.load(Ordering::Acquire).as_ref() }.unwrap_or_else(current)
+}
+
+/// The modules now. This takes the dynamic linker's lock.
 pub fn current() -> &'static Snapshot {
     let mut changes = 0;
     each_module(&mut |info| {

@@ -5,7 +5,7 @@ mod last_error;
 mod recovery;
 
 use last_error::LastErrors;
-use offtrace_api::{Api, Kind, Status, ur};
+use offtrace_api::{Api, FunctionId, Kind, Status, ur};
 use offtrace_core::finding::Origin;
 use offtrace_core::{Call, CallId, Layer, Native, Next, Outcome, Process, Report, Rule, Severity};
 use recovery::Attempt;
@@ -44,6 +44,10 @@ pub fn layer(process: &'static Process) -> Box<dyn Layer> {
 impl Layer for Lost {
     fn name(&self) -> &str {
         "errors"
+    }
+
+    fn wants_outermost(&self, function: FunctionId) -> bool {
+        function.api() == Api::Ur
     }
 
     fn around(&self, call: &Call, next: Next) -> Outcome {

@@ -1,7 +1,8 @@
 //! Unwinding on x86-64: framehop reads the tables, and each return address's step is remembered.
 
+use super::Start;
 use super::step::{Registers, Step};
-use crate::site::modules::Module;
+use crate::site::modules::{self, Module};
 use crate::thread_id;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Unwinder as _};
@@ -22,82 +23,83 @@ impl Unwinder {
         Step::forget_all();
         Unwinder(unwinder)
     }
+}
 
-    /// `None` where this way isn't safe: on a coroutine's or a signal handler's own stack.
+impl Registers {
+    /// Those of the function that this is inlined into. They serve until it returns.
     #[inline(always)]
-    pub fn walk(&self, boundary: usize, stop: &Range<usize>, returns: &mut [usize]) -> Option<usize> {
+    pub fn here() -> Registers {
         let (ip, sp, bp): (u64, u64, u64);
         // SAFETY: this only copies registers.
         unsafe {
             std::arch::asm!("lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp", out("rax") ip, out("rcx") sp, out("rdx") bp,
                 options(nomem, nostack, preserves_flags));
         }
-        let stack = thread_stack();
-        let readable = stack.contains(&sp).then(|| sp..stack.end - 7)?;
-        let mut read = |address: u64| {
-            // SAFETY: the word lies in the live part of this thread's stack.
-            let word =
-                || unsafe { std::ptr::with_exposed_provenance::<u64>(address as usize).read_unaligned() };
-            readable.contains(&address).then(word).ok_or(())
-        };
-
-        let mut frame = Registers { ip, sp, bp };
-        let mut count = 0;
-        while count < returns.len() {
-            match self.caller(frame, &mut read) {
-                Ok(Some(caller)) if caller.sp > frame.sp && caller.ip != 0 => frame = caller,
-                _ => break,
-            }
-            if frame.sp > boundary as u64 {
-                if stop.contains(&(frame.ip as usize)) {
-                    break;
-                }
-                returns[count] = frame.ip as usize;
-                count += 1;
-            }
-        }
-        Some(count)
+        Registers { ip, sp, bp }
     }
+}
 
-    #[inline(always)]
-    fn caller(
-        &self,
-        frame: Registers,
-        read: &mut impl FnMut(u64) -> Result<u64, ()>,
-    ) -> Result<Option<Registers>, ()> {
-        match Step::recall(frame.ip).unwrap_or_else(|| self.learn(frame.ip)) {
-            Step::Plain { from_bp, size, saved_bp } => {
-                let sp = if from_bp { frame.bp } else { frame.sp }.wrapping_add(u64::from(size) * 8);
-                let bp =
-                    if saved_bp == 0 { frame.bp } else { read(sp.wrapping_sub(u64::from(saved_bp) * 8))? };
-                Ok(Some(Registers { ip: read(sp.wrapping_sub(8))?, sp, bp }))
+/// `None` where this way isn't safe: on a coroutine's or a signal handler's own stack.
+#[inline(always)]
+pub fn walk(start: Start, stop: &Range<usize>, returns: &mut [usize]) -> Option<usize> {
+    let (mut frame, stack) = (start.frame, thread_stack());
+    let readable = stack.contains(&frame.sp).then(|| frame.sp..stack.end - 7)?;
+    let mut read = |address: u64| {
+        // SAFETY: the word lies in the live part of this thread's stack.
+        let word = || unsafe { std::ptr::with_exposed_provenance::<u64>(address as usize).read_unaligned() };
+        readable.contains(&address).then(word).ok_or(())
+    };
+
+    let mut count = 0;
+    while count < returns.len() {
+        match caller(frame, &mut read) {
+            Ok(Some(caller)) if caller.sp > frame.sp && caller.ip != 0 => frame = caller,
+            _ => break,
+        }
+        if frame.sp > start.boundary as u64 {
+            if stop.contains(&(frame.ip as usize)) {
+                break;
             }
-            Step::Last => Ok(None),
-            Step::Other => self.caller_by_tables(frame, read),
+            returns[count] = frame.ip as usize;
+            count += 1;
         }
     }
+    Some(count)
+}
 
-    #[cold]
-    fn learn(&self, ip: u64) -> Step {
-        let step = Step::learn(ip, |frame, read| self.caller_by_tables(frame, read));
-        step.remember(ip);
-        step
+#[inline(always)]
+fn caller(frame: Registers, read: &mut impl FnMut(u64) -> Result<u64, ()>) -> Result<Option<Registers>, ()> {
+    match Step::recall(frame.ip).unwrap_or_else(|| learn(frame.ip)) {
+        Step::Plain { from_bp, size, saved_bp } => {
+            let sp = if from_bp { frame.bp } else { frame.sp }.wrapping_add(u64::from(size) * 8);
+            let bp = if saved_bp == 0 { frame.bp } else { read(sp.wrapping_sub(u64::from(saved_bp) * 8))? };
+            Ok(Some(Registers { ip: read(sp.wrapping_sub(8))?, sp, bp }))
+        }
+        Step::Last => Ok(None),
+        Step::Other => caller_by_tables(frame, read),
     }
+}
 
-    #[cold]
-    fn caller_by_tables(
-        &self,
-        frame: Registers,
-        mut read: &mut dyn FnMut(u64) -> Result<u64, ()>,
-    ) -> Result<Option<Registers>, ()> {
-        let mut shared = CACHES[thread_id() as usize % CACHES.len()].try_lock();
-        let mut own = None;
-        let cache = shared.as_deref_mut().unwrap_or(&mut own).get_or_insert_with(CacheX86_64::new);
-        let address = FrameAddress::from_return_address(frame.ip).ok_or(())?;
-        let mut registers = UnwindRegsX86_64::new(frame.ip, frame.sp, frame.bp);
-        let ip = self.0.unwind_frame(address, &mut registers, cache, &mut read).or(Err(()))?;
-        Ok(ip.map(|ip| Registers { ip, sp: registers.sp(), bp: registers.bp() }))
-    }
+#[cold]
+fn learn(ip: u64) -> Step {
+    let step = Step::learn(ip, |frame, read| caller_by_tables(frame, read));
+    step.remember(ip);
+    step
+}
+
+#[cold]
+fn caller_by_tables(
+    frame: Registers,
+    mut read: &mut dyn FnMut(u64) -> Result<u64, ()>,
+) -> Result<Option<Registers>, ()> {
+    let Unwinder(tables) = &modules::current().unwinder;
+    let mut shared = CACHES[thread_id() as usize % CACHES.len()].try_lock();
+    let mut own = None;
+    let cache = shared.as_deref_mut().unwrap_or(&mut own).get_or_insert_with(CacheX86_64::new);
+    let address = FrameAddress::from_return_address(frame.ip).ok_or(())?;
+    let mut registers = UnwindRegsX86_64::new(frame.ip, frame.sp, frame.bp);
+    let ip = tables.unwind_frame(address, &mut registers, cache, &mut read).or(Err(()))?;
+    Ok(ip.map(|ip| Registers { ip, sp: registers.sp(), bp: registers.bp() }))
 }
 
 fn tables(module: &Module) -> Option<framehop::Module<&'static [u8]>> {

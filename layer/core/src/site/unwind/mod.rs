@@ -18,21 +18,37 @@ impl Unwinder {
     pub fn new(_: &[super::modules::Module]) -> Unwinder {
         Unwinder
     }
-
-    fn walk(&self, _: usize, _: &Range<usize>, _: &mut [usize]) -> Option<usize> {
-        None
-    }
 }
 
-impl Unwinder {
-    /// Fills `returns` with the return addresses of the frames above `boundary`, up to the first that
-    /// lies in `stop`, and says how many.
+/// Where a walk starts. Taken at a call's entry, it spares the walk the layers' own frames.
+#[derive(Clone, Copy)]
+pub struct Start {
+    #[cfg(target_arch = "x86_64")]
+    frame: step::Registers,
+    boundary: usize,
+}
+
+impl Start {
+    /// For the frames above the one that holds the address `boundary`. It serves until the function
+    /// that this is inlined into returns.
+    #[inline(always)]
+    pub fn above(boundary: usize) -> Start {
+        Start {
+            #[cfg(target_arch = "x86_64")]
+            frame: step::Registers::here(),
+            boundary,
+        }
+    }
+
+    /// Fills `returns` with return addresses, up to the first that lies in `stop`, and says how many.
     #[inline]
-    pub fn return_addresses(&self, boundary: usize, stop: &Range<usize>, returns: &mut [usize]) -> usize {
-        self.walk(boundary, stop, returns).unwrap_or_else(|| {
-            let count = walk_slowly(boundary, returns);
-            returns[..count].iter().take_while(|address| !stop.contains(address)).count()
-        })
+    pub fn return_addresses(self, stop: &Range<usize>, returns: &mut [usize]) -> usize {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(count) = cached::walk(self, stop, returns) {
+            return count;
+        }
+        let count = walk_slowly(self.boundary, returns);
+        returns[..count].iter().take_while(|address| !stop.contains(address)).count()
     }
 }
 
