@@ -1,9 +1,10 @@
-// The cost of OpenCL calls. `opencl_calls query THREADS COUNT` or `opencl_calls launch` prints
-// `NAME NUMBER` lines. A query's time is that of the median batch.
+// The cost of OpenCL calls. `opencl_calls query THREADS COUNT` or `opencl_calls launch [profiled]`
+// prints `NAME NUMBER` lines. A query's time is that of the median batch.
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,9 +75,10 @@ static void launch_rounds(cl_command_queue queue, cl_kernel kernel, cl_mem buffe
     }
 }
 
-static void launch(void) {
+static void launch(int is_profiled) {
+    cl_queue_properties profiling[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
     const char *source = "kernel void k(global int *a) {}";
-    cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
+    cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, is_profiled ? profiling : NULL, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     check(clBuildProgram(program, 1, &device, "", NULL, NULL));
     cl_kernel kernel = clCreateKernel(program, "k", NULL);
@@ -89,7 +91,17 @@ static void launch(void) {
     check(clReleaseKernel(kernel) | clReleaseProgram(program) | clReleaseMemObject(buffer) | clReleaseCommandQueue(queue));
 }
 
+// Before the driver starts its threads, which inherit it.
+static void pin_to_two_cores(void) {
+    cpu_set_t cores;
+    sched_getaffinity(0, sizeof cores, &cores);
+    for (int core = 0; CPU_COUNT(&cores) > 2; core++) CPU_CLR(core, &cores);
+    sched_setaffinity(0, sizeof cores, &cores);
+    setenv("POCL_MAX_PTHREAD_COUNT", "2", 1);
+}
+
 int main(int argc, char **argv) {
+    pin_to_two_cores();
     cl_platform_id platform;
     check(clGetPlatformIDs(1, &platform, NULL));
     check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
@@ -107,7 +119,7 @@ int main(int argc, char **argv) {
         }
         printf("query_ns %f\nclock_ns %f\n", slowest, clock_read_ns());
     } else {
-        launch();
+        launch(argc == 3);
     }
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);

@@ -3,12 +3,14 @@
 use crate::table::{Table, Target, figure, interleaved, least, median};
 use offtrace_tests::{Finished, Program, Run};
 use std::path::Path;
+use std::process::Command;
 use std::time::Instant;
 
 const QUERIES: u64 = 2_000_000;
+const INTERCEPT: &str = "the OpenCL Intercept Layer's tracing";
 
 pub fn measure(table: &mut Table) {
-    let program = Run::new(Program::opencl("xtask/bench/programs/opencl_calls.c").args(["-O2"]).build());
+    let program = Program::opencl("xtask/bench/programs/opencl_calls.c").args(["-O2"]).build();
     queries(table, &program);
     footprint(table, &program);
     launches(table, &program);
@@ -29,30 +31,42 @@ fn under(run: &Run, layers: Option<&str>) -> Finished {
     finished
 }
 
-fn querying(program: &Run, threads: u32, count: u64) -> Run {
-    program.clone().args(["query".into(), threads.to_string(), count.to_string()])
+fn querying(program: Run, threads: u32, count: u64) -> Run {
+    program.args(["query".into(), threads.to_string(), count.to_string()])
 }
 
-fn queries(table: &mut Table, program: &Run) {
-    let all = Some("trace,validate");
-    let variants = [(None, 1), (Some(""), 1), (Some("validate"), 1), (Some("trace"), 1), (all, 1), (all, 2)];
+/// The program under the OpenCL Intercept Layer's tracing, if its `cliloader` is on the `PATH`.
+fn intercepted(program: &Path) -> Option<Run> {
+    Command::new("cliloader").output().ok()?;
+    let options = ["--quiet", "--dump-dir", ".", "--chrome-call-logging", "--chrome-device-timeline"];
+    Some(Run::new("cliloader").args(options).arg(program))
+}
+
+fn queries(table: &mut Table, program: &Path) {
+    let (all, threads) = (Some("trace,validate"), |threads| querying(Run::new(program), threads, QUERIES));
+    let mut variants =
+        [None, Some(""), Some("validate"), Some("trace"), all].map(|it| (threads(1), it)).to_vec();
+    variants.push((threads(2), all));
+    variants.extend(intercepted(program).map(|run| (querying(run, 1, QUERIES / 4), None)));
     let mut clock_reads = Vec::new();
-    let samples = interleaved(&variants, 7, |&(layers, threads)| {
-        let output = under(&querying(program, threads, QUERIES), layers).stdout;
+    let samples = interleaved(&variants, 7, |(run, layers)| {
+        let output = under(run, *layers).stdout;
         clock_reads.push(figure(&output, "clock_ns"));
         figure(&output, "query_ns")
     });
     let (best, clock): (Vec<f64>, f64) =
         (samples.iter().map(|times| least(times)).collect(), least(&clock_reads));
     table.row("A clock read (`clock_gettime`)", clock, "ns", Target::None);
-    for (index, what, limit) in [(1, "layers off", 0.1), (2, "`validate`", 1.0), (3, "`trace`", 2.0)] {
-        let added = (best[index] - best[0]).max(0.0) / clock;
-        table.row(
-            &format!("Added to `clGetMemObjectInfo`, {what}"),
-            added,
-            "clock reads",
-            Target::AtMost(limit),
-        );
+    for (index, what, target) in [
+        (1, "layers off", Target::AtMost(0.1)),
+        (2, "`validate`", Target::AtMost(1.0)),
+        (3, "`trace`", Target::AtMost(2.0)),
+        (6, INTERCEPT, Target::None),
+    ] {
+        if let Some(time) = best.get(index) {
+            let added = (time - best[0]).max(0.0) / clock;
+            table.row(&format!("Added to `clGetMemObjectInfo`, {what}"), added, "clock reads", target);
+        }
     }
     table.row(
         "That call from two threads, `trace,validate`",
@@ -62,9 +76,9 @@ fn queries(table: &mut Table, program: &Run) {
     );
 }
 
-fn footprint(table: &mut Table, program: &Run) {
+fn footprint(table: &mut Table, program: &Path) {
     let [short, long] =
-        [QUERIES, 10 * QUERIES].map(|count| under(&querying(program, 1, count), Some("trace")));
+        [QUERIES, 10 * QUERIES].map(|count| under(&querying(Run::new(program), 1, count), Some("trace")));
     let added = size(&long.out()) - size(&short.out());
     table.row("Journal for a plain call", added as f64 / (9 * QUERIES) as f64, "bytes", Target::AtMost(40.0));
     let growth = (figure(&long.stdout, "peak_kb") - figure(&short.stdout, "peak_kb")).max(0.0) / 1024.0;
@@ -83,14 +97,22 @@ fn size(path: &Path) -> u64 {
     }
 }
 
-fn launches(table: &mut Table, program: &Run) {
-    let run = program.clone().arg("launch");
-    let variants = [None, Some("validate"), Some("trace"), Some("trace,validate")];
-    let samples = interleaved(&variants, 15, |&layers| figure(&under(&run, layers).stdout, "launch_ns"));
-    for (layers, times) in variants.iter().flatten().zip(&samples[1..]) {
+fn launches(table: &mut Table, program: &Path) {
+    let run = Run::new(program).arg("launch");
+    let mut variants = vec![
+        ("bare", run.clone(), None, Target::None),
+        ("the driver's own profiling", run.clone().arg("profiled"), None, Target::None),
+        ("`validate`", run.clone(), Some("validate"), Target::None),
+        ("`trace`", run.clone(), Some("trace"), Target::None),
+        ("`trace,validate`", run, Some("trace,validate"), Target::AtMost(1.5)),
+    ];
+    variants.extend(intercepted(program).map(|run| (INTERCEPT, run.arg("launch"), None, Target::None)));
+    let samples =
+        interleaved(&variants, 15, |(_, run, layers, _)| figure(&under(run, *layers).stdout, "launch_ns"));
+    table.row("OpenCL launch round, bare", median(&samples[0]) / 1000.0, "µs", Target::None);
+    for ((what, .., target), times) in variants.iter().zip(&samples).skip(1) {
         let ratios: Vec<f64> = times.iter().zip(&samples[0]).map(|(time, bare)| time / bare).collect();
-        let target = if layers.contains(',') { Target::AtMost(1.5) } else { Target::None };
-        table.row(&format!("OpenCL launch round, `{layers}`"), median(&ratios), "× bare", target);
+        table.row(&format!("OpenCL launch round, {what}"), median(&ratios), "× bare", *target);
     }
 }
 
