@@ -11,6 +11,8 @@ use std::path::Path;
 
 /// How far into one of our traces its mark lies, at most.
 const MARK_WITHIN: u64 = 64;
+const CHUNK_BYTES: usize = 512 << 10;
+const CHUNKS_AHEAD: usize = 8;
 
 /// Writes what `content` gives to `path`, which may be `-`, a device or a pipe.
 pub fn write<T>(
@@ -19,7 +21,7 @@ pub fn write<T>(
     content: impl FnOnce(&mut dyn Write) -> io::Result<T>,
 ) -> anyhow::Result<T> {
     if path == Path::new("-") {
-        return encode(&mut io::stdout().lock(), gzip, content).context("cannot write to standard output");
+        return encode(&mut io::stdout(), gzip, content).context("cannot write to standard output");
     }
     let existing = path.metadata().ok();
     let written = match existing {
@@ -51,15 +53,19 @@ fn replace<T>(
 }
 
 fn encode<T>(
-    out: &mut dyn Write,
+    out: &mut (dyn Write + Send),
     gzip: bool,
     content: impl FnOnce(&mut dyn Write) -> io::Result<T>,
 ) -> io::Result<T> {
+    // Compressing or storing a trace takes as long as making it, so a second thread does that.
+    let write_behind = |out: &mut (dyn Write + Send)| {
+        thread_io::write::writer(CHUNK_BYTES, CHUNKS_AHEAD, out, |out| content(out))
+    };
     let result = if gzip {
         let mut encoder = GzEncoder::new(&mut *out, Compression::fast());
-        content(&mut encoder).and_then(|result| encoder.finish().map(|_| result))
+        write_behind(&mut encoder).and_then(|result| encoder.finish().map(|_| result))
     } else {
-        content(out)
+        write_behind(out)
     }?;
     out.flush().map(|()| result)
 }
