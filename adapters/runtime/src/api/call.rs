@@ -4,6 +4,7 @@ use crate::ur::{functions, take_last_error};
 use offtrace_api::{Api, Args, FunctionId, Handle, Passed, Plain, Ptr, Status, Word, ur};
 use offtrace_core::{Driver, Settings, message, settings};
 use offtrace_hal::{Error, Info, Ownership, Result};
+use smallvec::SmallVec;
 use std::ffi::{CString, c_void};
 use std::sync::LazyLock;
 
@@ -48,6 +49,8 @@ pub unsafe fn perform<A: Args>(args: A) -> Result<()> {
 
 #[inline(never)]
 unsafe fn perform_words(function: FunctionId, words: &[Word]) -> Result<()> {
+    // A finding's stack starts above the frame that holds the words. The caller's may be the user's own.
+    let words = &SmallVec::<[Word; 24]>::from_slice(words);
     take_last_error();
     // SAFETY: the caller's promise; the driver is static.
     let status = unsafe {
