@@ -4,7 +4,7 @@ use crate::counters::Counters;
 use crate::finding::Reporter;
 use crate::output::Output;
 use crate::stack::Stack;
-use crate::{Event, Layer, Report, Settings};
+use crate::{Call, Event, Layer, Native, Report, Settings};
 use offtrace_api::Api;
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
@@ -84,6 +84,11 @@ impl Process {
     /// Raises a finding, unless it is suppressed. A repeat from one call site only adds to a count.
     pub fn report(&self, report: Report) {
         self.reporter.report(self, report);
+    }
+
+    /// Gives the driver's failure to the findings that `call` raised with [`Report::awaiting_native`].
+    pub fn add_native(&self, call: &Call, native: Native) {
+        self.reporter.add_native(self, call.id(), native);
     }
 
     /// Adds to the timeline.

@@ -97,6 +97,8 @@ fn kernels() {
 fn lifetimes() {
     let faulty = check_on_pocl("lifetimes.c");
     assert_eq!(finding(&faulty, "leak", "event #").count, 20);
+    // It is raised before the call, which the driver then fails.
+    assert_eq!(finding(&faulty, "wrong-context", "buffer #").native.unwrap().name, "CL_INVALID_CONTEXT");
 }
 
 #[test]

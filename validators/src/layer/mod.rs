@@ -167,10 +167,15 @@ impl Rules {
 
     #[cold]
     fn failed(&'static self, call: &Call, outcome: Outcome) {
-        if call.is_explained() {
-            return;
-        }
         let cx = Cx::ended(&self.model, call, outcome);
+        if call.is_explained() {
+            let native = cx.native_failure().unwrap_or_else(|| Native::of(call, outcome.status));
+            return if cx.is_beneath() {
+                cx.keep_failure(native)
+            } else {
+                cx.process().add_native(call, native)
+            };
+        }
         let Some(severity) = (self.failures)(&cx, outcome.status) else { return };
         let native = Native::of(call, outcome.status);
         if cx.is_beneath() {

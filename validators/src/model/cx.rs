@@ -148,6 +148,12 @@ impl<'a> Cx<'a> {
     /// Raises a finding; the call goes on. A call's first error is its last finding. Beneath a UR
     /// call the first error is kept, and raised only if that call fails with no finding of its own.
     pub fn report(&self, mut fault: Fault) {
+        fault.awaits_native =
+            self.outcome.get().is_none() && fault.origin.is_none() && fault.severity > Severity::Note;
+        self.raise(fault);
+    }
+
+    fn raise(&self, mut fault: Fault) {
         if !self.checks(Group::of(fault.rule)) || (self.has_error.get() && fault.origin.is_none()) {
             return;
         }
@@ -177,7 +183,7 @@ impl<'a> Cx<'a> {
         // A guard would hide the overrun from the driver.
         let is_guarded = fault.rule == Rule::OutOfBounds && self.checks(Group::Memory);
         let is_raised = (self.checks(Group::of(fault.rule)) || is_guarded) && !self.is_beneath();
-        self.report(fault);
+        self.raise(fault);
         Refusal(is_raised.then_some(status))
     }
 

@@ -75,6 +75,7 @@ pub struct Fault {
     /// What is wrong, with the values.
     pub message: String,
     pub(crate) native: Option<Box<Native>>,
+    pub(super) awaits_native: bool,
     help: String,
     related: Vec<(String, Origin)>,
     count: u64,
@@ -84,7 +85,17 @@ impl Fault {
     /// A fault of the call in progress.
     pub fn new(rule: Rule, severity: Severity, message: impl Into<String>) -> Fault {
         let (message, help, related) = (message.into(), String::new(), Vec::new());
-        Fault { rule, severity, origin: None, native: None, message, help, related, count: 1 }
+        Fault {
+            rule,
+            severity,
+            origin: None,
+            native: None,
+            awaits_native: false,
+            message,
+            help,
+            related,
+            count: 1,
+        }
     }
 
     /// Something that is certainly wrong.
@@ -145,6 +156,8 @@ impl Model {
         }
         if let Some(native) = fault.native {
             report = report.native(*native);
+        } else if fault.awaits_native {
+            report = report.awaiting_native();
         }
         match diverted {
             Some((divert, fault)) => divert(Fault { origin: fault.origin.or(call.map(Origin::of)), ..fault }),

@@ -142,8 +142,9 @@ fn build(cx: &Cx, program: &Option<Obj>, options: Ptr<c_char>, forward: impl FnO
     match cx.forward().status {
         cl::CL_INVALID_OPERATION => {
             *data.build.lock() = earlier;
-            let message =
-                format!("cannot build {program} while kernels made from it live, or while it is being built");
+            let message = format!(
+                "cannot build {program}: kernels made from it live, it is being built, or it has no source"
+            );
             Err(Fault::error(Rule::CallFailed, message)
                 .help("release its kernels first, or make a new program")
                 .into())

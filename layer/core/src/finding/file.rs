@@ -1,7 +1,7 @@
 //! `findings.jsonl`. A finding is appended at once and its count patched in place, so the file is
 //! complete whenever the process dies, and many processes can share it.
 
-use super::{FORMAT_VERSION, Finding};
+use super::{FORMAT_VERSION, Finding, Native};
 use crate::output::{self, FINDINGS_FILE};
 use std::fs::OpenOptions;
 use std::io::{self, BufRead, BufReader};
@@ -10,31 +10,55 @@ use std::path::{Path, PathBuf};
 
 /// Room for any `u64`; spaces fill the rest.
 const COUNT_WIDTH: usize = 20;
+/// Room for a driver's failure that is yet to come.
+const NATIVE_WIDTH: usize = 1024;
 
-/// Where one finding's count lies on disk.
-pub(super) struct CountField {
+/// Where one finding's count lies on disk, and any room for its driver's failure.
+pub(super) struct Line {
     path: PathBuf,
     inode: u64,
-    offset: u64,
+    count: u64,
+    native: Option<u64>,
 }
 
-impl CountField {
-    pub fn append(folder: &Path, finding: &Finding) -> io::Result<CountField> {
+impl Line {
+    pub fn append(folder: &Path, finding: &Finding, awaits_native: bool) -> io::Result<Line> {
+        const NO_NATIVE: &str = "\"native\":null";
         let json = serde_json::to_string(finding)?;
         let head = json.trim_end_matches(|c: char| c == '}' || c.is_ascii_digit());
+        let mut text = format!("{head}{:<COUNT_WIDTH$}}}", finding.count);
+        let null =
+            text.rfind(NO_NATIVE).filter(|_| awaits_native).map(|at| at + NO_NATIVE.len() - "null".len());
+        if let Some(at) = null {
+            text.replace_range(at..at + "null".len(), &format!("{:<NATIVE_WIDTH$}", "null"));
+        }
         let path = folder.join(FINDINGS_FILE);
-        let end = output::append_line(&path, &format!("{head}{:<COUNT_WIDTH$}}}", finding.count))?;
-        let offset = end.saturating_sub((COUNT_WIDTH + "}\n".len()) as u64);
-        Ok(CountField { inode: path.metadata()?.ino(), path, offset })
+        let start = output::append_line(&path, &text)?.saturating_sub(text.len() as u64 + 1);
+        let count = start + (text.len() - COUNT_WIDTH - "}".len()) as u64;
+        Ok(Line { inode: path.metadata()?.ino(), path, count, native: null.map(|at| start + at as u64) })
     }
 
-    pub fn store(&self, count: u64) -> io::Result<()> {
+    pub fn store_count(&self, count: u64) -> io::Result<()> {
+        self.store(self.count, &format!("{count:<COUNT_WIDTH$}"))
+    }
+
+    /// A message that is longer than its room loses its end.
+    pub fn store_native(&self, mut native: Native) -> io::Result<()> {
+        let mut json = serde_json::to_string(&native)?;
+        while json.len() > NATIVE_WIDTH && !native.message.is_empty() {
+            native.message.truncate(native.message.floor_char_boundary(native.message.len() * 9 / 10));
+            json = serde_json::to_string(&native)?;
+        }
+        self.native.map_or(Ok(()), |offset| self.store(offset, &json))
+    }
+
+    fn store(&self, offset: u64, text: &str) -> io::Result<()> {
         let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(&self.path)?;
         let metadata = file.metadata()?;
-        if metadata.ino() != self.inode || metadata.len() <= self.offset {
+        if metadata.ino() != self.inode || metadata.len() <= offset {
             return Err(io::ErrorKind::NotFound.into());
         }
-        file.write_all_at(format!("{count:<COUNT_WIDTH$}").as_bytes(), self.offset)
+        file.write_all_at(text.as_bytes(), offset)
     }
 }
 
@@ -86,9 +110,9 @@ mod tests {
     fn a_count_is_patched_in_its_own_line_only() {
         let folder = tempfile::tempdir().unwrap();
         let finding = |message: &str| Finding { message: message.into(), count: 1, ..Finding::default() };
-        let first = CountField::append(folder.path(), &finding("ends in 1}")).unwrap();
-        CountField::append(folder.path(), &finding("\"count\":1}\n")).unwrap();
-        first.store(u64::MAX).unwrap();
+        let first = Line::append(folder.path(), &finding("ends in 1}"), false).unwrap();
+        Line::append(folder.path(), &finding("\"count\":1}\n"), false).unwrap();
+        first.store_count(u64::MAX).unwrap();
 
         let read = read_findings(folder.path());
         assert_eq!(
@@ -99,9 +123,23 @@ mod tests {
     }
 
     #[test]
+    fn a_late_failure_stays_inside_its_room() {
+        let folder = tempfile::tempdir().unwrap();
+        let finding = Finding { message: "\"native\":null".into(), count: 1, ..Finding::default() };
+        let lines = [(); 3].map(|()| Line::append(folder.path(), &finding, true).unwrap());
+        let native = |message: String| Native { code: -34, message, ..Native::default() };
+        lines[0].store_native(native("é\n".repeat(5000))).unwrap();
+        lines[1].store_native(native("no".into())).unwrap();
+
+        let read = read_findings(folder.path()).findings;
+        assert!(read[0].native.as_ref().unwrap().message.starts_with(&"é\n".repeat(200)));
+        assert_eq!(read[1..], [Finding { native: Some(native("no".into())), ..finding.clone() }, finding]);
+    }
+
+    #[test]
     fn a_cut_line_costs_only_itself() {
         let folder = tempfile::tempdir().unwrap();
-        CountField::append(folder.path(), &Finding::default()).unwrap();
+        Line::append(folder.path(), &Finding::default(), false).unwrap();
         output::append_line(&folder.path().join(FINDINGS_FILE), "{\"rule\":\"le").unwrap();
 
         let read = read_findings(folder.path());

@@ -1,6 +1,6 @@
 //! A finding as a terminal shows it: like a compiler's error, with the program's own source lines.
 
-use super::{Finding, Severity};
+use super::{Finding, Native, Severity};
 use crate::message::printable;
 use crate::site::Frame;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
@@ -27,14 +27,7 @@ pub fn render(finding: &Finding, colour: bool) -> String {
     let mut main = locate(Group::with_title(title), &finding.stack, AnnotationKind::Primary);
 
     let mut notes: Vec<String> = lines.map(Into::into).collect();
-    if let Some(native) = &finding.native {
-        let words: String =
-            native.message.trim_end().lines().map(|line| format!("\n{}", printable(line))).collect();
-        notes.push(
-            printable(&format!("{} returned {} ({})", native.call, native.name, native.code)).into_owned()
-                + &words,
-        );
-    }
+    notes.extend(finding.native.as_ref().map(returned));
     if finding.count > 1 {
         notes.push(format!("{} times at this place", finding.count));
     }
@@ -57,6 +50,13 @@ pub fn render(finding: &Finding, colour: bool) -> String {
     }
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
     renderer.render(&groups) + "\n\n"
+}
+
+/// A driver's failure, with its own words on the lines after the first.
+pub(super) fn returned(native: &Native) -> String {
+    let words: String =
+        native.message.trim_end().lines().map(|line| format!("\n{}", printable(line))).collect();
+    printable(&format!("{} returned {} ({})", native.call, native.name, native.code)).into_owned() + &words
 }
 
 /// Adds the source line of the program's frame, or what is known of it, and its callers.
@@ -96,7 +96,6 @@ fn shortened(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::finding::Native;
 
     #[test]
     fn shows_the_source_line_and_obeys_no_control_character() {

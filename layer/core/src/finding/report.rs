@@ -40,6 +40,7 @@ pub struct Report {
     pub(super) help: String,
     pub(super) related: Vec<(String, Origin)>,
     pub(super) native: Option<Native>,
+    pub(super) awaits_native: bool,
     pub(super) count: u64,
 }
 
@@ -74,6 +75,7 @@ impl Report {
             help: String::new(),
             related: Vec::new(),
             native: None,
+            awaits_native: false,
             count: 1,
         }
     }
@@ -93,6 +95,13 @@ impl Report {
     /// Adds the driver's failure.
     pub fn native(mut self, native: Native) -> Report {
         self.native = Some(native);
+        self
+    }
+
+    /// Says that the call has yet to reach its driver. The finding is on disk in case that crashes, with
+    /// room for what [`crate::Process::add_native`] may add.
+    pub fn awaiting_native(mut self) -> Report {
+        self.awaits_native = true;
         self
     }
 

@@ -1,11 +1,11 @@
 //! Takes a report to the terminal and to `findings.jsonl`: folded, named and filtered on the way.
 
-use super::file::CountField;
+use super::file::Line;
 use super::suppressions::Suppressions;
-use super::{FORMAT_VERSION, Finding, Related, Report, Severity, render, stderr_has_colour};
+use super::{FORMAT_VERSION, Finding, Native, Related, Report, Severity, render, stderr_has_colour};
 use crate::settings::{self, OnError};
 use crate::site::Symbols;
-use crate::{Process, Settings, clock, message};
+use crate::{CallId, Process, Settings, clock, message};
 use offtrace_api::FunctionId;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -22,12 +22,14 @@ struct Folded {
     count: u64,
     stored: u64,
     /// `None` for a suppressed finding, and where the file can't be written.
-    field: Option<CountField>,
+    line: Option<Line>,
 }
 
 #[derive(Default)]
 struct State {
     folded: FxHashMap<Key, Folded>,
+    /// The findings that were raised before their calls reached the driver.
+    awaiting: Vec<(CallId, Key)>,
     symbols: Symbols,
 }
 
@@ -73,16 +75,34 @@ impl Reporter {
             }
             return None;
         }
+        let awaits_native = report.awaits_native;
         let finding = describe(process, report, &mut state.symbols);
-        let folded = state.folded.entry(key).or_default();
+        let folded = state.folded.entry(key.clone()).or_default();
         if self.suppressions.covers(&finding) {
             return None;
         }
-        let appended =
-            process.output.process_folder().map(|_| CountField::append(process.output.folder(), &finding));
-        let field = appended.and_then(|result| process.output.check(result));
-        *folded = Folded { count: finding.count, stored: finding.count, field };
+        state.awaiting.extend(awaits_native.then_some((finding.correlation, key)));
+        let appended = process
+            .output
+            .process_folder()
+            .map(|_| Line::append(process.output.folder(), &finding, awaits_native));
+        let line = appended.and_then(|result| process.output.check(result));
+        *folded = Folded { count: finding.count, stored: finding.count, line };
         Some(finding)
+    }
+
+    pub fn add_native(&self, process: &Process, call: CallId, native: Native) {
+        let mut is_awaited = false;
+        let State { folded, awaiting, .. } = &mut *self.state.lock();
+        for (_, key) in awaiting.extract_if(.., |(awaited, _)| *awaited == call) {
+            is_awaited = true;
+            if let Some(line) = &folded[&key].line {
+                process.output.check(line.store_native(native.clone()));
+            }
+        }
+        if is_awaited {
+            message::write_stderr(&format!("note: {}\n\n", render::returned(&native)));
+        }
     }
 
     /// Makes every count on disk exact.
@@ -100,7 +120,7 @@ impl Folded {
     fn store(&mut self) {
         self.stored = self.count;
         // A file that was removed or replaced is never written to again.
-        self.field.take_if(|field| field.store(self.count).is_err());
+        self.line.take_if(|line| line.store_count(self.count).is_err());
     }
 }
 
