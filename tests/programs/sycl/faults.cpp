@@ -45,6 +45,18 @@ static void kernel_on_freed(queue &q) {
   if (!wrong) free(data, q);
 }
 
+// The twin has the freed address too, but in the struct's padding, as a stale stack leaves it.
+static void struct_with_freed(queue &q) {
+  struct View { char step; alignas(16) int *data; } view;
+  int *freed = malloc_device<int>(N, q), *live = malloc_device<int>(N, q);
+  q.memset(live, 0, BYTES).wait();
+  free(freed, q);
+  int *words[sizeof view / sizeof freed] = {nullptr, freed, wrong ? freed : live, freed};
+  std::memcpy(&view, words, sizeof view);
+  q.single_task([=] { volatile int first = view.data[8 + view.step]; }).wait(); // <- struct_with_freed: use-after-release
+  free(live, q);
+}
+
 static void double_free(queue &q) {
   int *data = malloc_device<int>(N, q);
   free(data, q);
@@ -197,7 +209,7 @@ int main(int argc, char **argv) {
 #define CASE(name) {#name, name}
   const std::pair<const char *, void (*)(queue &)> all[] = {
       CASE(copy_out_of_bounds), CASE(fill_out_of_bounds), CASE(copy_from_freed), CASE(kernel_on_freed),
-      CASE(double_free), CASE(free_inside), CASE(leak), CASE(other_context), CASE(free_in_other_context),
+      CASE(struct_with_freed), CASE(double_free), CASE(free_inside), CASE(leak), CASE(other_context), CASE(free_in_other_context),
       CASE(unordered_copies), CASE(unordered_kernel), CASE(freed_in_use), CASE(source_changed),
       CASE(unordered_kernels), CASE(unordered_queues),
       CASE(too_much_local_memory), CASE(uneven_groups), CASE(stale_graph), CASE(long_wait), CASE(overrun), CASE(never_written)};

@@ -2,6 +2,7 @@
 
 use super::buffers::Buffer;
 use super::kernels::{Argument, Kernel};
+use super::layouts::Words;
 use super::objects::{IMAGE, is_sycls};
 use super::spirv::Use;
 use super::usm;
@@ -52,17 +53,25 @@ impl<'a, 'c, 'q> Inference<'a, 'c, 'q> {
             Argument::Sampler(Some(sampler)) => self.cx.check_alive(sampler)?,
             Argument::Memory(Some(memory), access) => self.add_memory(index, memory, *access)?,
             Argument::Pointer(address) => self.add_pointer(index, *address, self.use_of(index), true),
-            // Where the kernel makes no pointer of a value, its words are numbers.
-            Argument::Value(_) if self.has_summary() && !self.command.has_hidden_pointers => {}
-            Argument::Value(words) => {
-                words.iter().for_each(|&word| self.add_pointer(index, word, Use::UNKNOWN, false))
+            Argument::Value { words, is_one_word } => {
+                let pointers = self.pointer_words(index, *is_one_word);
+                for &(_, word) in words.iter().filter(|(place, _)| pointers.has(*place)) {
+                    self.add_pointer(index, word, Use::UNKNOWN, false);
+                }
             }
         }
         Ok(())
     }
 
-    fn has_summary(&self) -> bool {
-        self.kernel.is_some_and(|kernel| kernel.summary.is_some())
+    fn pointer_words(&self, index: usize, is_one_word: bool) -> Words {
+        match self.kernel.and_then(|kernel| kernel.summary.as_ref()) {
+            // Where the kernel makes no pointer of a value, its words are numbers.
+            Some(summary) if !summary.has_hidden_pointers => Words::default(),
+            Some(summary) => summary.pointer_words.get(index).copied().unwrap_or_default(),
+            None if is_one_word => Words::FIRST,
+            // Without its type, a struct's pointers can't be told from its padding.
+            None => Words::default(),
+        }
     }
 
     fn use_of(&self, index: usize) -> Use {

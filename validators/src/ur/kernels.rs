@@ -1,5 +1,6 @@
 //! Kernels and their arguments: set one by one in 2025.3, given with the launch in 2026.
 
+use super::layouts::Words;
 use super::objects::{BUFFER, CONTEXT, KERNEL, PROGRAM, SAMPLER, in_context, is_sycls};
 use super::programs::Program;
 use super::spirv::Summary;
@@ -17,8 +18,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A greater index is the adapter's to refuse.
 const MAX_ARGUMENTS: usize = 4096;
-/// How much of a value is searched for pointers.
-const MAX_VALUE_WORDS: usize = 128;
 /// The addresses that an allocation can have.
 const ADDRESSES: std::ops::RangeFrom<u64> = 1 << 20..;
 
@@ -37,8 +36,12 @@ pub struct Kernel {
 pub enum Argument {
     #[default]
     Unset,
-    /// A value, with those of its words that may be pointers, as in a struct that a lambda captured.
-    Value(SmallVec<[u64; 2]>),
+    /// A value, such as a struct that a lambda captured.
+    Value {
+        /// Its words that look like addresses, each after its index.
+        words: SmallVec<[(usize, u64); 1]>,
+        is_one_word: bool,
+    },
     Pointer(u64),
     /// A buffer or image, and the access that the program declares.
     Memory(Option<Obj>, ur::ur_mem_flags_t),
@@ -48,8 +51,9 @@ pub enum Argument {
 
 impl Argument {
     fn value(value: Ptr<c_void>, size: usize) -> Argument {
-        let words = value.cast::<u64>().iter((size / size_of::<u64>()).min(MAX_VALUE_WORDS));
-        Argument::Value(words.filter(|word| ADDRESSES.contains(word)).collect())
+        let words = value.cast::<u64>().iter((size / size_of::<u64>()).min(Words::MAX));
+        let words = words.enumerate().filter(|(_, word)| ADDRESSES.contains(word)).collect();
+        Argument::Value { words, is_one_word: size == size_of::<u64>() }
     }
 
     /// An argument in the form of 2026.

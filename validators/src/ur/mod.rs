@@ -14,6 +14,7 @@ mod guards;
 mod images;
 mod kernels;
 mod launch;
+mod layouts;
 mod objects;
 mod programs;
 mod quarantine;

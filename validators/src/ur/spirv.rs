@@ -3,6 +3,7 @@
 //! UR says nothing about a USM argument but its address. Following each parameter to its loads and
 //! stores tells readers from writers, and tells which kernels start at the very byte they are given.
 
+use super::layouts::{Layouts, Words};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
@@ -77,6 +78,8 @@ impl Use {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
     pub parameters: Vec<Use>,
+    /// For each parameter, the words of its value that may be pointers.
+    pub pointer_words: Vec<Words>,
     /// Whether it uses pointers that it finds in memory or makes from numbers.
     pub has_hidden_pointers: bool,
 }
@@ -109,6 +112,7 @@ struct Module<'a> {
     /// The values that are zero for the first work-item, and the built-in variables that hold such.
     zeros: FxHashSet<u32>,
     usm_pointer_types: FxHashSet<u32>,
+    layouts: Layouts,
     summaries: FxHashMap<u32, Option<Summary>>,
 }
 
@@ -158,6 +162,9 @@ impl<'a> Module<'a> {
         {
             words = rest;
             let (opcode, next) = (first & 0xffff, module.instructions.len());
+            if open.is_none() {
+                module.layouts.declare(opcode, operands);
+            }
             match (opcode, operands) {
                 (op::EXT_INST_IMPORT, [set, name @ ..]) if text(name) != "OpenCL.std" => {
                     debug_sets.push(*set)
@@ -196,9 +203,10 @@ impl<'a> Module<'a> {
         self.summaries.insert(function, None);
         let mut flow = Flow::default();
         let mut code = body.start;
-        while let Some(&(op::FUNCTION_PARAMETER, &[_, id])) = self.instructions[..body.end].get(code) {
+        while let Some(&(op::FUNCTION_PARAMETER, &[ty, id])) = self.instructions[..body.end].get(code) {
             flow.pointers.insert(id, Derived { parameter: code - body.start, is_at_start: true });
             flow.summary.parameters.push(Use::default());
+            flow.summary.pointer_words.push(self.layouts.pointers_of(ty));
             code += 1;
         }
         // Twice, since a loop's variable may take a pointer that is made further down.

@@ -1,0 +1,179 @@
+//! Where the types of a SPIR-V module hold pointers.
+//!
+//! A struct reaches a kernel as bytes, and its padding holds whatever was on the caller's stack: often
+//! the address of some earlier allocation. Only its type tells that from a pointer.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+mod op {
+    pub const TYPE_INT: u32 = 21;
+    pub const TYPE_FLOAT: u32 = 22;
+    pub const TYPE_VECTOR: u32 = 23;
+    pub const TYPE_ARRAY: u32 = 28;
+    pub const TYPE_STRUCT: u32 = 30;
+    pub const TYPE_POINTER: u32 = 32;
+    pub const TYPE_FORWARD_POINTER: u32 = 39;
+    pub const CONSTANT: u32 = 43;
+    pub const DECORATE: u32 = 71;
+}
+
+const C_PACKED: u32 = 10;
+/// The storage class of a struct that is passed by value.
+const FUNCTION: u32 = 7;
+const WORD: u64 = 8;
+
+/// A set of the first [`Words::MAX`] 64-bit words of a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Words(u128);
+
+impl Words {
+    pub const MAX: usize = u128::BITS as usize;
+    pub const FIRST: Words = Words(1);
+
+    pub fn has(self, word: usize) -> bool {
+        word < Words::MAX && self.0 >> word & 1 == 1
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Layout {
+    size: u64,
+    alignment: u64,
+    pointers: Words,
+}
+
+impl Layout {
+    const EMPTY: Layout = Layout { size: 0, alignment: 1, pointers: Words(0) };
+    const POINTER: Layout = Layout { size: WORD, alignment: WORD, pointers: Words::FIRST };
+
+    fn number(size: u64) -> Option<Layout> {
+        size.is_power_of_two().then_some(Layout { size, alignment: size, ..Layout::EMPTY })
+    }
+
+    /// With `member` after those that it has.
+    fn and(mut self, member: Layout) -> Option<Layout> {
+        let offset = self.size.checked_next_multiple_of(member.alignment)?;
+        if offset % WORD == 0 && offset / WORD < Words::MAX as u64 {
+            self.pointers.0 |= member.pointers.0 << (offset / WORD);
+        }
+        self.alignment = self.alignment.max(member.alignment);
+        Some(Layout { size: offset.checked_add(member.size)?, ..self })
+    }
+}
+
+/// The types that a module has declared so far.
+#[derive(Default)]
+pub struct Layouts {
+    types: FxHashMap<u32, Layout>,
+    constants: FxHashMap<u32, u32>,
+    packed: FxHashSet<u32>,
+    /// What each private pointer type points to.
+    by_value: FxHashMap<u32, u32>,
+}
+
+impl Layouts {
+    /// Takes the next instruction from outside the module's functions.
+    pub fn declare(&mut self, opcode: u32, operands: &[u32]) {
+        match (opcode, operands) {
+            (op::DECORATE, &[ty, C_PACKED]) => self.packed.extend([ty]),
+            (op::CONSTANT, &[_, id, value] | &[_, id, value, 0]) => self.constants.extend([(id, value)]),
+            (op::TYPE_POINTER, &[ty, FUNCTION, pointee]) => self.by_value.extend([(ty, pointee)]),
+            _ => {}
+        }
+        if let [ty, rest @ ..] = operands
+            && let Some(layout) = self.layout(opcode, *ty, rest)
+        {
+            self.types.insert(*ty, layout);
+        }
+    }
+
+    /// The words that may be pointers in the value of a parameter of type `ty`. A lone number may be one.
+    pub fn pointers_of(&self, ty: u32) -> Words {
+        match self.by_value.get(&ty) {
+            Some(pointee) => self.types.get(pointee).map(|layout| layout.pointers).unwrap_or_default(),
+            None => Words::FIRST,
+        }
+    }
+
+    fn layout(&self, opcode: u32, ty: u32, operands: &[u32]) -> Option<Layout> {
+        match (opcode, operands) {
+            (op::TYPE_INT | op::TYPE_FLOAT, &[bits, ..]) => Layout::number(u64::from(bits / 8)),
+            (op::TYPE_POINTER | op::TYPE_FORWARD_POINTER, _) => Some(Layout::POINTER),
+            (op::TYPE_VECTOR, &[element, count]) => Layout::number(
+                self.types.get(&element)?.size.checked_mul(u64::from(count).next_power_of_two())?,
+            ),
+            (op::TYPE_ARRAY, [element, count]) => {
+                let (element, count) = (*self.types.get(element)?, u64::from(*self.constants.get(count)?));
+                let mut searched = 0..count.min(Words::MAX as u64);
+                let start = searched.try_fold(Layout::EMPTY, |so_far, _| so_far.and(element))?;
+                Some(Layout { size: element.size.checked_mul(count)?, ..start })
+            }
+            (op::TYPE_STRUCT, members) => {
+                let is_packed = self.packed.contains(&ty);
+                let all = members.iter().try_fold(Layout::EMPTY, |so_far, member| {
+                    let member = *self.types.get(member)?;
+                    so_far.and(if is_packed { Layout { alignment: 1, ..member } } else { member })
+                })?;
+                Some(Layout { size: all.size.checked_next_multiple_of(all.alignment)?, ..all })
+            }
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CHAR: u32 = 1;
+    const LONG: u32 = 2;
+    const POINTER: u32 = 3;
+    const THREE: u32 = 4;
+    const HUGE: u32 = 5;
+    const INNER: u32 = 6;
+    const OUTER: u32 = 7;
+
+    /// The pointers of `OUTER`, passed by value.
+    fn pointers(types: &[(u32, &[u32])]) -> Vec<usize> {
+        let common: [(u32, &[u32]); 5] = [
+            (op::TYPE_INT, &[CHAR, 8, 0]),
+            (op::TYPE_INT, &[LONG, 64, 0]),
+            (op::TYPE_POINTER, &[POINTER, 5, LONG]),
+            (op::CONSTANT, &[LONG, THREE, 3, 0]),
+            (op::CONSTANT, &[LONG, HUGE, u32::MAX, 0]),
+        ];
+        let mut layouts = Layouts::default();
+        for (opcode, operands) in common.iter().chain(types) {
+            layouts.declare(*opcode, operands);
+        }
+        layouts.declare(op::TYPE_POINTER, &[100, FUNCTION, OUTER]);
+        (0..=Words::MAX).filter(|&word| layouts.pointers_of(100).has(word)).collect()
+    }
+
+    #[test]
+    fn padding_and_numbers_are_no_pointers() {
+        assert_eq!(pointers(&[(op::TYPE_STRUCT, &[OUTER, CHAR, POINTER, LONG, CHAR, POINTER])]), [1, 4]);
+    }
+
+    #[test]
+    fn arrays_and_vectors_move_what_follows_them() {
+        let pair: (u32, &[u32]) = (op::TYPE_STRUCT, &[INNER, POINTER, CHAR]);
+        assert_eq!(pointers(&[pair, (op::TYPE_ARRAY, &[OUTER, INNER, THREE])]), [0, 2, 4]);
+        let vector: (u32, &[u32]) = (op::TYPE_VECTOR, &[INNER, LONG, 3]);
+        assert_eq!(pointers(&[vector, (op::TYPE_STRUCT, &[OUTER, CHAR, INNER, POINTER])]), [8]);
+    }
+
+    #[test]
+    fn a_packed_struct_has_no_padding() {
+        let members: (u32, &[u32]) = (op::TYPE_STRUCT, &[OUTER, POINTER, CHAR, POINTER]);
+        assert_eq!(pointers(&[members]), [0, 2]);
+        assert_eq!(pointers(&[(op::DECORATE, &[OUTER, C_PACKED]), members]), [0]);
+    }
+
+    #[test]
+    fn unknown_and_impossible_types_hold_none() {
+        assert!(pointers(&[(op::TYPE_STRUCT, &[OUTER, OUTER, POINTER])]).is_empty());
+        let row: (u32, &[u32]) = (op::TYPE_ARRAY, &[INNER, POINTER, HUGE]);
+        assert!(pointers(&[row, (op::TYPE_ARRAY, &[OUTER, INNER, HUGE])]).is_empty());
+    }
+}
