@@ -2,9 +2,8 @@
 
 use super::buffers::Buffer;
 use super::kernels::{Argument, Kernel};
-use super::layouts::Words;
 use super::objects::{IMAGE, is_sycls};
-use super::spirv::Use;
+use super::spirv::{Use, Words};
 use super::usm;
 use crate::model::{Checked, Command, Cx, Fault, Mode, Obj, Pointer, Region, Span};
 use offtrace_api::ur;

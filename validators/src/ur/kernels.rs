@@ -1,9 +1,8 @@
 //! Kernels and their arguments: set one by one in 2025.3, given with the launch in 2026.
 
-use super::layouts::Words;
 use super::objects::{BUFFER, CONTEXT, KERNEL, PROGRAM, SAMPLER, in_context, is_sycls};
 use super::programs::Program;
-use super::spirv::Summary;
+use super::spirv::{Summary, Words};
 use super::{driver, made};
 use crate::layer::Table;
 use crate::model::{Checked, Cx, New, Obj};

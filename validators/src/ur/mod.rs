@@ -14,7 +14,6 @@ mod guards;
 mod images;
 mod kernels;
 mod launch;
-mod layouts;
 mod objects;
 mod programs;
 mod quarantine;

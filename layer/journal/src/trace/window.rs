@@ -28,7 +28,10 @@ pub struct Window {
 impl Window {
     /// The window of a process that makes its first call now; `None` if all is to be recorded.
     pub fn new(settings: &Settings) -> Option<Window> {
-        let &Settings { delay, duration, trigger, .. } = settings.has_window().then_some(settings)?;
+        if !settings.has_window() {
+            return None;
+        }
+        let &Settings { delay, duration, trigger, .. } = settings;
         let ns = |duration: Duration| u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         let earliest_ns = monotonic_ns().saturating_add(delay.map_or(0, ns));
         DURATION_NS.store(duration.map_or(u64::MAX, ns), Ordering::Relaxed);

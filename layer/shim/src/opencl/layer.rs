@@ -12,7 +12,7 @@ static LOADERS: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
 
 #[unsafe(no_mangle)]
 extern "C" fn clGetLayerInfo(name: u32, size: usize, value: Ptr<c_void>, size_out: Ptr<usize>) -> Status {
-    let version = (cl::CL_LAYER_API_VERSION_100).to_ne_bytes();
+    let version = cl::CL_LAYER_API_VERSION_100.to_ne_bytes();
     let answer: &[u8] = match name {
         cl::CL_LAYER_API_VERSION => &version,
         cl::CL_LAYER_NAME => b"offtrace\0",

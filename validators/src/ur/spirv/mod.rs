@@ -3,7 +3,12 @@
 //! UR says nothing about a USM argument but its address. Following each parameter to its loads and
 //! stores tells readers from writers, and tells which kernels start at the very byte they are given.
 
-use super::layouts::{Layouts, Words};
+mod layouts;
+mod op;
+
+pub use layouts::Words;
+
+use layouts::Layouts;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
@@ -11,42 +16,6 @@ const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
 /// Calls deeper than this, or in a cycle, count as unknown.
 const MAX_DEPTH: usize = 64;
-
-/// The opcodes that matter here.
-mod op {
-    pub const LINE: u32 = 8;
-    pub const EXT_INST_IMPORT: u32 = 11;
-    pub const EXT_INST: u32 = 12;
-    pub const ENTRY_POINT: u32 = 15;
-    pub const TYPE_POINTER: u32 = 32;
-    pub const CONSTANT: u32 = 43;
-    pub const CONSTANT_NULL: u32 = 46;
-    pub const FUNCTION: u32 = 54;
-    pub const FUNCTION_PARAMETER: u32 = 55;
-    pub const FUNCTION_END: u32 = 56;
-    pub const FUNCTION_CALL: u32 = 57;
-    pub const LOAD: u32 = 61;
-    pub const STORE: u32 = 62;
-    pub const COPY_MEMORY: u32 = 63;
-    pub const COPY_MEMORY_SIZED: u32 = 64;
-    pub const ACCESS_CHAIN: u32 = 65;
-    pub const PTR_ACCESS_CHAIN: u32 = 67;
-    pub const IN_BOUNDS_PTR_ACCESS_CHAIN: u32 = 70;
-    pub const DECORATE: u32 = 71;
-    pub const COMPOSITE_EXTRACT: u32 = 81;
-    pub const U_CONVERT: u32 = 113;
-    pub const S_CONVERT: u32 = 114;
-    pub const CONVERT_U_TO_PTR: u32 = 120;
-    pub const PTR_CAST_TO_GENERIC: u32 = 121;
-    pub const BITCAST: u32 = 124;
-    pub const I_ADD: u32 = 128;
-    pub const I_SUB: u32 = 130;
-    pub const I_MUL: u32 = 132;
-    pub const SHIFT_RIGHT_LOGICAL: u32 = 194;
-    pub const SHIFT_LEFT_LOGICAL: u32 = 196;
-    pub const BITWISE_AND: u32 = 199;
-    pub const PHI: u32 = 245;
-}
 
 const BUILT_IN: u32 = 11;
 /// The work-group's, local, global and linear ids, and the global offset: zero for the first work-item.

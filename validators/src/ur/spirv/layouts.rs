@@ -3,19 +3,8 @@
 //! A struct reaches a kernel as bytes, and its padding holds whatever was on the caller's stack: often
 //! the address of some earlier allocation. Only its type tells that from a pointer.
 
+use super::op;
 use rustc_hash::{FxHashMap, FxHashSet};
-
-mod op {
-    pub const TYPE_INT: u32 = 21;
-    pub const TYPE_FLOAT: u32 = 22;
-    pub const TYPE_VECTOR: u32 = 23;
-    pub const TYPE_ARRAY: u32 = 28;
-    pub const TYPE_STRUCT: u32 = 30;
-    pub const TYPE_POINTER: u32 = 32;
-    pub const TYPE_FORWARD_POINTER: u32 = 39;
-    pub const CONSTANT: u32 = 43;
-    pub const DECORATE: u32 = 71;
-}
 
 const C_PACKED: u32 = 10;
 /// The storage class of a struct that is passed by value.
