@@ -35,6 +35,12 @@ pub fn run(program: impl AsRef<Path>) -> Run {
     Run::new(program.as_ref()).env("LD_LIBRARY_PATH", folder())
 }
 
+/// A run of the Python `script` with the mock as its driver.
+pub fn script(python: impl AsRef<Path>, script: impl AsRef<Path>) -> Run {
+    let run = run(python).arg(root().join(script)).env("PYTHONDONTWRITEBYTECODE", "1");
+    run.option("--device-records", "off")
+}
+
 fn with_headers(program: Program) -> Program {
     program.args(["-I".into(), tool("hdr/cuda"), "-I".into(), root().join(SOURCES)])
 }

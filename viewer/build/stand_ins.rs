@@ -4,6 +4,8 @@
 
 #[path = "../src/doors/cuda/stand_in.rs"]
 mod cuda;
+#[path = "../../layer/frameworks/src/exports.rs"]
+mod frameworks;
 #[path = "../src/doors/opencl/stand_in.rs"]
 mod opencl;
 #[path = "../src/doors/ur/stand_in.rs"]
@@ -40,7 +42,21 @@ pub fn build(out: &Path) -> Result {
         "-Wl,-Bsymbolic-functions",
         "-ldl",
     ]))?;
-    [opencl::stand_in(), ur::stand_in(), cuda::stand_in()].iter().try_for_each(|stand_in| stand_in.build(out))
+    let all = [opencl::stand_in(), ur::stand_in(), cuda::stand_in(), pools()];
+    all.iter().try_for_each(|stand_in| stand_in.build(out))
+}
+
+/// The library through which allocators tell of their blocks.
+fn pools() -> StandIn {
+    use frameworks::*;
+    println!("cargo::rustc-env=POOLS_SONAME={SONAME}");
+    StandIn {
+        soname: SONAME,
+        exports: [POOL_ALLOCATED, POOL_FREED, PYTORCH_USAGE, PYTORCH_OUT_OF_MEMORY].into(),
+        versions: &[],
+        unsupported: Status::SUCCESS,
+        driver_link: None,
+    }
 }
 
 impl StandIn {

@@ -27,6 +27,9 @@ const COMPILER: &[&str] = &["clang-15", "llvm-spirv-15"];
 
 const DPCPP: &[&str] = &["dpcpp_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"];
 const DPCTL: &[&str] = &["dpctl==0.22.1", "intel-sycl-rt==2026.2.1", "intel-opencl-rt==2026.2.1", "pytest"];
+/// Two builds for CPUs, whose objects are laid out differently.
+const PYTORCH: [(&str, &str); 2] =
+    [("pytorch-2.8", "pytorch=2.8.0=cpu_generic*"), ("pytorch-2.13", "pytorch=2.13.0=cpu_generic*")];
 const PYOPENCL: &str = "pyopencl==2026.1.5";
 const APPLICATIONS: &[&str] = &["openmm==8.6.1", "pyFAI==2026.9.0", PYOPENCL, "mako"];
 const PYTHON_TOOLS: &[&str] = &[
@@ -36,10 +39,11 @@ const PYTHON_TOOLS: &[&str] = &[
 /// dependencies, which the tests don't need.
 const READERS: &[&str] = &["viztracer==1.1.1", "HolisticTraceAnalysis==0.5.0"];
 /// The folder under `hdr`, the package, and the headers' place in it.
-const HEADERS: [(&str, &str, &str); 3] = [
+const HEADERS: [(&str, &str, &str); 4] = [
     ("ur-2025", "intel-sycl-rt==2025.3.2", "intel_sycl_rt-2025.3.2.data/data/include"),
     ("ur-2026", "intel-sycl-rt==2026.2.1", "intel_sycl_rt-2026.2.1.data/data/include"),
     ("cuda", "nvidia-cuda-runtime==13.5.76", "nvidia/cu13/include"),
+    ("nvtx", "nvidia-nvtx==13.5.76", "nvidia/cu13/include"),
 ];
 
 pub fn install_all() -> Result<()> {
@@ -54,16 +58,22 @@ pub fn install_all() -> Result<()> {
         let archive = download(&python, &["--no-binary", "pyopencl", PYOPENCL], folder)?;
         run(Command::new("tar").args(["--strip-components=1", "-xf"]).arg(archive).arg("-C").arg(folder))
     })?;
-    install("dpcpp", &DPCPP.join(" "), |folder| {
+    for (name, release) in PYTORCH {
+        conda_environment(name, &[release, "python=3.11", "numpy"])?;
+    }
+    conda_environment("dpcpp", DPCPP).map(drop)
+}
+
+/// The folder `name`, with these packages of conda-forge.
+fn conda_environment(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    install(name, &packages.join(" "), |folder| {
         let manager = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which::which(name).ok());
-        let manager = manager
-            .context("the SYCL compiler comes from conda-forge: install micromamba, mamba or conda")?;
+        let manager = manager.context("it comes from conda-forge: install micromamba, mamba or conda")?;
         run(Command::new(manager)
             .args(["create", "-qy", "--override-channels", "-c", "conda-forge", "-p"])
             .arg(folder)
-            .args(DPCPP))
+            .args(packages))
     })
-    .map(drop)
 }
 
 /// Installs those of Debian's `packages` that are missing.

@@ -31,7 +31,8 @@ impl Errno {
 }
 
 /// Runs `work`, and puts `errno` back as it was. It uses no thread-local of ours, so a signal handler may call it.
-pub(crate) fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+#[inline]
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the address is the calling thread's `errno`.
     unsafe {
         let before = *libc::__errno_location();

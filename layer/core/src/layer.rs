@@ -5,6 +5,7 @@ mod stack;
 pub use stack::Next;
 pub(crate) use stack::Stack;
 
+use crate::framework::Notice;
 use crate::{Call, Event, Finding, Outcome};
 use offtrace_api::{FunctionId, Status};
 
@@ -60,6 +61,10 @@ pub trait Layer: Send + Sync + 'static {
 
     /// Some layer added to the timeline. Any thread may call this, inside a call or not.
     fn event(&self, _event: &Event) {}
+
+    /// An allocator or a framework has told of something that no call shows. It may hold locks of its own meanwhile,
+    /// so call no driver.
+    fn notice(&self, _notice: &Notice) {}
 
     /// The process has begun to exit. Drivers still work, and the program may make more calls.
     fn exiting(&self) {}

@@ -16,6 +16,7 @@ const BUILT: u8 = 2;
 
 static PREPARE: OnceLock<fn()> = OnceLock::new();
 static ASSEMBLE: OnceLock<Assemble> = OnceLock::new();
+static EXIT_STATUS: OnceLock<i32> = OnceLock::new();
 /// Not a mutex: a forked child must be able to reset it, whoever held it.
 static STATE: AtomicU8 = AtomicU8::new(UNBUILT);
 static PROCESS: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
@@ -121,6 +122,24 @@ extern "C" fn forked() {
 pub fn exit_before_driver() {
     // SAFETY: as in `install`.
     unsafe { libc::atexit(exiting) };
+}
+
+/// From now on, [`exit_status`] learns what the process exits with.
+pub fn watch_exit_status() {
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(libc::c_int, usize), argument: usize) -> libc::c_int;
+    }
+    extern "C" fn keep(status: libc::c_int, _: usize) {
+        EXIT_STATUS.get_or_init(|| status);
+    }
+    static WATCHED: Once = Once::new();
+    // SAFETY: as in `install`.
+    WATCHED.call_once(|| _ = unsafe { on_exit(keep, 0) });
+}
+
+/// The status that the process is exiting with, if [`watch_exit_status`] was called before the exit began.
+pub fn exit_status() -> Option<i32> {
+    EXIT_STATUS.get().copied()
 }
 
 extern "C" fn exiting() {

@@ -2,6 +2,7 @@
 
 use crate::counters::Counters;
 use crate::finding::{Draft, Reporter};
+use crate::framework::Notice;
 use crate::layer::Stack;
 use crate::output::Output;
 use crate::settings::OnError;
@@ -85,6 +86,12 @@ impl Process {
     /// Adds to the timeline.
     pub fn emit(&self, event: Event) {
         self.broadcast(|layer| layer.event(&event));
+    }
+
+    /// Gives `notice` to every layer.
+    #[inline]
+    pub fn notify(&self, notice: Notice) {
+        self.broadcast(|layer| layer.notice(&notice));
     }
 
     /// How many calls the process has made, in all APIs.

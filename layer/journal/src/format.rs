@@ -14,6 +14,9 @@ pub const PULSE_FILE: &str = "journal.pulse";
 /// The samples of threads' stacks, a line of JSON each.
 pub const SAMPLES_FILE: &str = "samples.jsonl";
 
+/// The counter of the bytes that pools have given out.
+pub const POOL_COUNTER: &str = "pool memory in use";
+
 /// The file name of a lane's segment.
 pub fn segment_name(lane: u32, sequence: u32) -> String {
     format!("journal-{lane}-{sequence}.bin")

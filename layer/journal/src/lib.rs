@@ -11,4 +11,4 @@ pub mod read;
 mod v1;
 pub mod write;
 
-pub use format::VERSION;
+pub use format::{POOL_COUNTER, VERSION};

@@ -38,6 +38,8 @@ settings! {
     device_records: bool = "on";
     /// Draw the bookkeeping calls that frameworks make by the thousand, instead of counting them.
     all_calls: bool = "off";
+    /// Learn tensors and operators from PyTorch, and arrays from CuPy. Off, their pools are single allocations.
+    frameworks: bool = "on";
     /// Sample the stacks of the threads that make calls, this often, such as `1ms`. The report then says what the host
     /// did while the device was idle.
     sample: Option<Duration> = "";

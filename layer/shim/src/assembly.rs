@@ -46,6 +46,7 @@ fn assemble(process: &'static Process) -> Vec<Box<dyn Layer>> {
             LayerName::Plugin(path) => layers.extend(plugin::layer(path, process.settings)),
         }
     }
+    layers.extend(offtrace_frameworks::layer(process));
     layers.extend(apis::all().flat_map(|native| native.layers(process)));
     layers.extend(in_sight::layer());
     layers

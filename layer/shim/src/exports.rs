@@ -15,7 +15,10 @@ unsafe extern "C" fn offtrace_resolve(name: *const c_char) -> usize {
     let name = unsafe { CStr::from_ptr(name) };
     let resolve = || {
         let name = name.to_string_lossy();
-        apis::all().find(|native| native.exports(&name))?.resolve(&name)
+        match apis::all().find(|native| native.exports(&name)) {
+            Some(native) => native.resolve(&name),
+            None => offtrace_frameworks::resolve(&name),
+        }
     };
     guard("offtrace_resolve", None, || with_room(|| without_cancellation(resolve))).unwrap_or(0)
 }

@@ -1,5 +1,6 @@
 //! The `trace` layer: records a process's calls, its device work and other layers' events.
 
+mod blocks;
 mod clock;
 mod device;
 mod kernels;
@@ -15,12 +16,16 @@ mod window;
 
 pub use signature::{Signature, Source};
 
+use blocks::Blocks;
 use device::{Devices, Submitted};
 use kernels::Kernels;
 use memory::Memory;
 use offtrace_api::FunctionId;
 use offtrace_core::apis::{Action, Meaning};
-use offtrace_core::{Call, DeviceWork, Event, Layer, Next, Outcome, Process, background, message, settings};
+use offtrace_core::framework::{Notice, operators};
+use offtrace_core::{
+    Call, DeviceWork, Event, Layer, Next, Outcome, Process, Site, background, message, settings,
+};
 use offtrace_journal::write::Journal;
 use offtrace_journal::{export, host, read};
 use plan::{Plan, Results};
@@ -48,6 +53,7 @@ struct Trace {
     kernels: Kernels,
     programs: Programs,
     memory: Memory,
+    blocks: Blocks,
     devices: Devices,
     exports_at_exit: bool,
     has_pulse: AtomicBool,
@@ -86,6 +92,7 @@ impl Trace {
             kernels: Kernels::default(),
             programs: Programs::default(),
             memory: Memory::new(),
+            blocks: Blocks::default(),
             devices: Devices::new(),
             exports_at_exit: !settings::is_under_run(),
             has_pulse: AtomicBool::new(false),
@@ -153,7 +160,7 @@ impl Trace {
             self.window.as_ref().is_none_or(|window| admits(window, plan, call, start_ns)).then_some(())?;
             kernel =
                 plan.kernel.and_then(|(_, at)| self.kernels.known(kernels, call.api(), call.words()[at]));
-            let site = site_at_entry.map(|(place, _)| (place, self.site(call)));
+            let site = site_at_entry.map(|(place, _)| (place, self.site(call.site())));
             lane.begin(call.function(), call.id(), start_ns, plan.bytes, |bytes| {
                 plan.store_inputs(call, bytes);
                 site.into_iter().for_each(|(place, site)| place.store(bytes, site));
@@ -195,7 +202,14 @@ impl Trace {
                     chances.latest_ns = if call.parent().is_none() { end_ns } else { chances.latest_ns };
                     stands_for_kernel || is_due
                 }) == Some(true);
-                results.extend((is_chosen && is_open).then(|| (place, self.site(call))));
+                // Under a framework every launch and copy gets its line, which the operator has read already.
+                let site = match is_open {
+                    true if is_chosen => Some(call.site()),
+                    true if operators::is_in_use() => Site::of_script(),
+                    _ => None,
+                };
+                results.extend(site.map(|site| (place, self.site(site))));
+                operators::note_activity();
                 if let Some(name) = kernel.filter(|_| is_chosen && outcome.is_success()) {
                     self.kernels.describe(&self.journal, call, name, plan.group_size(call));
                 }
@@ -222,9 +236,8 @@ impl Trace {
         outcome
     }
 
-    /// The number of the call's site.
-    fn site(&self, call: &Call) -> u64 {
-        let site = call.site();
+    /// The number of `site` in the journal.
+    fn site(&self, site: &Site) -> u64 {
         self.journal.site(site.id(), || site.locations()).into()
     }
 
@@ -322,6 +335,10 @@ impl Layer for Trace {
                 lane.event(event, now_ns);
             }
         });
+    }
+
+    fn notice(&self, notice: &Notice) {
+        self.blocks.note(notice).iter().for_each(|counter| self.event(counter));
     }
 
     fn exiting(&self) {

@@ -1,4 +1,4 @@
-"""What each layer adds to a launch-bound PyTorch step, beside torch.profiler."""
+"""What each layer adds to a launch-bound PyTorch step, beside PyTorch's own tools."""
 
 import json
 import os
@@ -10,11 +10,13 @@ from statistics import median
 STEP = [sys.executable, str(Path(__file__).parent / "programs/timed_step.py")]
 # A process's memory layout alone moves its time by some percent, so each variant has several.
 PROCESSES, ROUNDS = 3, 24
+NO_HOOKS = "OFFTRACE_FRAMEWORKS=off"
 LIMITS = {
     "door": 1.01,
     "trace without device records": 1.03,
     "validate without order": 1.05,
     "validate": 1.15,
+    "validate with tensors": 1.3,
     "validate,memory": 2.0,
     "deep": 2.0,
 }
@@ -36,13 +38,18 @@ def variants(offtrace):
     return {
         "bare": STEP,
         "torch.profiler": [*STEP, "profiler"],
+        "PyTorch's sanitizer": ["env", "TORCH_CUDA_SANITIZER=1", *STEP],
         "door": under(""),
-        # With nothing to inject, every call passes the stack and no layer looks at it.
-        "door with an idle layer": under("inject"),
-        "trace without device records": under("trace", "OFFTRACE_DEVICE_RECORDS=off"),
-        "trace": under("trace"),
-        "validate without order": under("params,lifetime,errors"),
-        "validate": under("validate"),
+        "trace without device records": under(
+            "trace", NO_HOOKS, "OFFTRACE_DEVICE_RECORDS=off"
+        ),
+        "trace": under("trace", NO_HOOKS),
+        "trace with operators": under("trace"),
+        "validate without order": under("params,lifetime,errors", NO_HOOKS),
+        "validate": under("validate", NO_HOOKS),
+        "validate with tensors": under("validate"),
+        "the same on two streams": [*under("validate"), "streams"],
+        "trace,validate": under("trace,validate"),
         "validate,memory": under("validate,memory"),
         "deep": under("deep"),
     }
@@ -78,7 +85,7 @@ def measure(offtrace, folder):
     ratios = {
         name: min(seconds) / min(times["bare"]) for name, seconds in times.items()
     }
-    limits = {**LIMITS, "trace": 1 + (ratios["torch.profiler"] - 1) / 2}
+    limits = {**LIMITS, "trace with operators": 1 + (ratios["torch.profiler"] - 1) / 2}
     for name, seconds in times.items():
         limit = f"at most {limits[name]:.3f}" if name in limits else ""
         paired = median(

@@ -26,6 +26,8 @@ DEVICE_WORK = {
     "gpu_memset": "Memset|Enqueue",
 }
 TIME_LIMIT = 300
+TRAINING = ["compiled", "plain", "graphs", "workers", "streams", "decoding"]
+TRAINING += ["mixed_precision", "ddp", "fsdp", "fsdp2"]
 
 
 class Check:
@@ -263,6 +265,26 @@ def python_frames(check):
     return f"device-fault names training.py:{line}"
 
 
+def operators(check):
+    check.watch(python("training.py", "workers"))
+    command = [check.offtrace, "report", "--format", "json", "out"]
+    report = json.loads(check.run("report", command).stdout)
+    times, lines = report["time"], report["lines"]
+    on_device = times["kernel_ns"] + times["copy_ns"] + times["fill_ns"]
+    for rows in lines, report["operators"]:
+        assert sum(row["total_ns"] for row in rows) == on_device, rows
+    assert all(row["place"]["file"].endswith("training.py") for row in lines), lines
+    model = max(lines, key=lambda row: row["backward_ns"])
+    text = (
+        (PROGRAMS / "training.py").read_text().splitlines()[model["place"]["line"] - 1]
+    )
+    assert "model(batch)" in text and model["forward_ns"] > 0, model
+    by_name = {row["name"]: row for row in report["operators"]}
+    assert by_name["aten::mm"]["backward_ns"] > 0 < by_name["aten::addmm"]["forward_ns"]
+    assert 0 < times["peak_in_use_bytes"] < times["peak_memory_bytes"], times
+    return f"{len(by_name)} operators and {len(lines)} lines have all the device's time"
+
+
 def conformance(check):
     suite = [check.offtrace, "devices", "--check", "cuda"]
     done = check.run("with-errors", [*suite, "--with-errors"])
@@ -314,10 +336,7 @@ def same_as_bare(*command):
 
 
 CHECKS = {
-    **{
-        f"torch-{mode}": same_as_bare("training.py", mode)
-        for mode in ["compiled", "plain", "graphs", "workers", "streams"]
-    },
+    **{f"torch-{mode}": same_as_bare("training.py", mode) for mode in TRAINING},
     "jax": same_as_bare("jax_step.py"),
     "cupy": same_as_bare("cupy_arrays.py"),
     "triton": same_as_bare("triton_softmax.py"),
@@ -330,6 +349,7 @@ CHECKS = {
     "beside-torch-profiler": beside_torch_profiler,
     "beside-jax-profiler": beside_jax_profiler,
     "python-frames": python_frames,
+    "operators": operators,
     "conformance": conformance,
     "interop": interop,
 }

@@ -10,16 +10,10 @@ def pytorch():  # <- pytorch: none
     import torch
 
     layers = [torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.Flatten()]
-    layers += [
-        torch.nn.Linear(8 * 14 * 14, 64),
-        torch.nn.LayerNorm(64),
-        torch.nn.Linear(64, 10),
-    ]
+    layers += [torch.nn.Linear(8 * 14 * 14, 64), torch.nn.LayerNorm(64), torch.nn.Linear(64, 10)]
     model = torch.nn.Sequential(*layers).cuda()
     optimiser = torch.optim.Adam(model.parameters(), capturable=True)
-    data = torch.utils.data.TensorDataset(
-        torch.randn(256, 3, 16, 16), torch.randint(10, (256,))
-    )
+    data = torch.utils.data.TensorDataset(torch.randn(256, 3, 16, 16), torch.randint(10, (256,)))
     upload, left, right = (torch.cuda.Stream() for _ in range(3))
     main = torch.cuda.current_stream()
 
@@ -41,9 +35,7 @@ def pytorch():  # <- pytorch: none
     for stream in [left, right] * 4:
         stream.wait_stream(main)
         with torch.cuda.stream(stream), torch.no_grad():
-            results.append(
-                model(x).softmax(1).sort().values.to("cpu", non_blocking=True)
-            )
+            results.append(model(x).softmax(1).sort().values.to("cpu", non_blocking=True))
     torch.cuda.synchronize()
     assert all(torch.equal(result, results[0]) for result in results)
 
@@ -84,15 +76,27 @@ def jax():  # <- jax: none
             x = jax.nn.relu(x @ layer)
         return x.mean()
 
-    step = jax.jit(
-        lambda weights, x: [
-            w - 0.1 * g for w, g in zip(weights, jax.grad(loss)(weights, x))
-        ]
-    )
+    step = jax.jit(lambda weights, x: [w - 0.1 * g for w, g in zip(weights, jax.grad(loss)(weights, x))])
     weights = [jax.numpy.eye(128)] * 4
     for i in range(20):
         weights = step(weights, numpy.full((64, 128), i, numpy.float32))
         numpy.asarray(weights[i % 4])
+
+
+def jax_with_its_buffers_seen():  # <- jax_with_its_buffers_seen: none
+    os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "cuda_async"
+    jax()
+
+
+def jax_results_kept():
+    os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform"
+    import jax
+
+    x, kept = jax.numpy.ones(1 << 18), []
+    for _ in range(200):
+        kept.append(x + 1)  # <- jax_results_kept: memory-growth
+        if FIXED:
+            kept.clear()
 
 
 def cupy():  # <- cupy: none
@@ -109,24 +113,14 @@ def cupy():  # <- cupy: none
 def transformer():  # <- transformer: none
     import torch
 
-    torch.distributed.init_process_group(
-        "nccl", store=torch.distributed.HashStore(), rank=0, world_size=1
-    )
+    torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
     layer = torch.nn.TransformerEncoderLayer(64, 4, 128, batch_first=True)
-    parts = (
-        torch.nn.Embedding(100, 64),
-        torch.nn.TransformerEncoder(layer, 2),
-        torch.nn.LSTM(64, 64, 2),
-    )
-    model = torch.nn.parallel.DistributedDataParallel(
-        torch.nn.Sequential(*parts).cuda()
-    )
+    parts = (torch.nn.Embedding(100, 64), torch.nn.TransformerEncoder(layer, 2), torch.nn.LSTM(64, 64, 2))
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Sequential(*parts).cuda())
     optimiser = torch.optim.AdamW(model.parameters(), fused=True)
     for _ in range(4):
         with torch.autocast("cuda"), torch.autograd.graph.save_on_cpu(pin_memory=True):
-            output, _ = model(
-                torch.randint(100, (8, 32)).pin_memory().cuda(non_blocking=True)
-            )
+            output, _ = model(torch.randint(100, (8, 32)).pin_memory().cuda(non_blocking=True))
         output.float().square().mean().backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimiser.step()
@@ -140,9 +134,7 @@ def solvers():  # <- solvers: none
     torch.cuda.synchronize()
     for stream in [torch.cuda.Stream() for _ in range(2)] * 2:
         with torch.cuda.stream(stream):
-            torch.cat(
-                [torch.linalg.inv(square), torch.linalg.svd(square).U, square.cumsum(1)]
-            ).topk(3)
+            torch.cat([torch.linalg.inv(square), torch.linalg.svd(square).U, square.cumsum(1)]).topk(3)
             torch.mm(square[0].to_sparse_csr(), square[1])
             torch.unique(square[square > 0].round())
     try:
@@ -196,8 +188,7 @@ def triton_without_mask():
         x = tl.load(data + i, mask)  # <- triton_without_mask: kernel-out-of-bounds
         tl.store(data + i, 2 * x, i < count)
 
-    # The tensor ends where the allocator's segment does.
-    data = torch.ones(8 << 20, device="cuda")[-1000:]
+    data = torch.ones(1000, device="cuda")  # <- triton_without_mask: kernel-out-of-bounds
     double[(1,)](data, 1000, FIXED)
     assert data.sum().item() == 2000
 
@@ -238,6 +229,20 @@ def cupy_kernel():
     mirror = cupy.RawKernel(source, "mirror", options=("-lineinfo",))
     mirror((1,), (32,), (data, cupy.int32(31 if FIXED else 32)))
     assert data.get()[0] == 30
+
+
+def custom_kernel_overruns_into_a_neighbour():
+    import cupy
+    import torch
+
+    line = sys._getframe().f_lineno + 2
+    source = f"""#line {line} "{__file__}"
+    extern "C" __global__ void fill(float *data) {{ data[threadIdx.x] = 1; }} // <- custom_kernel_overruns_into_a_neighbour: kernel-out-of-bounds "which has 512"
+    """
+    data, neighbour = (torch.zeros(128, device="cuda") for _ in range(2))
+    fill = cupy.RawKernel(source, "fill", options=("-lineinfo",))
+    fill((1,), (128 if FIXED else 130,), (data.data_ptr(),))
+    assert neighbour.sum().item() == 0
 
 
 def cupy_from_ptx():  # <- cupy_from_ptx: none

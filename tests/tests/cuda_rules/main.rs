@@ -150,6 +150,27 @@ fn races_and_hangs() {
 }
 
 #[test]
+fn blocks_of_a_pool() {
+    let expected = [
+        ("block_read_while_written", Warning, "may read block #1"),
+        (
+            "block_given_out_again",
+            Error,
+            "writes block #2 (4096 bytes) on stream #1, but its memory was block #1",
+        ),
+        ("half_given_out_after_an_unused_owner", Warning, "while the fill on stream #2 may still use it"),
+        ("copy_into_the_neighbour", Warning, "writes bytes 0..4096 of block #1 (4092 bytes)"),
+        ("block_used_after_its_free", Warning, "uses block #1"),
+        ("block_freed_twice", Error, "already released"),
+        ("graph_keeps_a_freed_block", Warning, "kernel `fill` may use block #1"),
+        ("blocks_pile_up", Warning, "each step keeps more blocks alive"),
+        ("pool_freed_under_a_block", Error, "frees block #1"),
+        ("pool_cleared_under_a_block", Error, "while the fill on stream #2"),
+    ];
+    check("pools", "validate", &expected);
+}
+
+#[test]
 fn uploads_behind_host_functions() {
     let run = program("host_functions").env("MOCK_CUDA_HOST_THREADS", "1");
     Case::check_all(source("host_functions"), &run);

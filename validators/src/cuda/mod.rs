@@ -51,6 +51,8 @@ pub fn register(table: &mut Table) {
     table.state(State::default());
     table.deaths(deaths::judge);
     table.conventions.failures_name_pending_commands = true;
+    table.conventions.is_recording =
+        |state| state.downcast_ref().is_some_and(|state: &State| state.captures.any());
     table.conventions.wrong_size = offtrace_api::cuda::CUDA_ERROR_INVALID_VALUE;
     table.conventions.remedy = |earlier, later| {
         let (what, stream, waiter) = (earlier.what, earlier.queue(), later.queue());

@@ -16,6 +16,7 @@ use crate::model::{Cx, Death, Fault, Group, Groups, Handler, Model, Object, Shar
 use handles::{Dead, Handles};
 use offtrace_api::{Api, FunctionId, Status};
 use offtrace_core::apis::Meaning;
+use offtrace_core::framework::Notice;
 use offtrace_core::{Call, Layer, Native, Next, Outcome, Process, Rule, Severity};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -128,6 +129,10 @@ impl Layer for Validator {
             entry.handles.revive(&rules.model, call, outcome);
         }
         outcome
+    }
+
+    fn notice(&self, notice: &Notice) {
+        self.apis.iter().rev().any(|rules| rules.model.notice(notice));
     }
 
     fn forked(&self) {

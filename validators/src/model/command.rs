@@ -1,10 +1,12 @@
 //! How an API's module describes a command: its queue, its wait list, and the bytes that it uses.
 
 use super::class::Name;
-use super::{Cx, Obj, Point, Span};
+use super::{Cx, Obj, Object, Point, Span};
 use offtrace_api::Handle;
 use offtrace_core::Severity;
 use offtrace_core::finding::Origin;
+use offtrace_core::framework::Pool;
+use offtrace_core::framework::operators::{self, Invocation};
 use smallvec::SmallVec;
 use std::fmt;
 use std::sync::Arc;
@@ -42,7 +44,8 @@ pub struct Access {
     pub span: Span,
     /// What the command does with the bytes.
     pub mode: Mode,
-    /// True for a copy or fill. A kernel's access is inferred, and only ever gives a warning.
+    /// True for a copy or fill, and for the tensors of a framework's own operator. Any other kernel's access is inferred,
+    /// and only ever gives a warning.
     pub is_certain: bool,
     /// Whether a kernel may leave the bytes unread, as it would an optional input.
     pub is_optional: bool,
@@ -204,9 +207,40 @@ pub struct Submitted {
     /// A kernel's name.
     pub name: Option<Arc<str>>,
     pub(super) queue: Name,
+    /// The framework's operator that submitted the command.
+    pub(super) operator: Option<Invocation>,
+}
+
+impl Cx<'_> {
+    /// The call's command on `queue`, for messages.
+    #[inline]
+    pub(super) fn submitted_as(
+        &self,
+        queue: &Object,
+        what: &'static str,
+        name: Option<Arc<str>>,
+    ) -> Submitted {
+        let operator = operators::with_running(|running| running.invocation);
+        Submitted { origin: self.origin(), what, name, queue: queue.name, operator }
+    }
 }
 
 impl Submitted {
+    /// The pool of the framework that submitted the command.
+    pub(super) fn pool(&self) -> Option<&'static Pool> {
+        self.operator.map(|invocation| invocation.operator.pool)
+    }
+
+    /// Whether one call of an operator has submitted both commands.
+    pub(super) fn shares_operator(&self, other: &Submitted) -> bool {
+        self.operator.zip(other.operator).is_some_and(|(own, other)| own.serial == other.serial)
+    }
+
+    /// The start of a message about the command, unless the function's name says enough.
+    pub(super) fn subject(&self) -> String {
+        if self.name.is_some() || self.operator.is_some() { self.title() + " " } else { String::new() }
+    }
+
     /// The name of the command's queue.
     pub fn queue(&self) -> impl fmt::Display + use<> {
         self.queue
@@ -214,9 +248,14 @@ impl Submitted {
 
     /// The command's name in a message, without its queue.
     pub fn title(&self) -> String {
-        match &self.name {
-            Some(name) => format!("{} `{}`", self.what, offtrace_core::site::demangle(name)),
-            None => format!("the {}", self.what),
+        let named = |name| format!("{} `{}`", self.what, offtrace_core::site::demangle(name));
+        match (&self.name, self.operator.map(|invocation| invocation.operator)) {
+            // The names of a framework's own kernels fill pages.
+            (Some(_), Some(operator)) if operator.is_builtin => format!("`{}`", operator.name),
+            (Some(name), Some(operator)) => format!("{} of `{}`", named(name), operator.name),
+            (Some(name), None) => named(name),
+            (None, Some(operator)) => format!("the {} of `{}`", self.what, operator.name),
+            (None, None) => format!("the {}", self.what),
         }
     }
 }

@@ -24,6 +24,8 @@ pub struct Conventions {
     pub at_exit: fn(&'static dyn Any),
     /// How graphs and command buffers are kept and replayed.
     pub recordings: RecordingRules,
+    /// Whether any queue is recording its commands, by the API's state.
+    pub is_recording: fn(&dyn Any) -> bool,
     /// The status that refuses a transfer which is larger than the host's memory.
     pub wrong_size: Status,
     /// The name of an object that is a kernel, in an API whose drivers may run kernels in the process.
@@ -48,6 +50,7 @@ impl Default for Conventions {
             watch_support: None,
             at_exit: |_| {},
             recordings: RecordingRules::PLAIN,
+            is_recording: |_| false,
             wrong_size: Status(-1),
             kernel_name: |_| None,
             kernel_memory: |_| Vec::new(),

@@ -6,6 +6,7 @@
 //! | where one API differs from another | `conventions` |
 //! | making, finding, retaining and releasing objects | `class`, `object`, `lifetime` |
 //! | ranges, pointers, mappings, guards | `region`, `span`, `memory` |
+//! | the blocks of pools, and operators' tensors | `pools` |
 //! | commands, events, waits | `command`, `order` |
 //! | graphs and command buffers | `recording` |
 //! | kernel arguments shared by threads | `kernel` |
@@ -36,6 +37,7 @@ mod memory;
 mod object;
 mod order;
 mod point;
+mod pools;
 mod reading;
 mod recording;
 mod region;
@@ -56,6 +58,7 @@ pub use memory::{ContentAccess, Expect, Free, GuardAccess, Pointer};
 pub use object::{Guard, HostView, Mapping, New, Obj, Object, PostponedFree, QueueOrder};
 pub use order::{Completion, HostRun};
 pub use point::Point;
+pub use pools::Novelty;
 pub use reading::{Reading, Scalars};
 pub use recording::{
     Freed, Overflow, RecordedUse, Recording, RecordingRules, Replay, Replayable, StaleWords,
@@ -120,6 +123,7 @@ pub(crate) struct Model {
     held_frees: order::HeldFrees,
     host_sides: memory::HostSides,
     order: Mutex<order::Order>,
+    pools: pools::Pools,
     read_only: memory::ReadOnly,
 }
 
@@ -154,6 +158,7 @@ impl Model {
             held_frees: order::HeldFrees::default(),
             host_sides: memory::HostSides::default(),
             order: Mutex::default(),
+            pools: pools::Pools::default(),
             read_only: memory::ReadOnly::default(),
         }
     }

@@ -6,6 +6,7 @@
 use super::{Access, Checked, Command, Cx, Fault, Mode, Obj, Point};
 use offtrace_api::{Handle, Status};
 use offtrace_core::finding::Origin;
+use offtrace_core::framework::operators::{self, Operator};
 use offtrace_core::{Rule, Severity};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -68,6 +69,8 @@ pub struct RecordedUse {
     pub is_certain: bool,
     /// The name of the kernel that is given the memory.
     pub kernel: Option<Arc<str>>,
+    /// The framework's operator that recorded the command.
+    pub operator: Option<&'static Operator>,
     /// The call that recorded the command.
     pub origin: Origin,
 }
@@ -98,21 +101,43 @@ impl Recording {
         let rules = &cx.model.conventions.recordings;
         self.has_hidden_order |= command.runs_host_code;
         self.has_hidden_pointers |= command.has_hidden_pointers;
-        for access in &command.accesses {
+        let narrowed = cx.narrow(command);
+        for access in narrowed.as_ref().unwrap_or(&command.accesses) {
             if let Some(memory) = &access.span.object {
                 if rules.skips_reads_of_own_writes && access.mode != Mode::Read {
                     self.written.insert(memory.handle);
                 } else if self.written.contains(&memory.handle) {
                     continue;
                 }
-                let (is_certain, kernel) = (access.is_certain, command.name.clone());
+                let (is_certain, kernel) =
+                    (access.is_certain && command.name.is_none(), command.name.clone());
                 let (memory, offset) = (memory.clone(), access.span.region.start());
-                self.add_use(RecordedUse { memory, offset, is_certain, kernel, origin: cx.origin() });
+                let operator = operators::with_running(|running| running.invocation.operator);
+                let used = RecordedUse { memory, offset, is_certain, kernel, operator, origin: cx.origin() };
+                if !self.add_uses(used) {
+                    continue;
+                }
             }
             if (rules.replays)(access) {
                 self.add_access(cx, rules, access);
             }
         }
+    }
+
+    /// Adds `used`; for a block, also the use of its allocation. Returns false for a block that belongs to graphs.
+    fn add_uses(&mut self, used: RecordedUse) -> bool {
+        let Some(block) = used.memory.block() else {
+            self.add_use(used);
+            return true;
+        };
+        let (memory, is_own) = (block.allocation.clone(), !block.is_of_graphs());
+        let offset = used.memory.addresses().start - memory.addresses().start;
+        self.add_use(RecordedUse { memory, offset, ..used.clone() });
+        if is_own {
+            // The bytes of a freed block are still there, so no launch is refused for one.
+            self.add_use(RecordedUse { is_certain: false, ..used });
+        }
+        is_own
     }
 
     /// Records all the commands of `other`.
@@ -222,7 +247,9 @@ impl RecordedUse {
         let fault = Fault::new(Rule::StaleGraphPointer, severity, words.message)
             .help(words.help)
             .related(words.recorded, self.origin);
-        self.memory.released().into_iter().fold(fault, |fault, release| fault.related("freed", release))
+        let fault =
+            self.memory.released().into_iter().fold(fault, |fault, release| fault.related("freed", release));
+        if self.memory.is_block() { fault.related("made", self.memory.origin) } else { fault }
     }
 }
 

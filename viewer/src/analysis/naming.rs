@@ -1,9 +1,10 @@
 //! What the numbers in one process's steps stand for.
 
 use super::ledger::CommandKey;
+use super::named::Named;
 use super::places::{At, CallPlace, SitePlaces};
 use super::ranges::Ranges;
-use super::totals::{CallTotal, Named, RangeTotal, WorkTotal};
+use super::totals::{CallTotal, RangeTotal, WorkTotal};
 use rustc_hash::FxHashMap;
 
 pub struct Naming<'a> {

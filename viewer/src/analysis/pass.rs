@@ -8,6 +8,7 @@ use super::launches::Shapes;
 use super::ledger::{Ledger, Step};
 use super::memory::Memory;
 use super::naming::Naming;
+use super::operators::{Operators, is_operator};
 use super::places::{At, CallPlace, SitePlaces};
 use super::ranges::{MAX_RANGES, Ranges};
 use super::totals::{ByPlace, Timed, Totals, sum};
@@ -44,6 +45,7 @@ struct Own {
     shapes: Shapes,
     devices: Devices,
     ranges: Ranges,
+    operators: Operators,
     memory: Memory,
     call_ns: u64,
     launches: u64,
@@ -73,6 +75,9 @@ impl<'a> Pass<'a> {
         match &mut record {
             Record::Call(call) => {
                 let activity = self.own.activities.of(call);
+                if call.depth == 0 && activity.submits() {
+                    self.own.operators.call(call);
+                }
                 let is_late = window.to_ns.is_some_and(|to_ns| call.start_ns > to_ns);
                 let is_in_window = window.clip(&mut call.start_ns, &mut call.end_ns);
                 // The work of an earlier call may lie in the window.
@@ -92,6 +97,12 @@ impl<'a> Pass<'a> {
                     observers.for_each(|observer| observer.work(work));
                 }
             }
+            Record::Range(range) if is_operator(range) => {
+                self.own.operators.range(range, &mut self.totals.operators);
+                if window.clip(&mut range.start_ns, &mut range.end_ns) {
+                    observers.for_each(|observer| observer.range(range));
+                }
+            }
             Record::Range(range) => {
                 let whole = *range;
                 if window.clip(&mut range.start_ns, &mut range.end_ns) {
@@ -104,7 +115,7 @@ impl<'a> Pass<'a> {
             Record::Counter { time_ns, .. } if window.clamp(*time_ns) < *time_ns => {}
             Record::Counter { name, time_ns, value } => {
                 if *time_ns < window.from_ns {
-                    self.own.memory.peak = 0;
+                    (self.own.memory.peak, self.own.memory.peak_in_use) = (0, None);
                 }
                 if let Some(bytes) = self.own.memory.update(name, *value) {
                     observers.for_each(|observer| observer.memory(window.clamp(*time_ns), bytes));
@@ -168,6 +179,7 @@ impl<'a> Pass<'a> {
         if let Some(call) = work.submission.filter(|_| is_kernel) {
             self.totals.queue_delay.add(work.start_ns.saturating_sub(call.start_ns));
         }
+        self.own.operators.work(work, ns);
         let step = self.own.ledger.settle(work, number);
         self.own.unjoined_ns = self.own.unjoined_ns.saturating_add(if step.is_none() { ns } else { 0 });
         self.own.devices.add(work, step);
@@ -202,6 +214,7 @@ impl<'a> Pass<'a> {
             call_ns: own.call_ns,
             blocked_ns: sum(own.blocked.values(), |timed| timed.times.total()),
             peak_memory_bytes: own.memory.peak,
+            peak_in_use_bytes: own.memory.peak_in_use,
             ..identify(process)
         });
         let shapes = own.shapes.finish(&sizes, &summary.kernels, |name| totals.kernels.find(name));
@@ -223,6 +236,7 @@ impl<'a> Pass<'a> {
             *total = total.saturating_add(*count);
         }
 
+        own.operators.finish(&mut totals.operators, places);
         own.ranges.close();
         let Totals { kernels, copies, calls, ranges: range_names, blocked, builds, advice, .. } =
             &mut *totals;

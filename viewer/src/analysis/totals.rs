@@ -3,6 +3,8 @@
 use super::advice::Earned;
 use super::ledger::CommandKey;
 use super::model::{self, Example, FORMAT_VERSION, Launches, Place, Report, Time};
+use super::named::{MAX_NAMES, Named};
+use super::operators::OperatorTotals;
 use super::places::CallPlace;
 use super::{Durations, Statistics, short_names};
 use offtrace_core::{CallId, WorkKind};
@@ -10,11 +12,7 @@ use offtrace_journal::read::Work;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::{Index, IndexMut};
 
-/// A table has this many names at most; further names, as from numbered ranges, share one row.
-const MAX_NAMES: usize = 20_000;
-const OTHER_NAMES: &str = "(all further names)";
 /// How many different kernels and copies are told apart in one range.
 const MAX_WORK_PER_RANGE: usize = 200;
 /// How many kernels and copies the report lists for all ranges together.
@@ -22,56 +20,6 @@ const MAX_WORK_LISTED: usize = 4 * MAX_NAMES;
 
 /// How many of a kernel's sites, and of its sets of sizes, are listed.
 const MAX_DETAILS: usize = 8;
-
-/// Rows by name, each with a small number.
-pub struct Named<T> {
-    numbers: FxHashMap<String, u32>,
-    rows: Vec<(String, T)>,
-}
-
-impl<T> Default for Named<T> {
-    fn default() -> Named<T> {
-        Named { numbers: FxHashMap::default(), rows: Vec::new() }
-    }
-}
-
-impl<T: Default> Named<T> {
-    /// The number of the row called `name`, which is made if need be.
-    pub fn number(&mut self, name: &str) -> u32 {
-        if let Some(number) = self.numbers.get(name) {
-            return *number;
-        }
-        let name = if self.rows.len() < MAX_NAMES { name } else { OTHER_NAMES };
-        *self.numbers.entry(name.into()).or_insert_with(|| {
-            self.rows.push((name.into(), T::default()));
-            self.rows.len() as u32 - 1
-        })
-    }
-
-    /// The number of the row called `name`, if there is one.
-    pub fn find(&self, name: &str) -> Option<u32> {
-        self.numbers.get(name).copied()
-    }
-
-    /// The name of a row.
-    pub fn name(&self, number: u32) -> &str {
-        &self.rows[number as usize].0
-    }
-}
-
-impl<T> Index<u32> for Named<T> {
-    type Output = T;
-
-    fn index(&self, number: u32) -> &T {
-        &self.rows[number as usize].1
-    }
-}
-
-impl<T> IndexMut<u32> for Named<T> {
-    fn index_mut(&mut self, number: u32) -> &mut T {
-        &mut self.rows[number as usize].1
-    }
-}
 
 /// Durations, with the call of the longest.
 #[derive(Default)]
@@ -177,6 +125,7 @@ pub struct Totals {
     pub calls: Named<[CallTotal; 2]>,
     pub counted_calls: BTreeMap<String, u64>,
     pub ranges: Named<RangeTotal>,
+    pub operators: OperatorTotals,
     pub blocked: ByPlace,
     pub builds: ByPlace,
     pub launch_latency: Durations,
@@ -199,7 +148,8 @@ impl Totals {
     }
 
     /// The report's figures, without its findings and its description of the run.
-    pub fn into_report(self) -> Report {
+    pub fn into_report(mut self) -> Report {
+        let (operators, lines) = std::mem::take(&mut self.operators).into_rows();
         let kernels = self.kernels.rows.iter().map(|(name, total)| model::Kernel {
             name: name.clone(),
             short_name: String::new(),
@@ -219,6 +169,8 @@ impl Totals {
             ranges: largest_first(self.ranges.rows.iter().map(|row| self.range(row)), |row| {
                 (&row.time, &row.name)
             }),
+            operators,
+            lines,
             blocked: by_place(self.blocked),
             builds: by_place(self.builds),
             counted_calls: self.counted_calls,
@@ -266,6 +218,7 @@ impl Totals {
             launch_latency: if_any(&self.launch_latency),
             queue_delay: if_any(&self.queue_delay),
             peak_memory_bytes: most(|process| process.peak_memory_bytes),
+            peak_in_use_bytes: self.processes.iter().filter_map(|process| process.peak_in_use_bytes).max(),
         }
     }
 

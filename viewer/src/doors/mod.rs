@@ -13,11 +13,17 @@ mod ur;
 pub use door::{Door, Probed};
 pub use environment::{Doors, Variable};
 
-use crate::library::Library;
+use crate::library::{Library, StandIn};
 use anyhow::Result;
 use offtrace_api::Api;
 use offtrace_core::{Settings, settings};
 use std::ffi::OsStr;
+
+/// The library through which allocators tell of their blocks.
+const POOLS: StandIn = StandIn {
+    soname: env!("POOLS_SONAME"),
+    bytes: include_bytes!(concat!(env!("OUT_DIR"), "/", env!("POOLS_SONAME"))),
+};
 
 /// Every door, in the order in which their variables are set.
 pub static ALL: &[&dyn Door] = &[&opencl::OpenCl, &ur::Ur, &cuda::Cuda];
@@ -33,6 +39,7 @@ impl<'a> Doors<'a> {
         let mut doors = Doors { library: Library::unpack()?, settings, program, variables: Vec::new() };
         doors.set(settings::LIBRARY, doors.library.shim());
         doors.prepend("LD_PRELOAD", doors.library.signals()?);
+        doors.prepend("LD_PRELOAD", doors.library.stand_in(POOLS, None)?);
         // Where no program is named, the layers may be chosen later.
         if program.is_none() || settings.layers.has(&settings::LayerName::Memory) {
             doors.prepend("LD_PRELOAD", doors.library.system_calls()?);

@@ -1,7 +1,7 @@
 //! The report for a terminal: the verdict, the summary, the findings, the tables, and last what to change.
 
 use super::verdict::{short, write_gaps, write_steps, write_verdict};
-use crate::analysis::model::{Advice, Calls, CallsAt, Kernel, Launches, Process, Report};
+use crate::analysis::model::{Advice, Calls, CallsAt, Kernel, Launches, Passes, Process, Report};
 use crate::analysis::table::{few_unless_raised, shortened, write_list, write_table};
 use crate::analysis::units::{bandwidth, bytes, counted, duration, percent};
 use crate::analysis::{Statistics, calling, describe_place, write_findings};
@@ -34,6 +34,7 @@ pub fn write(out: &mut impl Write, report: &Report, least: Severity, top: usize)
     write_steps(out, report)?;
     write_gaps(out, report, top)?;
     write_device_work(out, report, top)?;
+    write_operators(out, report, top)?;
     write_ranges(out, report, top)?;
     write_places(out, "Host blocked, by call site", &report.blocked, top)?;
     write_places(out, "Program builds, by call site", &report.builds, top)?;
@@ -107,7 +108,8 @@ fn write_time(out: &mut impl Write, report: &Report) -> io::Result<()> {
     facts.push(("host in calls", duration(time.call_ns)));
     facts.push(("host blocked", duration(time.blocked_ns)));
     facts.push(("program builds", duration(time.build_ns)));
-    facts.push(("peak memory", bytes(time.peak_memory_bytes)));
+    let in_use = time.peak_in_use_bytes.map(|in_use| format!(" reserved, {} in use", bytes(in_use)));
+    facts.push(("peak memory", bytes(time.peak_memory_bytes) + &in_use.unwrap_or_default()));
     let title = match report.processes.len() {
         1 => "Time".into(),
         count => format!("Time, summed over {count} processes"),
@@ -166,6 +168,26 @@ fn launches_line(launches: &Launches) -> String {
         needs.occupancy_percent.map(|percent| format!("occupancy at most {percent}%")),
     ];
     format!("  {}", Vec::from_iter(facts.into_iter().flatten()).join(", "))
+}
+
+fn write_operators(out: &mut impl Write, report: &Report, top: usize) -> io::Result<()> {
+    let all_ns = report.time.kernel_ns + report.time.copy_ns + report.time.fill_ns;
+    let row = |passes: &Passes, name: String| {
+        let [total, forward, backward] =
+            [passes.total_ns, passes.forward_ns, passes.backward_ns].map(duration);
+        [total, percent(passes.total_ns, all_ns), passes.count.to_string(), forward, backward, name]
+    };
+    let headings = |last| ["total", "share", "count", "forward", "backward", last];
+    let operators = report.operators.iter().map(|operator| row(&operator.passes, operator.name.clone()));
+    write_table(out, "Device time by operator", headings("operator"), operators, top)?;
+    let lines = report.lines.iter().map(|line| row(&line.passes, describe_place(line.place.as_ref())));
+    write_table(
+        out,
+        "Device time by line, with backward work at its forward line",
+        headings("line"),
+        lines,
+        top,
+    )
 }
 
 fn write_ranges(out: &mut impl Write, report: &Report, top: usize) -> io::Result<()> {

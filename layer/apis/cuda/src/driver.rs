@@ -1,8 +1,8 @@
 //! The installed CUDA driver, to which the door forwards.
 
-use crate::library::Library;
 use offtrace_api::{Api, Ptr, cuda};
 use offtrace_core::Driver;
+use offtrace_core::library::Library;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The link to the real driver that the stand-in depends on.

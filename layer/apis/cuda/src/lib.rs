@@ -8,7 +8,6 @@ mod driver;
 mod effects;
 pub mod host_function;
 mod jit;
-mod library;
 mod messages;
 mod nvtx;
 pub mod programs;

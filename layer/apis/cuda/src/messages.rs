@@ -1,8 +1,9 @@
 //! The layer that gives each failed call the driver's own explanation.
 
 use crate::driver::{self, DRIVER};
-use crate::{jit, library};
+use crate::jit;
 use offtrace_api::{Api, Callback, FunctionId, Handle, Ptr, Status, cuda, guard};
+use offtrace_core::library;
 use offtrace_core::{Call, Layer, Next, Outcome, Process, lifecycle, thread_id};
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::VecDeque;

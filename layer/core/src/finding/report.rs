@@ -11,7 +11,7 @@ use std::borrow::Cow;
 pub struct Origin {
     /// The function called.
     pub function: FunctionId,
-    /// The call's number.
+    /// The call's number. It is zero for a place between calls, of which `function` tells only the API.
     pub call: CallId,
     /// The calling thread.
     pub thread: u32,
@@ -23,6 +23,11 @@ impl Origin {
     /// The call that the program made: `call`, or the runtime's call above it.
     pub fn of(call: &Call) -> Origin {
         Origin::exactly(call.outermost())
+    }
+
+    /// The calling thread's code at `site`, which is no call, and has to do with the API of `self`.
+    pub fn between_calls(self, site: &'static Site) -> Origin {
+        Origin { call: 0, thread: thread_id(), site, ..self }
     }
 
     /// `call` itself, even where an adapter made it.
@@ -44,7 +49,7 @@ pub(super) struct Subject {
 
 impl From<Origin> for Subject {
     fn from(Origin { function, call, thread, site }: Origin) -> Subject {
-        Subject { api: Some(function.api()), function: Some(function), call, thread, site }
+        Subject { api: Some(function.api()), function: (call != 0).then_some(function), call, thread, site }
     }
 }
 

@@ -7,11 +7,14 @@ mod modules;
 mod others;
 mod place;
 mod python;
+mod script;
 mod symbols;
 mod unwind;
 
 pub use frame::Frame;
+pub use modules::loads;
 pub use others::OtherStacks;
+pub use script::Borrowed;
 pub use symbols::{Symbols, demangle};
 
 pub(crate) use module::Module;
@@ -128,10 +131,13 @@ impl Site {
         for address in returns {
             modules::holding(address.wrapping_sub(1));
         }
-        let kept = if is_full() { &python[..python.len().min(FRAMES_WHEN_FULL)] } else { python };
-        // SAFETY: the frames are still on this thread's stack.
+        let lent = Borrowed::lender_of(python).map_or(&[][..], |lender| &lender.script);
+        let own = &python[..python.len() - lent.len()];
+        let count = if is_full() { python.len().min(FRAMES_WHEN_FULL) } else { python.len() };
+        // SAFETY: the thread's own frames are still on its stack.
         let describe = |&frame| Some(unsafe { interpreter?.describe(frame) });
-        Site::intern(returns, kept, || kept.iter().filter_map(describe).collect())
+        let script = || own.iter().filter_map(describe).chain(lent.iter().cloned()).take(count).collect();
+        Site::intern(returns, &python[..count], script)
     }
 
     #[inline(always)]
@@ -141,15 +147,21 @@ impl Site {
             let count = start.return_addresses(modules::unwinder, &(0..0), &mut returns);
             return then(&returns[..count], &[], None);
         };
-        let mut python = [RawFrame::default(); MAX_PYTHON_FRAMES];
-        let depth = interpreter.walk(&mut python);
+        let mut own;
+        let python = match Borrowed::current() {
+            Some(lender) => &*lender.python,
+            None => {
+                own = [RawFrame::default(); _];
+                script::own_frames(interpreter, &mut own)
+            }
+        };
         // The interpreter's own frames say nothing, and differ as it specialises a line's bytecode.
-        let (stop, most) = match depth {
+        let (stop, most) = match python.len() {
             0 => (&(0..0), MAX_FRAMES_BESIDE_SCRIPT),
             _ => (&interpreter.text, MAX_FRAMES_UNDER_SCRIPT),
         };
         let count = start.return_addresses(modules::unwinder, stop, &mut returns[..most]);
-        then(&returns[..count], &python[..depth], Some(interpreter))
+        then(&returns[..count], python, Some(interpreter))
     }
 
     #[inline]

@@ -34,6 +34,11 @@ pub fn notice_changes() -> bool {
     has_changed
 }
 
+/// How many libraries the process has loaded so far.
+pub fn loads() -> u64 {
+    find_loaded(|info| Some(info.dlpi_adds)).unwrap_or(0)
+}
+
 /// The loaded module that holds `address`.
 pub fn holding(address: usize) -> Option<&'static Known> {
     let unloads = find_loaded(|info| Some(info.dlpi_subs))?;

@@ -17,6 +17,8 @@ const FOREIGN_FOLDERS: &[&str] = &[
     "/site-packages/",
     "/dist-packages/",
     "/lib/python3",
+    // Where `torch.compile` keeps the code that it generates.
+    "/torchinductor_",
     "/sysdeps/",
     "/csu/",
     "/nptl/",

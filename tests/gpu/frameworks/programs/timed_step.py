@@ -15,11 +15,15 @@ STEPS = 4
 torch.autograd.set_multithreading_enabled(False)
 model, optimiser = model_and_optimiser(layers=6)
 batch = batches()[0].cuda()
+side = torch.cuda.Stream() if "streams" in sys.argv else None
 
 
 def timed():
     start = time.perf_counter()
     step(model, optimiser, batch)
+    if side:
+        with torch.cuda.stream(side):
+            batch.sum()
     torch.cuda.synchronize()
     return time.perf_counter() - start
 

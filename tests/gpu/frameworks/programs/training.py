@@ -2,9 +2,11 @@
 
 import json
 import sys
+from functools import partial
 
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 STEPS = 6
 
@@ -99,6 +101,74 @@ def streams():
         loss.record_stream(download)
     torch.cuda.synchronize()
     return losses.tolist()
+
+
+def decoding():
+    """A language model with a cache that grows by copying, and tokens that are kept."""
+    import transformers
+
+    sizes = {"n_layer": 2, "n_embd": 256, "n_head": 4, "vocab_size": 500}
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**sizes)).cuda().eval()
+    prompt = torch.randint(500, (32, 4)).cuda()
+    return model.generate(prompt, max_new_tokens=300, do_sample=False)[0].tolist()
+
+
+def mixed_precision():
+    model, optimiser = model_and_optimiser(fused=True)
+    scaler, losses = torch.amp.GradScaler(), []
+    for batch in batches().cuda():
+        optimiser.zero_grad()
+        with torch.autocast("cuda"):
+            hidden = batch.requires_grad_()
+            for layer, reentrant in zip(model.layers, [True, False], strict=True):
+                hidden = checkpoint(layer, hidden, use_reentrant=reentrant)
+            loss = (hidden - batch.flip(1)).square().mean()
+        scaler.scale(loss).backward()
+        scaler.step(optimiser)
+        scaler.update()
+        losses.append(loss.item())
+    return losses
+
+
+def distributed(wrap):
+    store = torch.distributed.HashStore()
+    torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
+    model = wrap(model_and_optimiser(layers=3)[0])
+    optimiser = torch.optim.AdamW(model.parameters())
+    losses = [step(model, optimiser, batch.cuda()) for batch in batches()]
+    losses = torch.stack(losses).tolist()
+    torch.distributed.destroy_process_group()
+    return losses
+
+
+def ddp():
+    return distributed(partial(nn.parallel.DistributedDataParallel, bucket_cap_mb=0.1))
+
+
+def fsdp():
+    from torch.distributed import fsdp
+
+    return distributed(
+        partial(
+            fsdp.FullyShardedDataParallel,
+            auto_wrap_policy=fsdp.wrap.ModuleWrapPolicy([nn.TransformerEncoderLayer]),
+            mixed_precision=fsdp.MixedPrecision(torch.bfloat16),
+            cpu_offload=fsdp.CPUOffload(True),
+            device_id=0,
+        )
+    )
+
+
+def fsdp2():
+    from torch.distributed import fsdp
+
+    def wrap(model):
+        policy = fsdp.MixedPrecisionPolicy(torch.bfloat16)
+        for part in [*model.layers, model]:
+            fsdp.fully_shard(part, mp_policy=policy)
+        return model
+
+    return distributed(wrap)
 
 
 def measured_work():

@@ -314,12 +314,14 @@ fn assume_own_writes(cx: &Cx, graph: &Graph, launch: &Command) {
     }
 }
 
-/// Reports the surest of the `stale` uses at whose address the driver has no memory. Memory that was only
+/// Reports the surest of the `stale` uses that are a block's, or at whose address the driver has no memory. Memory that was only
 /// unregistered is still the program's, so its use is not refused.
 fn check_stale(cx: &Cx, graph: &Obj, stale: &[RecordedUse]) -> Checked {
     let address = |used: &RecordedUse| used.memory.handle.0 as u64 + used.offset;
-    let is_gone = |used: &&RecordedUse| memory::is_unknown_to_driver(cx, address(used));
-    let Some(used) = stale.iter().filter(is_gone).max_by_key(|used| used.is_certain) else { return Ok(()) };
+    let is_gone =
+        |used: &&RecordedUse| used.memory.is_block() || memory::is_unknown_to_driver(cx, address(used));
+    let surest = stale.iter().filter(is_gone).max_by_key(|used| (used.is_certain, used.memory.is_block()));
+    let Some(used) = surest else { return Ok(()) };
     let was_registered = used.memory.data::<Allocation>().is_some_and(|data| data.kind == Kind::Registered);
     if !was_registered {
         return cx.report_stale(used, stale_words(graph, used), cuda::CUDA_ERROR_INVALID_VALUE);
@@ -330,13 +332,15 @@ fn check_stale(cx: &Cx, graph: &Obj, stale: &[RecordedUse]) -> Checked {
 
 /// A pool's bytes change hands within a graph, and one node may fill the host memory that a later node reads.
 fn replays(access: &Access) -> bool {
-    let allocation = access.span.object.as_ref().and_then(|allocation| allocation.data::<Allocation>());
-    allocation.is_some_and(|allocation| !allocation.is_pool && !allocation.is_on_host())
+    let is_own = |allocation: &Allocation| !allocation.is_pool && !allocation.is_on_host();
+    access.span.object.as_ref().is_some_and(|memory| memory.is_block() || memory.data().is_some_and(is_own))
 }
 
-/// A graph keeps only addresses, so it works on new memory that the program has put at an old address.
+/// A graph keeps only addresses, so it works on new memory that the program has put at an old address. A pool
+/// gives a block's address to whoever asks next, which is no such plan.
 fn judge_freed(cx: &Cx, allocation: &Obj) -> Freed {
     let is_replaced = match cx.pointer(allocation.handle.0 as u64) {
+        _ if allocation.is_block() => false,
         Pointer::Live(new, offset) => new.size().map(|size| size - offset) >= allocation.size(),
         Pointer::Freed(..) | Pointer::Unknown => false,
     };
@@ -344,13 +348,18 @@ fn judge_freed(cx: &Cx, allocation: &Obj) -> Freed {
 }
 
 fn stale_words(graph: &Obj, used: &RecordedUse) -> StaleWords {
-    let node = match used.kernel.as_ref().filter(|_| !used.is_certain) {
-        Some(kernel) => format!("kernel `{}` may use", demangle(kernel)),
-        None => "a copy or fill uses".into(),
+    let node = match (used.operator.filter(|operator| operator.is_builtin), &used.kernel) {
+        (Some(operator), _) => format!("`{}` uses", operator.name),
+        (None, Some(kernel)) => format!("kernel `{}` may use", demangle(kernel)),
+        (None, None) => "a copy or fill uses".into(),
+    };
+    let help = match used.memory.is_block() {
+        true => "a graph keeps only addresses: keep what it uses alive, and copy new data into that",
+        false => "a graph keeps only addresses: free the memory after the last launch, or update the graph",
     };
     StaleWords {
         message: format!("launches {graph}, in which {node} {}, after that was freed", used.memory),
-        help: "a graph keeps only addresses: free the memory after the last launch, or update the graph",
+        help,
         recorded: "the graph took the address",
     }
 }

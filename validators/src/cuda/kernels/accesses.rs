@@ -3,8 +3,8 @@
 //! Nothing tells how far a kernel goes from a pointer, so an access is just the byte that the pointer
 //! points at. Launches on different parts of one allocation then never race.
 
-use super::Launch;
 use super::signature::{Contents, Parameter, Purpose, Signature};
+use super::{Launch, blocks};
 use crate::cuda::contexts::Context;
 use crate::cuda::memory::pools::Location;
 use crate::cuda::memory::tables::LOWEST_ADDRESS;
@@ -50,11 +50,22 @@ pub fn infer(
     command.has_hidden_pointers = signature.parameters.is_none() || state(cx).tables.is_in_variable();
     let Some((layout, parameters)) = &signature.parameters else { return Ok(()) };
     let Some(arguments) = KernelArguments::of(cx.call, layout) else { return Ok(()) };
-    let add = |command: &mut Command, parameter: &Parameter, allocation: Obj, offset| {
+    let value = |index| match arguments.get(index)? {
+        KernelArgument::Bytes(value) => Some(value),
+        KernelArgument::Missing => None,
+    };
+    if cx.add_operands(command, (0..parameters.len()).filter_map(value)) {
+        command.has_hidden_pointers = true;
+        return Ok(());
+    }
+    let add = |command: &mut Command, index: usize, allocation: Obj, offset| {
+        let parameter = &parameters[index];
         let Some(data) = allocation.data::<Allocation>() else { return };
         command.has_hidden_pointers |= may_hold_pointers(parameter, Some(data));
         let elements = || allocation.size().unwrap_or(0) / parameter.element;
-        if offset == 0
+        if let Some(novelty) = cx.give_block(allocation.handle.0 as u64 + offset, launch.function, index) {
+            blocks::add(command, parameter, novelty, Span::of(&allocation, Region::linear(offset, 1)));
+        } else if offset == 0
             && !data.is_pool
             && is_shared_out(data, elements(), launch, scalars(arguments, parameters))
         {
@@ -73,6 +84,7 @@ pub fn infer(
             }
         }
     };
+    blocks::add_arrays(cx, launch, signature, parameters, value, command);
     for (index, parameter) in parameters.iter().enumerate() {
         let Some(argument) = arguments.get(index) else { continue };
         let KernelArgument::Bytes(value) = argument else {
@@ -93,7 +105,7 @@ pub fn infer(
                 if pointers.is_none() {
                     note_unknown_words(cx, stream, index, value, command);
                 }
-                pointers.into_iter().flatten().for_each(|(to, offset)| add(command, parameter, to, offset));
+                pointers.into_iter().flatten().for_each(|(to, offset)| add(command, index, to, offset));
             }
             _ => match address(value, 0).map(|address| (address, memory::locate(cx, address))) {
                 Some((_, Pointer::Live(allocation, offset))) => {
@@ -103,7 +115,7 @@ pub fn infer(
                     if parameter.purpose == Purpose::Flag {
                         cx.expose(&allocation);
                     }
-                    add(command, parameter, allocation, offset);
+                    add(command, index, allocation, offset);
                 }
                 Some((address, Pointer::Freed(allocation, offset))) if !ends_a_pool(cx, address, offset) => {
                     cx.report(freed_fault(signature, index, &allocation));

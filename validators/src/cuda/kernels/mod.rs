@@ -1,6 +1,7 @@
 //! Modules, libraries, their kernels, and kernel launches.
 
 mod accesses;
+mod blocks;
 pub mod copies;
 mod launch;
 mod limits;

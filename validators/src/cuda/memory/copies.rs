@@ -185,7 +185,7 @@ impl Side {
             Pointer::Live(allocation, offset) => {
                 let region = self.region.shifted(offset);
                 if may_continue(&allocation) && allocation.size() < Some(region.end()) {
-                    return Ok(None);
+                    return Ok(cx.span_in_block(self.address, self.region));
                 }
                 confirm::span(cx, &allocation, region)
             }

@@ -3,6 +3,7 @@
 //! Time is counted in commands, so a verdict doesn't depend on the machine. Only the end of the run tells growth
 //! from a warm-up, so until then a finding is a draft.
 
+mod blocks;
 mod curve;
 
 use super::object::OrderPart;
@@ -29,6 +30,9 @@ struct Holder {
     noun: &'static str,
     is_memory: bool,
     is_event: bool,
+    is_block: bool,
+    /// Whether a pool has cut blocks from the site's memory.
+    serves_pool: AtomicBool,
     state: Mutex<State>,
     draft: Mutex<(Draft, Shape)>,
 }
@@ -39,6 +43,8 @@ struct State {
     /// When the curve had its first high, and its latest.
     times_ns: [u64; 2],
     is_listed: bool,
+    /// The shape of the latest of the site's tensors that had one.
+    tensor: Option<offtrace_core::framework::Shape>,
 }
 
 /// For each site of a page, its holder of other objects and its holder of memory.
@@ -57,6 +63,7 @@ pub(super) struct Growth {
     waits: AtomicU64,
     /// The number of commands at which the rising holders are next judged.
     next_review: AtomicU64,
+    blocks: blocks::Blocks,
 }
 
 impl Default for Growth {
@@ -69,6 +76,7 @@ impl Default for Growth {
             uses: AtomicU64::new(0),
             waits: AtomicU64::new(0),
             next_review: AtomicU64::new(0),
+            blocks: Default::default(),
         }
     }
 }
@@ -111,10 +119,22 @@ impl Growth {
                 noun: object.class.noun(),
                 is_memory,
                 is_event: matches!(object.order_part, OrderPart::Event(_)),
+                is_block: object.is_block(),
+                serves_pool: AtomicBool::new(false),
                 state,
                 draft,
             }))
         }))
+    }
+
+    /// The sites that hold memory now, each with what it holds.
+    fn memory_holders(&self) -> Vec<(&'static Holder, curve::Held)> {
+        let pages = self.pages.iter().filter_map(OnceLock::get);
+        let holders = pages.flat_map(|page| page.iter()).filter_map(|[_, memory]| memory.get());
+        holders
+            .map(|holder| (*holder, holder.state.lock().curve.held))
+            .filter(|(_, held)| held.bytes > 0)
+            .collect()
     }
 
     fn progress(&self, holder: &Holder) -> Progress {
@@ -125,7 +145,10 @@ impl Growth {
     /// The shape of `holder`'s curve, and the finding that describes it.
     fn judge(&self, holder: &Holder) -> (Shape, Report) {
         let State { curve, times_ns: [first_ns, last_ns], .. } = &*holder.state.lock();
-        let (shape, first, peak) = (curve.shape(self.progress(holder).work), curve.first(), curve.peak);
+        // A pool grows because its blocks do, which have a finding of their own.
+        let is_pool = holder.serves_pool.load(Ordering::Relaxed);
+        let shape = if is_pool { Shape::Flat } else { curve.shape(self.progress(holder).work) };
+        let (first, peak) = (curve.first(), curve.peak);
         let (commands, seconds) =
             (peak.at.work.saturating_sub(first.at.work), last_ns.saturating_sub(*first_ns) as f64 / 1e9);
         let rate = |per: f64| match holder.is_memory {
@@ -177,6 +200,9 @@ impl Model {
     pub(super) fn count_birth(&self, object: &Object) {
         let growth = &self.growth;
         let Some(holder) = growth.holder_of(object) else { return };
+        if let Some(pool) = object.block().and_then(|block| growth.holder_of(&block.allocation)) {
+            pool.serves_pool.store(true, Ordering::Relaxed);
+        }
         let mut state = holder.state.lock();
         if !state.curve.add(own_bytes(object), || growth.progress(holder)) {
             return;
@@ -202,7 +228,9 @@ impl Model {
     /// Brings the drafts up to date.
     #[cold]
     fn review_growth(&self) {
-        let rising = self.growth.rising.lock().clone();
+        let (blocks, rising): (Vec<_>, Vec<_>) =
+            self.growth.rising.lock().iter().partition(|holder| holder.is_block);
+        self.review_blocks(&blocks, false);
         for holder in rising {
             // The lock is held while the draft is written, so no other thread waits for it.
             let Some(mut guard) = holder.draft.try_lock() else { continue };
@@ -218,7 +246,11 @@ impl Model {
     /// Reports the sites whose objects have grown to the end of the run.
     pub fn report_growth(&self) {
         let rising = std::mem::take(&mut *self.growth.rising.lock());
-        for holder in rising.into_iter().filter(|_| self.groups.has(Group::Lifetime)) {
+        let rising = rising.into_iter().filter(|_| self.groups.has(Group::Lifetime));
+        let (blocks, rising): (Vec<_>, Vec<_>) = rising.partition(|holder| holder.is_block);
+        self.review_blocks(&blocks, true);
+        self.close_exhaustion();
+        for holder in rising {
             let mut draft = std::mem::take(&mut holder.draft.lock().0);
             match self.growth.judge(holder) {
                 (Shape::Growing, report) => self.process.confirm(draft, report),
@@ -241,6 +273,7 @@ impl Cx<'_> {
             tick(&growth.uses);
         }
         let commands = tick(&growth.commands);
+        growth.blocks.count_command(self.model, commands);
         if !growth.has_rising.load(Ordering::Relaxed) {
             return;
         }
@@ -295,17 +328,17 @@ impl Cx<'_> {
                 kinds.any(|(kind, statuses)| *kind == FailureKind::Exhausted && statuses.contains(&status))
             }
         };
-        let pages = self.model.growth.pages.iter().filter_map(OnceLock::get).filter(|_| has_run_out);
-        let holders = pages.flat_map(|page| page.iter()).filter_map(|[_, memory]| memory.get());
-        let mut holders: Vec<_> = holders.map(|holder| (holder.state.lock().curve.held, *holder)).collect();
-        holders.retain(|(held, _)| held.bytes > 0);
-        holders.sort_by_key(|(held, _)| std::cmp::Reverse(held.bytes));
-        let total = holders.iter().fold(0u64, |total, (held, _)| total.saturating_add(held.bytes));
+        if !has_run_out {
+            return fault;
+        }
+        // Blocks say more about who holds the memory than their pools do.
+        let mut holders = self.model.growth.memory_holders();
+        holders.retain(|(holder, _)| !holder.serves_pool.load(Ordering::Relaxed));
+        let total = holders.iter().fold(0u64, |total, (_, held)| total.saturating_add(held.bytes));
         if total > 0 {
             fault.message += &format!(", while the program holds {}", size(total));
         }
-        holders.into_iter().take(MAX_HOLDERS).fold(fault, |fault, (held, holder)| {
-            fault.related(format!("holds {}", amount(holder, held)), holder.origin)
-        })
+        let lines = blocks::by_line(holders).into_iter().take(MAX_HOLDERS);
+        lines.fold(fault, |fault, (role, origin)| fault.related(role, origin))
     }
 }

@@ -7,7 +7,6 @@ use offtrace_kernels::Checked;
 use offtrace_kernels::proof::Facts;
 use offtrace_kernels::table::{self, Allocation, Argument, Filled};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 /// The most scratch memory for one launch. What doesn't fit is left out of the check of races.
 const MAX_SCRATCH: u64 = 1 << 30;
@@ -36,14 +35,6 @@ pub struct CheckedLaunch {
     pub(super) allocations: Vec<Obj>,
     /// The addresses that the copy's shadowed fields hold.
     fields: Vec<u64>,
-}
-
-/// The bytes of `object` that the program has asked for.
-pub(super) fn size_of(object: &Obj) -> u64 {
-    object
-        .memory
-        .as_ref()
-        .map_or(0, |memory| memory.size - memory.runtime_guard.load(Ordering::Relaxed) as u64)
 }
 
 impl Cx<'_> {
@@ -88,26 +79,32 @@ impl CheckedLaunch {
     pub fn add_memory(&mut self, object: &Obj, offset: u64) {
         let (whole, start) = Memory::locate(object, 0);
         let memory = (Arc::as_ptr(whole).addr() as u64, start);
-        self.arguments.push(Argument::Global { offset, size: size_of(object), memory });
+        self.arguments.push(Argument::Global { offset, size: object.asked_size(), memory });
         self.memories.push(Some((object.clone(), 0)));
     }
 
     /// Adds an argument that the kernel declares as a pointer to global memory. Set `reaches_unknown` first.
     pub fn add_pointer(&mut self, cx: &Cx, address: u64) {
         // A pointer may stand at the end of an allocation, for a kernel that goes backwards.
-        let ended = match cx.pointer(address.wrapping_sub(1)) {
-            Pointer::Live(before, offset) if offset + 1 == size_of(&before) => Some(before),
+        let ended = match cx.innermost(address.wrapping_sub(1)) {
+            Pointer::Live(before, offset) if offset + 1 == before.asked_size() => Some(before),
             _ => None,
         };
-        match (cx.pointer(address), ended) {
+        let own = cx.innermost(address);
+        // After a block comes more of the allocation, which is no neighbour.
+        let is_gap = |own: &Obj| !own.is_block() && ended.as_ref().is_some_and(|before| before.is_block());
+        let own = if matches!(&own, Pointer::Live(own, _) if is_gap(own)) { Pointer::Unknown } else { own };
+        match (own, ended) {
             (Pointer::Live(own, 0), Some(before)) => {
-                let (offset, memory) = (size_of(&before), (Arc::as_ptr(&before).addr() as u64, 0));
-                self.arguments.push(Argument::Global { offset, size: offset + size_of(&own), memory });
+                let (offset, memory) = (before.asked_size(), (Arc::as_ptr(&before).addr() as u64, 0));
+                self.arguments.push(Argument::Global { offset, size: offset + own.asked_size(), memory });
                 self.memories.push(Some((own, offset)));
             }
             (Pointer::Live(own, offset), _) => self.add_memory(&own, offset),
-            (_, Some(before)) => self.add_memory(&before, size_of(&before)),
-            (Pointer::Freed(own, _), None) if !self.reaches_unknown || cx.is_still_freed(&own, address) => {
+            (_, Some(before)) => self.add_memory(&before, before.asked_size()),
+            (Pointer::Freed(own, _), None)
+                if own.is_block() || !self.reaches_unknown || cx.is_still_freed(&own, address) =>
+            {
                 self.arguments.push(Argument::Freed);
                 self.memories.push(Some((own, 0)));
             }
@@ -149,7 +146,7 @@ impl CheckedLaunch {
         let mut allocations = Vec::new();
         if self.checked.follows_pointers {
             let describe = |own: Obj| {
-                let (start, mut size, is_freed) = (own.handle.0 as u64, size_of(&own), own.is_dead());
+                let (start, mut size, is_freed) = (own.handle.0 as u64, own.asked_size(), own.is_dead());
                 // The host's allocator may have given a freed allocation's other addresses to the program.
                 if is_freed && self.reaches_unknown {
                     size = size.min(cx.end_of_quarantine(start)? - start);

@@ -1,7 +1,7 @@
 //! The one place that turns a checked kernel's records into findings.
 
 use super::cache::content_key;
-use super::launch::{CheckedLaunch, size_of};
+use super::launch::CheckedLaunch;
 use crate::model::Obj;
 use offtrace_core::site::{Frame, demangle};
 use offtrace_core::{Report, Rule, Severity, output};
@@ -149,7 +149,9 @@ impl CheckedLaunch {
         if let Some(object) = object {
             let freed = object.released().filter(|_| record.fault == Fault::Freed);
             report = freed.into_iter().fold(report, |report, free| report.related("freed", free));
-            report = report.related(format!("the allocation of {name}"), object.origin);
+            let is_unnamed = object.is_block() && name != object.to_string();
+            let what = if is_unnamed { format!("{name}, {object}") } else { name };
+            report = report.related(format!("the allocation of {what}"), object.origin);
         }
         report
     }
@@ -165,7 +167,7 @@ impl CheckedLaunch {
             Root::Parameter(index) => {
                 if let Some(Some((memory, before))) = self.memories.get(index as usize) {
                     (object, offset, size) =
-                        (Some(memory), offset.wrapping_sub(*before as i64), size_of(memory));
+                        (Some(memory), offset.wrapping_sub(*before as i64), memory.asked_size());
                 }
                 match self.checked.parameters.get(index as usize).map(|name| name.trim_start_matches("_arg_"))
                 {

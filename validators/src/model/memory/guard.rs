@@ -138,7 +138,7 @@ impl Cx<'_> {
         let (guard_size, enlarged) = match &memory.guard {
             Some(guard) => (guard.size, guard.enlarged_size()),
             None if self.is_beneath() => return,
-            None => (memory.runtime_guard.load(Ordering::Relaxed), memory.size as usize),
+            None => (memory.padding.load(Ordering::Relaxed), memory.size as usize),
         };
         if guard_size > 0
             && self.succeeds()
@@ -206,7 +206,7 @@ impl Cx<'_> {
                 .lock()
                 .contains(&(self.call.outermost().id(), memory.size as usize))
         {
-            memory.runtime_guard.store(self.process().settings.guard_size.0 as usize, Ordering::Relaxed);
+            memory.padding.store(self.process().settings.guard_size.0 as usize, Ordering::Relaxed);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Allocations that the program knows by address rather than by handle.
 
 use crate::model::lifetime::dead_fault;
-use crate::model::{Checked, Cx, Fault, Model, New, Obj, Object, Region, Span};
+use crate::model::{Checked, Cx, Fault, Model, New, Obj, Region, Span};
 use offtrace_api::Status;
 use offtrace_core::query::host;
 use offtrace_core::{Rule, Severity};
@@ -50,11 +50,6 @@ pub(in crate::model) struct Addresses {
     has_unwritten: bool,
 }
 
-fn extent(allocation: &Object) -> std::ops::Range<u64> {
-    let start = allocation.handle.0 as u64;
-    start..start.saturating_add(allocation.size().unwrap_or(0).max(1))
-}
-
 impl Addresses {
     /// Every allocation counts as written from now on.
     pub(super) fn forget_unwritten(&mut self) {
@@ -67,7 +62,7 @@ impl Addresses {
     }
 
     fn remove(&mut self, allocation: &Obj) {
-        let start = extent(allocation).start;
+        let start = allocation.addresses().start;
         if self.all.get(&start).is_some_and(|known| Arc::ptr_eq(known, allocation)) {
             self.all.remove(&start);
         }
@@ -75,13 +70,23 @@ impl Addresses {
 
     fn remove_overlapping(&mut self, range: std::ops::Range<u64>) -> Vec<Obj> {
         let before = self.all.range(..range.end).rev().map(|(_, allocation)| allocation);
-        let found: Vec<Obj> = before.take_while(|old| extent(old).end > range.start).cloned().collect();
+        let found: Vec<Obj> = before.take_while(|old| old.addresses().end > range.start).cloned().collect();
         found.iter().for_each(|old| self.remove(old));
         found
     }
 }
 
 impl Model {
+    /// See [`Cx::pointer`].
+    pub(in crate::model) fn pointer(&self, address: u64) -> Pointer {
+        match self.addresses.read().all.range(..=address).next_back() {
+            Some((_, found)) if !found.addresses().contains(&address) => Pointer::Unknown,
+            Some((start, found)) if found.is_dead() => Pointer::Freed(found.clone(), address - start),
+            Some((start, found)) => Pointer::Live(found.clone(), address - start),
+            None => Pointer::Unknown,
+        }
+    }
+
     /// The allocations, live or lately freed.
     pub(in crate::model) fn allocations(&self) -> Vec<Obj> {
         self.addresses.read().all.values().cloned().collect()
@@ -101,7 +106,7 @@ impl Cx<'_> {
     /// addresses.
     pub fn allocate(&self, new: New) -> Obj {
         let allocation = new.build(self.origin(), self.is_beneath());
-        let range = extent(&allocation);
+        let range = allocation.addresses();
         self.forget_addresses(range.start, range.end - range.start);
         let mut addresses = self.model.addresses.write();
         addresses.all.insert(range.start, allocation.clone());
@@ -121,12 +126,7 @@ impl Cx<'_> {
 
     /// What `address` points into. Reports nothing.
     pub fn pointer(&self, address: u64) -> Pointer {
-        match self.model.addresses.read().all.range(..=address).next_back() {
-            Some((_, found)) if !extent(found).contains(&address) => Pointer::Unknown,
-            Some((start, found)) if found.is_dead() => Pointer::Freed(found.clone(), address - start),
-            Some((start, found)) => Pointer::Live(found.clone(), address - start),
-            None => Pointer::Unknown,
-        }
+        self.model.pointer(address)
     }
 
     /// The live and lately freed allocations, lowest first.
@@ -223,6 +223,7 @@ impl Cx<'_> {
         if !object.is_allocation() {
             return;
         }
+        self.model.drop_blocks_of(object);
         let mut addresses = self.model.addresses.write();
         if object.lingers.load(std::sync::atomic::Ordering::Relaxed) {
             return addresses.remove(object);

@@ -1,13 +1,15 @@
 //! What the model keeps about a buffer, image or allocation.
 
-use super::{Guard, Obj, Object};
+use super::{Block, Guard, Obj, Object};
 use crate::model::class::Name;
 use crate::model::written::{MAX_RUNS, Written};
 use crate::model::{Point, Region};
 use offtrace_core::finding::Origin;
+use offtrace_core::framework::Shape;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 /// Bytes that the host has mapped.
@@ -57,9 +59,14 @@ pub struct Memory {
     /// Where a map has shown a buffer's bytes to lie, if they stay there; otherwise zero.
     pub mapped_at: AtomicU64,
     pub guard: Option<Box<Guard>>,
-    /// How many of the bytes are a guard that a runtime's rules have added, beneath whose call the memory was
-    /// made.
-    pub runtime_guard: AtomicUsize,
+    /// How many of the last bytes the program has not asked for: a guard that a runtime's rules have added, beneath
+    /// whose call the memory was made, or what a pool has rounded a block up by.
+    pub padding: AtomicUsize,
+    pub block: Option<Block>,
+    /// The tensor that the memory holds.
+    pub shape: OnceLock<Shape>,
+    /// Whether a pool has given out a block of the allocation while commands were being recorded.
+    pub serves_graphs: AtomicBool,
     /// Whether the memory is pinned host memory that has been mapped, which programs keep mapped for good.
     pub is_staging: AtomicBool,
     /// Whether a launch has had the buffer as a read-only one to compare.
@@ -83,7 +90,10 @@ impl Memory {
             view: HostView::Plain,
             mapped_at: AtomicU64::new(0),
             guard: None,
-            runtime_guard: AtomicUsize::new(0),
+            padding: AtomicUsize::new(0),
+            block: None,
+            shape: OnceLock::new(),
+            serves_graphs: AtomicBool::new(false),
             is_staging: AtomicBool::new(false),
             was_compared: AtomicBool::new(false),
             mappings: Mutex::default(),
@@ -122,6 +132,11 @@ impl Memory {
 }
 
 impl Object {
+    /// The bytes of the object that the program has asked for.
+    pub(in crate::model) fn asked_size(&self) -> u64 {
+        self.memory.as_ref().map_or(0, |memory| memory.size - memory.padding.load(Ordering::Relaxed) as u64)
+    }
+
     /// What the host's access to the object's memory rests on.
     pub fn host_view(&self) -> HostView {
         self.memory.as_ref().map_or(HostView::Plain, |memory| memory.view)

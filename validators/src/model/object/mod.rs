@@ -2,10 +2,12 @@
 //! commands.
 
 mod arguments;
+mod block;
 mod guard;
 mod memory;
 
 pub(super) use arguments::{ArgumentSetting, Arguments, Replaced};
+pub(super) use block::Block;
 pub use guard::{Guard, PostponedFree};
 pub(super) use memory::Memory;
 pub use memory::{HostView, Mapping};
@@ -64,7 +66,7 @@ pub(super) struct Life {
     pub released: Option<Origin>,
 }
 
-/// A handle or an allocation. It prints as its name, such as `buffer #3`.
+/// A handle or an allocation. It prints as its name, such as `buffer #3` or `tensor #3 (float32[8])`.
 pub struct Object {
     /// The object's handle, or an allocation's address.
     pub handle: Handle,
@@ -153,7 +155,11 @@ impl Object {
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.name.fmt(f)
+        match (self.shape(), self.size().filter(|_| self.is_block())) {
+            (Some(shape), _) => write!(f, "{} ({shape})", self.name),
+            (None, Some(size)) => write!(f, "{} ({size} bytes)", self.name),
+            (None, None) => self.name.fmt(f),
+        }
     }
 }
 
@@ -266,6 +272,11 @@ impl New {
     /// `guard` follows the object's memory, and is filled when the object is noted.
     pub fn guarded(self, guard: Option<Guard>) -> New {
         self.with_memory(|memory| memory.guard = guard.map(Box::new))
+    }
+
+    /// The allocation is a block of a pool.
+    pub(super) fn block(self, block: Block) -> New {
+        self.with_memory(|memory| memory.block = Some(block))
     }
 
     /// The object is a queue or stream.

@@ -1,8 +1,9 @@
 //! Frees that are commands, and that a user event holds back. Until the event is set the memory is alive,
 //! and other queues may use it.
 
-use super::races::Current;
+use super::current::Current;
 use crate::model::{Checked, Command, Cx, Obj, Point, Submitted};
+use offtrace_api::Handle;
 use offtrace_core::Rule;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -68,7 +69,7 @@ impl Cx<'_> {
             };
             let (origin, held) = (self.origin(), &self.model.held_frees);
             allocation.life.lock().released = Some(origin);
-            let command = Submitted { origin, what: command.what, name: None, queue: queue.name };
+            let command = Submitted { origin, ..self.submitted_as(queue, command.what, None) };
             held.frees.lock().push(HeldFree { allocation, point: point.clone(), command });
             held.has_any.store(true, Ordering::Relaxed);
         }
@@ -85,7 +86,8 @@ impl Cx<'_> {
         let due: Vec<_> = frees.extract_if(.., |free| !order.graph.is_gated(&free.point)).collect();
         held.has_any.store(!frees.is_empty(), Ordering::Relaxed);
         let race = |HeldFree { allocation, point, command }: &HeldFree| {
-            let current = Current { remedy: self.model.conventions.remedy, point, command };
+            let current =
+                Current { remedy: self.model.conventions.remedy, point, command, queue: Handle::NULL };
             Some(order.races.free(&order.graph, Some(&current), allocation)?.at(command.origin))
         };
         let faults = due.iter().filter_map(race).collect();

@@ -1,9 +1,10 @@
 //! Happens-before over queues, events and the host, and the rules that rest on it.
 //!
 //! `graph` knows which command precedes which. `queues` turns each kind of queue into the graph's edges.
-//! `races`, `transfers`, `flush`, `hang` and `strays` each keep what one rule needs to know about the pending
+//! `races`, `reuse`, `transfers`, `flush`, `hang` and `strays` each keep what one rule needs to know about the pending
 //! commands. `submit` and `wait` have the methods that an API's rules call.
 
+mod current;
 mod digest;
 mod flush;
 mod gates;
@@ -14,6 +15,7 @@ mod hidden;
 mod progress;
 mod queues;
 mod races;
+mod reuse;
 mod strays;
 mod submit;
 mod transfers;
@@ -55,7 +57,7 @@ impl Object {
     }
 
     pub(super) fn is_exposed(&self) -> bool {
-        self.exposed.load(Ordering::Relaxed)
+        self.block().map_or(self, |block| &block.allocation).exposed.load(Ordering::Relaxed)
     }
 }
 

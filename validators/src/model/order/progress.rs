@@ -2,8 +2,9 @@
 
 use super::{Order, Points};
 use crate::model::point::Stamp;
-use crate::model::{Cx, Model, Object, Point};
+use crate::model::{Cx, Model, Obj, Object, Point, Region, Submitted};
 use parking_lot::MutexGuard;
+use std::ops::Range;
 
 /// A look at one API's order, which stays locked meanwhile.
 pub(in crate::model) struct Progress<'a>(MutexGuard<'a, Order>);
@@ -23,6 +24,28 @@ impl Progress<'_> {
 impl Model {
     pub(in crate::model) fn progress(&self) -> Progress<'_> {
         Progress(self.order.lock())
+    }
+
+    /// `heir`, if there is one, has got bytes of the freed block `old`; all that were left, if `old` `is_gone`.
+    pub(in crate::model) fn pass_on_users(&self, old: &Obj, heir: Option<&Obj>, is_gone: bool) {
+        let order = &mut *self.order.lock();
+        order.races.pass_on(&order.graph, old, heir, is_gone);
+    }
+
+    /// A pending copy that writes `region` of `object`, or reads it if the host `is_writing`; and that copy's verb.
+    pub(in crate::model) fn copy_using(
+        &self,
+        object: &Object,
+        region: Region,
+        is_writing: bool,
+    ) -> Option<(Submitted, &'static str)> {
+        let order = self.order.lock();
+        order.races.copy_using(&order.graph, object.name, region, is_writing)
+    }
+
+    /// Stops looking for changes to `addresses` under the copies that use them.
+    pub(in crate::model) fn forget_transfers(&self, addresses: &Range<u64>) {
+        self.order.lock().transfers.cancel(addresses);
     }
 }
 

@@ -1,9 +1,11 @@
 //! The accesses of pending commands: `unordered-access`, `freed-while-in-use` and `use-before-alloc`.
 
+use super::current::Current;
 use super::graph::Graph;
+use super::reuse::{FormerUse, Reuses};
 use crate::model::class::Name;
 use crate::model::point::Stamp;
-use crate::model::{Access, Fault, Mode, Object, Point, Region, Span, Submitted};
+use crate::model::{Access, Fault, Mode, Obj, Object, Point, Region, Span, Submitted};
 use offtrace_core::{Rule, Severity};
 use rustc_hash::FxHashMap;
 
@@ -31,7 +33,10 @@ impl Record {
 
     fn clashes(&self, other: &Record) -> bool {
         let one_way = |a: &Record, b: &Record| a.writes() || (a.mode == Mode::Unknown && b.is_certain);
-        (one_way(self, other) || one_way(other, self)) && self.meets(other)
+        // An operator that works on several queues has divided its tensors among them.
+        (one_way(self, other) || one_way(other, self))
+            && self.meets(other)
+            && !self.command.shares_operator(&other.command)
     }
 
     /// Whether the two accesses are sure to share a byte. An access to unknown bytes of a span is sure to
@@ -115,19 +120,9 @@ pub(super) struct Races {
     /// The commands that make stream-ordered allocations.
     births: FxHashMap<Name, (Stamp, Submitted)>,
     deferred: Vec<Deferred>,
-}
-
-/// A command that is being submitted.
-pub(super) struct Current<'a> {
-    pub remedy: fn(&Submitted, &Submitted) -> String,
-    pub point: &'a Point,
-    pub command: &'a Submitted,
-}
-
-impl Current<'_> {
-    fn remedy(&self, other: &Submitted) -> String {
-        (self.remedy)(other, self.command)
-    }
+    reuses: Reuses,
+    /// An emptied list, so that a block's first access need not allocate one.
+    spare: Vec<Record>,
 }
 
 impl Races {
@@ -141,7 +136,12 @@ impl Races {
         let new = Record { point, command, region, mode: access.mode, is_certain: access.is_certain };
         let unborn =
             whole.and_then(|whole| self.check_born(graph, current, whole, access.verb(), access.severity()));
-        let records = self.records.entry(whole.map(|whole| whole.name)).or_default();
+        let reused = whole
+            .filter(|whole| whole.is_block())
+            .and_then(|block| self.reuses.check(graph, current, access, block));
+        let records = self.records.entry(whole.map(|whole| whole.name));
+        let records =
+            records.or_insert_with(|| Records { list: std::mem::take(&mut self.spare), frontier: None });
         let is_gated = graph.is_gated(&new.point);
         let mut race: Option<Fault> = None;
         records.add(graph, new, is_gated, |new, old| {
@@ -160,7 +160,58 @@ impl Races {
                 }
             }
         });
-        unborn.or(race)
+        unborn.or(race).or(reused)
+    }
+
+    /// `heir`, if there is one, has got bytes of the freed block `old`; all that were left, if `old` `is_gone`.
+    pub fn pass_on(&mut self, graph: &Graph, old: &Obj, heir: Option<&Obj>, is_gone: bool) {
+        if let Some(heir) = heir {
+            let (start, taken) = (old.addresses().start, heir.addresses());
+            // A kernel's pointer stands for all the bytes after it.
+            let reaches = |record: &&Record| {
+                start + record.region.start() < taken.end
+                    && (!record.is_certain || start + record.region.end() > taken.start)
+            };
+            let records = self.records.get(&Some(old.name)).map_or(&[][..], |records| &records.list);
+            let mut lane = None;
+            let last = records
+                .iter()
+                .rev()
+                .filter(reaches)
+                .filter(|it| lane.replace(it.point.stamp.lane) != Some(it.point.stamp.lane));
+            let uses = last.map(|Record { point, command, is_certain, .. }| FormerUse {
+                stamp: point.stamp,
+                command: command.clone(),
+                block: old.clone(),
+                is_certain: *is_certain,
+            });
+            self.reuses.inherit(graph, heir, old.name, uses);
+        }
+        if is_gone {
+            self.reuses.forget(old.name);
+            if let Some(mut records) = self.records.remove(&Some(old.name)) {
+                records.list.clear();
+                self.spare = records.list;
+            }
+        }
+    }
+
+    /// A pending copy that writes `region` of `object`, or reads it if the host `is_writing`; and that copy's verb.
+    pub fn copy_using(
+        &self,
+        graph: &Graph,
+        object: Name,
+        region: Region,
+        is_writing: bool,
+    ) -> Option<(Submitted, &'static str)> {
+        let clashes = |record: &&Record| {
+            record.is_certain
+                && (is_writing || record.writes())
+                && graph.is_live(record.point.stamp)
+                && record.region.overlaps(&region)
+        };
+        let record = self.records.get(&Some(object))?.list.iter().rfind(clashes)?;
+        Some((record.command.clone(), record.mode.verb(true)))
     }
 
     /// Takes back the `accesses` of a command that the driver refused.
@@ -207,9 +258,10 @@ impl Races {
             true => (Severity::Error, "uses it and is not known to have finished"),
             false => (Severity::Warning, "may still use it"),
         };
-        let help = match current {
-            Some(current) => current.remedy(&user.command),
-            None => format!("wait for {} first", user.command),
+        let help = match (user.command.pool(), current) {
+            (Some(pool), _) => pool.keep_remedy.into(),
+            (None, Some(current)) => current.remedy(&user.command, None),
+            (None, None) => format!("wait for {} first", user.command),
         };
         let message = format!("frees {allocation}{place} while {} {verb}", user.command);
         let fault = Fault::new(Rule::FreedWhileInUse, severity, message).help(help);
@@ -260,7 +312,7 @@ impl Races {
         let (own, other) = (current.command.queue, birth.queue);
         let message =
             format!("{verb} {allocation} on {own}, which is not ordered after its allocation on {other}");
-        let fault = Fault::new(Rule::UseBeforeAlloc, severity, message).help(current.remedy(birth));
+        let fault = Fault::new(Rule::UseBeforeAlloc, severity, message).help(current.remedy(birth, None));
         Some(fault.related("the allocation", birth.origin))
     }
 }
@@ -271,7 +323,14 @@ fn severity(a: &Record, b: &Record) -> Severity {
 
 /// A kernel's single byte stands for a pointer, whose extent is unknown.
 fn describe_bytes(span: &Span, is_certain: bool) -> String {
+    let is_all = |object: &Obj| {
+        let is_pointer = !is_certain && span.region.bytes() == 1;
+        span.region.start() == 0 && (is_pointer || span.region.bytes() >= object.asked_size())
+    };
     match &span.object {
+        Some(object) if (object.is_block() || object.shape().is_some()) && is_all(object) => {
+            object.to_string()
+        }
         Some(object) if !is_certain && span.region.bytes() == 1 => {
             format!("{object} at byte {}", span.region.start())
         }
@@ -281,22 +340,27 @@ fn describe_bytes(span: &Span, is_certain: bool) -> String {
 
 #[cold]
 fn describe(current: &Current, access: &Access, new: &Record, old: &Record) -> Fault {
-    let bytes = match (new.region == old.region, access.span.located().0) {
-        (true, _) => "them".into(),
-        (false, Some(whole)) => describe_bytes(&Span::of(whole, old.region), old.is_certain),
-        (false, None) => "some of them".into(),
-    };
-    let who = new.command.name.as_ref().map(|_| format!("{} ", new.command.title())).unwrap_or_default();
-    let message = format!(
-        "{who}{} {} on {} while {}, which {} {bytes}, may be running",
-        access.verb(),
+    let whole = access.span.located().0;
+    let (own, is_tensor) = (
         describe_bytes(&access.span, access.is_certain),
+        whole.is_some_and(|whole| whole.is_block() || whole.shape().is_some()),
+    );
+    let bytes = match whole.map(|whole| describe_bytes(&Span::of(whole, old.region), old.is_certain)) {
+        Some(other) if is_tensor && other == own => "it".into(),
+        _ if new.region == old.region => "them".into(),
+        other => other.unwrap_or_else(|| "some of them".into()),
+    };
+    let message = format!(
+        "{}{} {own} on {} while {}, which {} {bytes}, may be running",
+        new.command.subject(),
+        access.verb(),
         new.command.queue,
         old.command,
         old.mode.verb(old.is_certain)
     );
-    Fault::new(Rule::UnorderedAccess, severity(new, old), message)
-        .help(current.remedy(&old.command))
+    let fault = Fault::new(Rule::UnorderedAccess, severity(new, old), message)
+        .help(current.remedy(&old.command, whole))
         .related(old.command.title(), old.command.origin)
-        .at(new.command.origin)
+        .at(new.command.origin);
+    whole.into_iter().filter(|_| is_tensor).fold(fault, |fault, tensor| fault.related("made", tensor.origin))
 }

@@ -1,8 +1,8 @@
 //! Submitting a command, and the other calls that change what the graph of commands knows.
 
 use super::Points;
+use super::current::Current;
 use super::queues::Awaited;
-use super::races::Current;
 use crate::model::object::Memory;
 use crate::model::object::OrderPart;
 use crate::model::{Command, Cx, Fault, Free, Group, Obj, Object, Point, Submitted, Wait};
@@ -23,6 +23,7 @@ impl Cx<'_> {
             // the event.
             fault.into_iter().filter(|_| !self.is_held_back(&command)).for_each(|fault| self.report(fault));
         }
+        self.check_declared_blocks(&command);
         command.frees.iter().for_each(|allocation| self.close_guard(allocation));
         let mut faults = Vec::new();
         let begun = if self.checks(Group::Memory) { self.before_command(&command) } else { None };
@@ -54,6 +55,7 @@ impl Cx<'_> {
         }
         command.frees.iter().for_each(|allocation| self.destroy(allocation));
         self.count_command(&command);
+        command.queue.into_iter().for_each(|queue| self.attend_to(queue, &command));
         self.hold_frees(held, &command, &point);
         Some(point)
     }
@@ -73,12 +75,14 @@ impl Cx<'_> {
         if self.block(Awaited { points, has_unknown: false }, Wait::Point(&point)).is_success() {
             return Some(point);
         }
-        self.model.order.lock().races.retract(point.stamp, &command.accesses);
+        let narrowed = self.narrow(command);
+        self.model.order.lock().races.retract(point.stamp, narrowed.as_ref().unwrap_or(&command.accesses));
         None
     }
 
     /// A command on an unknown queue may carry order from any command to any other.
     fn skip(&self, command: &Command) -> Point {
+        self.narrow(command);
         if self.follows_order() && (command.has_wait_list || command.blocking) {
             self.assume_idle();
         }
@@ -87,12 +91,14 @@ impl Cx<'_> {
 
     #[inline]
     fn submitted(&self, queue: &Object, command: &Command) -> Submitted {
-        Submitted { origin: self.origin(), what: command.what, name: command.name.clone(), queue: queue.name }
+        self.submitted_as(queue, command.what, command.name.clone())
     }
 
     fn add(&self, queue: &Object, command: &Command, faults: &mut Vec<Fault>) -> Point {
         let submitted = self.submitted(queue, command);
         let is_checked = self.checks(Group::Order) && !self.is_beneath();
+        let narrowed = self.narrow(command);
+        let freed = Vec::from_iter(command.frees.iter().flat_map(|allocation| self.with_blocks(allocation)));
         let mut guard = self.model.order.lock();
         let order = &mut *guard;
         if command.waits_for_unknown {
@@ -116,12 +122,12 @@ impl Cx<'_> {
             order.transfers.place_function(self.call.id(), point.stamp);
         }
         if is_checked && !order.gates.is_blind() {
-            let current =
-                Current { remedy: self.model.conventions.remedy, point: &point, command: &submitted };
-            for access in &command.accesses {
+            let remedy = self.model.conventions.remedy;
+            let current = Current { remedy, point: &point, command: &submitted, queue: queue.handle };
+            for access in narrowed.as_ref().unwrap_or(&command.accesses) {
                 faults.extend(order.races.access(&order.graph, &current, access));
             }
-            for allocation in &command.frees {
+            for allocation in &freed {
                 faults.extend(order.races.free(&order.graph, Some(&current), allocation));
             }
             if !command.blocking && !queue.is_exposed() {
@@ -185,18 +191,30 @@ impl Cx<'_> {
 
     /// The call frees `allocation` at once. Reports a pending command that uses the allocation, unless the
     /// free waits.
-    pub(in crate::model) fn check_unused(&self, allocation: &Object, free: Free) {
+    pub(in crate::model) fn check_unused(&self, allocation: &Obj, free: Free) {
+        let parts = self.with_blocks(allocation);
         let mut guard = self.model.order.lock();
         let order = &mut *guard;
-        let fault = order.races.free(&order.graph, None, allocation);
         if free == Free::Waits {
             // The program may count on the free to wait for the commands that use the memory, and so for
             // their predecessors.
-            order.races.users(allocation.name).for_each(|user| order.graph.quieten(user));
+            parts
+                .iter()
+                .flat_map(|part| order.races.users(part.name))
+                .for_each(|user| order.graph.quieten(user));
             return;
         }
+        let fault = parts.iter().find_map(|part| order.races.free(&order.graph, None, part));
         drop(guard);
         fault.into_iter().for_each(|fault| self.report(fault));
+    }
+
+    /// `memory`, and the blocks that a pool has cut from it.
+    fn with_blocks(&self, memory: &Obj) -> Vec<Obj> {
+        let mut all =
+            if memory.is_allocation() { self.model.blocks_within(&memory.addresses()) } else { Vec::new() };
+        all.insert(0, memory.clone());
+        all
     }
 
     /// The driver maps or unmaps `addresses` with the latest command, and so may change the bytes there.

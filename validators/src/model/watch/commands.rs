@@ -4,7 +4,7 @@ use super::in_flight::{Before, is_watchable};
 use super::list::Run;
 use super::{Cause, WatchSupport};
 use crate::model::object::{HostView, Memory};
-use crate::model::{Access, Command, Cx, Fence, Group, Mode, Obj, Object, Point};
+use crate::model::{Access, Command, Cx, Fence, Group, Mode, Model, Obj, Object, Point};
 use offtrace_core::clock::monotonic_ns;
 use offtrace_core::message;
 use offtrace_core::watch::Extent;
@@ -56,6 +56,15 @@ fn talks_to_host(command: &Command) -> bool {
 
 fn is_pinned(access: &Access) -> bool {
     access.span.object.as_ref().is_some_and(|object| object.host_view() == HostView::Pinned)
+}
+
+impl Model {
+    /// Ends the watches of `object`, a whole one.
+    pub(in crate::model) fn end_watches_of(&self, object: &Object) {
+        if self.shared.watches.is_in_use() {
+            self.shared.watches.lock().end(|watch| watch.is_of(object));
+        }
+    }
 }
 
 impl Cx<'_> {

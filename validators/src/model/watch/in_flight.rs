@@ -2,7 +2,7 @@
 
 use super::{Cause, Changes, Claim, WatchSupport};
 use crate::model::object::HostView;
-use crate::model::{Access, Command, Cx, Mode, Obj, Point, Pointer, Region, Span, Submitted};
+use crate::model::{Access, Command, Cx, Mode, Obj, Point, Pointer, Region, Span};
 use offtrace_core::query::host::PAGE;
 use offtrace_core::thread_id;
 use offtrace_core::watch::{Extent, Forbidden};
@@ -92,8 +92,7 @@ impl Cx<'_> {
         is_fragile: bool,
     ) {
         let Some(queue) = command.queue else { return };
-        let (origin, name) = (self.origin(), command.name.clone());
-        let submitted = Submitted { origin, what: command.what, name, queue: queue.name };
+        let submitted = self.submitted_as(queue, command.what, command.name.clone());
         let in_flight = |verb, is_certain| Cause::InFlight {
             stamp: point.stamp,
             command: submitted.clone(),
@@ -150,7 +149,7 @@ impl Cx<'_> {
         } else if !self.drain(queue) {
             return self.model.count(Extent::HeldBack);
         }
-        let command = Submitted { origin, what: "map", name: None, queue: queue.name };
+        let command = self.submitted_as(queue, "map", None);
         let cause = Cause::InFlight { stamp: point.stamp, command, verb: "maps", is_certain: true };
         let bytes = address..address.saturating_add(region.bytes());
         let claim = self.claim(cause, Some(whole), bytes.clone(), bytes.clone(), Forbidden::Everything);

@@ -136,6 +136,11 @@ impl Claim {
                     .help("copy or map the memory, or allocate it as shared; the access works only on a CPU")
             }
         };
-        self.object.iter().fold(report, |report, object| report.related("made", object.origin))
+        let block = self.model.blocks_within(&(address..address + 1)).pop().filter(|block| !block.is_dead());
+        block
+            .iter()
+            .chain(&self.object)
+            .take(1)
+            .fold(report, |report, object| report.related("made", object.origin))
     }
 }

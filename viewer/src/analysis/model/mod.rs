@@ -55,6 +55,10 @@ pub struct Report {
     /// The calls that compiled or loaded programs, by call site.
     pub builds: Vec<CallsAt>,
     pub ranges: Vec<Range>,
+    /// Device time by a framework's innermost operator.
+    pub operators: Vec<Operator>,
+    /// Device time by the program's line, under a framework. Backward work stands at its forward line.
+    pub lines: Vec<Line>,
     pub devices: Vec<Device>,
     /// In the order of their ranks.
     pub processes: Vec<Process>,
@@ -85,6 +89,34 @@ pub struct Time {
     pub queue_delay: Option<Statistics>,
     /// The most that any one process had allocated.
     pub peak_memory_bytes: u64,
+    /// The most that any one process's pools had given out, of what they held; `None` if no pool is followed.
+    pub peak_in_use_bytes: Option<u64>,
+}
+
+/// Some kernels, copies and fills, and their time on the device.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Passes {
+    pub count: u64,
+    pub total_ns: u64,
+    /// The time outside backward passes.
+    pub forward_ns: u64,
+    pub backward_ns: u64,
+}
+
+/// The device work of the operators with one name.
+#[derive(Debug, Serialize)]
+pub struct Operator {
+    pub name: String,
+    #[serde(flatten)]
+    pub passes: Passes,
+}
+
+/// The device work of one line.
+#[derive(Debug, Serialize)]
+pub struct Line {
+    pub place: Option<Place>,
+    #[serde(flatten)]
+    pub passes: Passes,
 }
 
 /// The runs of the kernels with one name.
@@ -222,6 +254,7 @@ pub struct Process {
     pub call_ns: u64,
     pub blocked_ns: u64,
     pub peak_memory_bytes: u64,
+    pub peak_in_use_bytes: Option<u64>,
 }
 
 /// The rank that the others have to wait for.

@@ -9,6 +9,7 @@ function tiles({ time, run, kernels, copies, builds, processes }) {
   const onDevice = time.kernel_ns + time.copy_ns + time.fill_ns;
   const onHost = sum(processes, (process) => process.end_ns - process.start_ns);
   const count = (rows) => sum(rows, (row) => row.count);
+  const inUse = time.peak_in_use_bytes == null ? "allocated at once" : `reserved, ${bytes(time.peak_in_use_bytes)} in use`;
   const latency = time.launch_latency;
   return [
     tile("Wall time", duration(time.wall_ns), counted(run.calls, "call")),
@@ -20,7 +21,7 @@ function tiles({ time, run, kernels, copies, builds, processes }) {
     latency && tile("Launch latency", duration(latency.median_ns), `99% in ${duration(latency.p99_ns)}`),
     tile("Host blocked", duration(time.blocked_ns), `${percent(time.blocked_ns, onHost)} of the run`, time.blocked_ns / onHost, "wait"),
     tile("Program builds", duration(time.build_ns), counted(count(builds), "call"), time.build_ns / onHost, "build"),
-    time.peak_memory_bytes > 0 && tile("Peak memory", bytes(time.peak_memory_bytes), "allocated at once"),
+    time.peak_memory_bytes > 0 && tile("Peak memory", bytes(time.peak_memory_bytes), inUse),
   ];
 }
 

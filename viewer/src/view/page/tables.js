@@ -85,7 +85,13 @@ function tableSections(report, timeline) {
   const failed = numberColumn("Failed", "failed", (count) => (count > 0 ? number(count) : ""));
   const time = (title, field) => numberColumn(title, field, duration);
   const busy = (row) => [percent(row.busy_ns, row.busy_ns + row.idle_ns), meter(row.busy_ns / (row.busy_ns + row.idle_ns), "kernel")];
+  const passes = (id, title, subtitle, first) => {
+    const [total, count] = timeColumns(report[id], "kernel");
+    return sortableTable(id, title, subtitle, report[id], [first, total, count, time("Forward", "forward_ns"), time("Backward", "backward_ns")]);
+  };
   return [
+    passes("lines", "Lines", "time on the device; backward work stands at its forward line", place),
+    passes("operators", "Operators", "time on the device, by innermost operator", name("Operator")),
     timed("kernels", "Kernels", "time on the device; a name leads to its longest run", "kernel", [name("Kernel"), { ...textColumn("Launches", () => ""), show: kernelDetails, wraps: true }]),
     timed("copies", "Copies", "and fills; time on the device", "copy", [name("Kind")], [
       numberColumn("Bytes", "bytes", bytes),

@@ -3,10 +3,10 @@
 //! The signatures and constants are `cudarc`'s. Its loader is not used, because that takes the first
 //! `libcupti` on the library path, and we must use the copy that the program uses.
 
-use crate::library::{self, Library};
 use cudarc::cupti::sys::{self, CUpti_Activity, CUpti_ActivityAttribute, CUpti_ActivityKind, CUptiResult};
 use cudarc::driver::sys::CUcontext;
 use offtrace_api::{Handle, call_as};
+use offtrace_core::library::{self, Library};
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::{self, null_mut};

@@ -6,8 +6,8 @@
 
 use super::cupti::Code;
 use super::session::{self, Session};
-use crate::library::{self, Library};
 use offtrace_api::guard;
+use offtrace_core::library::{self, Library};
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 

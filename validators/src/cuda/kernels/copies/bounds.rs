@@ -28,6 +28,9 @@ fn add(cx: &Cx, launch: &mut CheckedLaunch, value: &[u8]) {
         || driver(cx).device_attribute(cuda::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) == Ok(0);
     let is_on_host =
         || memory::is_unknown_to_driver(cx, address) && lacks_access() && host::is_readable(address);
+    if matches!(cx.innermost(address), Pointer::Live(own, _) | Pointer::Freed(own, _) if own.is_block()) {
+        return launch.add_pointer(cx, address);
+    }
     match memory::locate(cx, address) {
         Pointer::Live(own, _) | Pointer::Freed(own, _) if has_bounds(cx, &own) => {
             launch.add_pointer(cx, address)

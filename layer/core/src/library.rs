@@ -1,4 +1,4 @@
-//! The libraries that the door uses. They are never closed, and a failure leaves `dlerror` clear.
+//! The program's libraries, and a driver's companions. They are never closed, and a failure leaves `dlerror` clear.
 
 use libloading::os::unix;
 use std::ffi::{CStr, OsStr, c_int, c_void};
@@ -9,7 +9,15 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Copy)]
 pub struct Library(*mut c_void);
 
+// SAFETY: a handle is never closed, and any thread may use it.
+unsafe impl Send for Library {}
+// SAFETY: as above.
+unsafe impl Sync for Library {}
+
 impl Library {
+    /// The executable, and every library that shares its symbols with all others.
+    pub const GLOBAL: Library = Library(libc::RTLD_DEFAULT);
+
     /// Loads the library at `path`, or of that name on the library path.
     pub fn open(path: &Path) -> Result<Library, libloading::Error> {
         Library::with_flags(path.as_os_str(), 0)
@@ -21,7 +29,7 @@ impl Library {
     }
 
     fn with_flags(name: &OsStr, flags: c_int) -> Result<Library, libloading::Error> {
-        // SAFETY: these are NVIDIA's libraries or the program's own, whose constructors are theirs to run.
+        // SAFETY: these are a vendor's libraries or the program's own, whose constructors are theirs to run.
         unsafe { unix::Library::open(Some(name), libc::RTLD_LAZY | flags) }
             .map(|library| Library(library.into_raw()))
     }

@@ -1,6 +1,8 @@
 //! NVTX ranges and marks. Each copy of NVTX in the process loads the library that
 //! `NVTX_INJECTION64_PATH` names, and lets it fill its tables of functions.
 
+mod memory;
+
 use offtrace_api::{Ptr, Readable, Trusted, guard};
 use offtrace_core::clock::monotonic_ns;
 use offtrace_core::settings::LayerName;
