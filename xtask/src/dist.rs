@@ -28,6 +28,7 @@ fn archive(offtrace: &Path, dist: &Path) -> Result<()> {
     let folder = dist.join(&name);
     copy(offtrace, &folder.join("bin/offtrace"))?;
     copy("layer/plugin/include/offtrace_layer.h".as_ref(), &folder.join("include/offtrace_layer.h"))?;
+    copy("layer/frameworks/include/offtrace_pool.h".as_ref(), &folder.join("include/offtrace_pool.h"))?;
     for file in ["README.md", "LICENSE"] {
         copy(file.as_ref(), &folder.join(file))?;
     }

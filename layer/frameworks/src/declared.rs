@@ -2,19 +2,18 @@
 
 use crate::listener::Listener;
 use offtrace_api::Handle;
-use offtrace_core::Site;
 use offtrace_core::framework::{DECLARED, Notice};
+use offtrace_core::site::Caller;
 
 pub extern "C" fn allocated(address: u64, size: u64, queue: Handle) {
-    let site = Site::of_caller();
-    Listener::hook("offtrace_pool_allocated", |listener| {
-        listener.process.notify(Notice::Allocated { pool: &DECLARED, address, size, queue, site });
+    Caller::with(|caller| {
+        Listener::notify(
+            "offtrace_pool_allocated",
+            Notice::Allocated { pool: &DECLARED, address, size, queue, caller },
+        );
     });
 }
 
 pub extern "C" fn freed(address: u64) {
-    let site = Site::of_caller();
-    Listener::hook("offtrace_pool_freed", |listener| {
-        listener.process.notify(Notice::Freed { address, site })
-    });
+    Caller::with(|caller| Listener::notify("offtrace_pool_freed", Notice::Freed { address, caller }));
 }

@@ -2,6 +2,7 @@
 //! worker stays untouched.
 
 use offtrace_api::guard;
+use offtrace_core::framework::Notice;
 use offtrace_core::settings::LayerName;
 use offtrace_core::{Process, keeping_errno};
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -37,6 +38,12 @@ impl Listener {
         unsafe { libc::pthread_atfork(None, None, Some(forked)) };
         CURRENT.store(listener, Ordering::Release);
         Some(listener)
+    }
+
+    /// Gives the layers `notice`, if a process listens. `name` is the hook's.
+    #[inline(always)]
+    pub fn notify(name: &str, notice: Notice) {
+        Listener::hook(name, |listener| listener.process.notify(notice));
     }
 
     /// Runs `work`, the body of the hook `name`, if a process listens.

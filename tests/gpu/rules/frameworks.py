@@ -85,11 +85,13 @@ def jax():  # <- jax: none
 
 def jax_with_its_buffers_seen():  # <- jax_with_its_buffers_seen: none
     os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "cuda_async"
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     jax()
 
 
 def jax_results_kept():
     os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform"
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
 
     x, kept = jax.numpy.ones(1 << 18), []

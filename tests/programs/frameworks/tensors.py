@@ -170,6 +170,14 @@ def race_after_a_long_rest():
         call("cuStreamSynchronize", side)
 
 
+def leak_after_a_long_rest():
+    x, kept = empty(), []
+    for step in range(60_000):
+        y = x.cos()  # <- leak_after_a_long_rest: memory-growth
+        if step % 250 == 0 and not FIXED:
+            kept.append(y)
+
+
 def legal_sharing():  # <- legal_sharing: none
     x, index, kept = empty(), torch.tensor([1]), []
     for each in main, side:

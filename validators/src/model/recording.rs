@@ -101,6 +101,7 @@ impl Recording {
         let rules = &cx.model.conventions.recordings;
         self.has_hidden_order |= command.runs_host_code;
         self.has_hidden_pointers |= command.has_hidden_pointers;
+        cx.model.pay_attention();
         let narrowed = cx.narrow(command);
         for access in narrowed.as_ref().unwrap_or(&command.accesses) {
             if let Some(memory) = &access.span.object {

@@ -5,7 +5,7 @@ mod tensor;
 
 pub use tensor::{Element, Shape, Tensor};
 
-use crate::Site;
+use crate::site::{Caller, Site};
 use offtrace_api::Handle;
 use operators::{Operand, Operator};
 use std::ops::Range;
@@ -56,17 +56,17 @@ pub enum Notice<'a> {
         /// The queue whose later commands may use the block at once; null for the default one.
         queue: Handle,
         /// Who asked for the block.
-        site: &'static Site,
+        caller: &'a Caller,
     },
     /// The block at `address` is about to go back to its pool.
     Freed {
         /// The block's first byte.
         address: u64,
         /// Who gave the block back.
-        site: &'static Site,
+        caller: &'a Caller,
     },
     /// Every block that starts in some addresses is about to go back to its pool.
-    Emptied(&'a Range<u64>, &'static Site),
+    Emptied(&'a Range<u64>, &'a Caller),
     /// The block at `address` has a new size, and keeps its contents.
     Resized {
         /// The block's first byte.
@@ -75,11 +75,11 @@ pub enum Notice<'a> {
         size: u64,
     },
     /// A pool has no room for a block of this size, and can get none.
-    Exhausted(&'static Pool, u64, &'static Site),
+    Exhausted(&'static Pool, u64, &'a Caller),
     /// An operator has returned this tensor.
     Returned(&'a Tensor),
     /// An operator is about to use this operand on the host, itself.
-    UsedOnHost(&'static Operator, &'a Operand),
+    UsedOnHost(&'static Operator, &'a Operand, &'a Caller),
     /// An operator has made the graph that records work for a backward pass deeper than any before.
     GraphDeepened {
         /// The operator's place.

@@ -1,5 +1,6 @@
 //! Call sites: stacks captured cheaply, stored once each, and turned into names only when shown.
 
+mod caller;
 pub(crate) mod fork_gate;
 mod frame;
 mod module;
@@ -11,6 +12,7 @@ mod script;
 mod symbols;
 mod unwind;
 
+pub use caller::Caller;
 pub use frame::Frame;
 pub use modules::loads;
 pub use others::OtherStacks;

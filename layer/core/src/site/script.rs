@@ -4,7 +4,7 @@
 //! A node of a backward pass borrows the frames of the forward operator that made it.
 
 use super::python::{Interpreter, RawFrame};
-use super::{MAX_PYTHON_FRAMES, Site, Start, modules};
+use super::{MAX_PYTHON_FRAMES, Site, modules};
 use std::cell::Cell;
 
 /// The script's frames that stand for a thread's own, for as long as its innermost frame stays where it is.
@@ -78,13 +78,6 @@ impl Site {
         let (interpreter, mut frames) = (Interpreter::running()?, [RawFrame::default(); _]);
         let frames = Some(own_frames(interpreter, &mut frames)).filter(|frames| !frames.is_empty())?;
         Site::find(&[], frames).or_else(|| Some(Site::store(&[], frames, Some(interpreter))))
-    }
-
-    /// The stack of whoever has called the function that this is inlined into.
-    #[inline(always)]
-    pub fn of_caller() -> &'static Site {
-        let local = std::hint::black_box([0u64]);
-        std::hint::black_box(Site::capture(Start::above(local.as_ptr().addr())))
     }
 
     /// Looks for an interpreter now. Otherwise that happens when the first stack is captured.

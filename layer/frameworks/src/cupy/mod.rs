@@ -7,7 +7,8 @@ use crate::listener::Listener;
 use offtrace_api::{Handle, guard};
 use offtrace_core::framework::{Notice, Pool, PoolKind};
 use offtrace_core::library::Library;
-use offtrace_core::{Site, message};
+use offtrace_core::message;
+use offtrace_core::site::Caller;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::Path;
 
@@ -78,14 +79,11 @@ unsafe fn run_hook() -> Option<()> {
 }
 
 extern "C" fn allocated(address: u64, size: u64, queue: Handle) {
-    Listener::hook("hook for CuPy", |listener| {
-        let site = Site::of_script().unwrap_or(Site::empty());
-        listener.process.notify(Notice::Allocated { pool: &ARRAYS, address, size, queue, site });
+    Caller::with_framework(|caller| {
+        Listener::notify("hook for CuPy", Notice::Allocated { pool: &ARRAYS, address, size, queue, caller });
     });
 }
 
 extern "C" fn freed(address: u64) {
-    Listener::hook("hook for CuPy", |listener| {
-        listener.process.notify(Notice::Freed { address, site: Site::of_script().unwrap_or(Site::empty()) });
-    });
+    Caller::with_framework(|caller| Listener::notify("hook for CuPy", Notice::Freed { address, caller }));
 }

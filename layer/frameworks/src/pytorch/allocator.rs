@@ -6,15 +6,17 @@ use super::objects::HOST;
 use crate::exports::{PYTORCH_OUT_OF_MEMORY, PYTORCH_USAGE, SONAME};
 use crate::listener::Listener;
 use offtrace_api::Handle;
-use offtrace_core::Site;
 use offtrace_core::framework::{Notice, operators};
 use offtrace_core::library::{self, Library};
+use offtrace_core::site::Caller;
 use std::ffi::CString;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// `c10::DeviceType::CUDA`.
 pub(super) const CUDA: u8 = 1;
+
+const HOOK: &str = "hook for PyTorch's allocator";
 
 /// `c10::Device`.
 #[derive(Clone, Copy)]
@@ -87,15 +89,6 @@ pub fn resolve(name: &str) -> Option<usize> {
     Some(ours.expose_provenance())
 }
 
-/// The place of the calling hook's caller: in the script if there is one, since PyTorch's own frames say little.
-#[inline(always)]
-pub(super) fn site() -> &'static Site {
-    match Site::of_script() {
-        Some(site) => site,
-        None => Site::of_caller(),
-    }
-}
-
 /// A negative `bytes` is a free. The allocator holds its lock meanwhile, so no other thread can have the block yet.
 unsafe extern "C-unwind" fn usage(
     address: u64,
@@ -104,28 +97,21 @@ unsafe extern "C-unwind" fn usage(
     reserved: usize,
     device: Device,
 ) {
-    if device.kind != HOST {
-        Listener::hook("hook for PyTorch's allocator", |listener| match u64::try_from(bytes) {
-            Err(_) if STREAMS.get().is_some() => {
-                listener.process.notify(Notice::Freed { address, site: site() })
-            }
-            Ok(size) if IS_ATTACHED.load(Ordering::Relaxed) => {
-                let streams = STREAMS.get().and_then(Option::as_ref).filter(|_| device.kind == CUDA);
-                // SAFETY: the allocator has just asked the same of this device.
-                let queue =
-                    streams.map_or(Handle::NULL, |it| unsafe { (it.handle)(&(it.current)(device.index)) });
-                operators::note_made(address..address.saturating_add(size));
-                listener.process.notify(Notice::Allocated {
-                    pool: &TENSORS,
-                    address,
-                    size,
-                    queue,
-                    site: site(),
-                });
-            }
-            _ => {}
-        });
-    }
+    let is_attached = IS_ATTACHED.load(Ordering::Relaxed);
+    Caller::with_framework(|caller| match u64::try_from(bytes) {
+        _ if device.kind == HOST => {}
+        Err(_) => Listener::notify(HOOK, Notice::Freed { address, caller }),
+        Ok(size) if is_attached => Listener::hook(HOOK, |listener| {
+            let streams =
+                STREAMS.get().and_then(Option::as_ref).filter(|_| device.kind == CUDA && listener.validates);
+            // SAFETY: the allocator has just asked the same of this device.
+            let queue =
+                streams.map_or(Handle::NULL, |it| unsafe { (it.handle)(&(it.current)(device.index)) });
+            operators::note_made(address..address.saturating_add(size));
+            listener.process.notify(Notice::Allocated { pool: &TENSORS, address, size, queue, caller });
+        }),
+        Ok(_) => {}
+    });
     if let Some(own) = USAGE.get() {
         // SAFETY: these are the caller's arguments.
         unsafe { own(address, bytes, allocated, reserved, device) };
@@ -134,8 +120,8 @@ unsafe extern "C-unwind" fn usage(
 
 unsafe extern "C-unwind" fn out_of_memory(bytes: i64, allocated: usize, reserved: usize, device: Device) {
     if device.kind != HOST && IS_ATTACHED.load(Ordering::Relaxed) {
-        Listener::hook("hook for PyTorch's allocator", |listener| {
-            listener.process.notify(Notice::Exhausted(&TENSORS, bytes.unsigned_abs(), site()));
+        Caller::with_framework(|caller| {
+            Listener::notify(HOOK, Notice::Exhausted(&TENSORS, bytes.unsigned_abs(), caller))
         });
     }
     if let Some(own) = OUT_OF_MEMORY.get() {

@@ -8,7 +8,7 @@ use crate::listener::Listener;
 use offtrace_core::clock::monotonic_ns;
 use offtrace_core::framework::Notice;
 use offtrace_core::framework::operators::{self, Operand, Scope, Stack};
-use offtrace_core::site::Borrowed;
+use offtrace_core::site::{Borrowed, Caller};
 use offtrace_core::{Event, Site};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -73,8 +73,9 @@ impl Hooks {
         if is_idle && sequence.is_none() {
             return Ok(());
         }
-        let borrowed = Borrowed::current();
-        let script = borrowed.or_else(Site::of_own_script);
+        // Other operators leave the script's frames to be read when a call needs them.
+        let borrowed = sequence.and_then(|_| Borrowed::current());
+        let script = sequence.and_then(|_| borrowed.or_else(Site::of_own_script));
         if let Some((sequence, site)) = sequence.zip(script) {
             // SAFETY: the function only reads a thread-local.
             self.graphs.note_forward(unsafe { (self.release.thread)() }, sequence, site);
@@ -106,7 +107,7 @@ impl Hooks {
         script: Option<&'static Site>,
         operands: &mut Vec<Operand>,
     ) -> Result<(), Mismatch> {
-        if !self.listener.validates {
+        if !self.listener.validates || schema.is_describing && script.is_none() {
             return Ok(());
         }
         let (layout, process, first) = (self.release.layout, self.listener.process, operands.len());
@@ -136,9 +137,11 @@ impl Hooks {
             });
         }
         if schema.computes && is_on_host {
-            operands[first..]
-                .iter()
-                .for_each(|operand| process.notify(Notice::UsedOnHost(&schema.operator, operand)));
+            for operand in &operands[first..] {
+                Caller::with_framework(|caller| {
+                    process.notify(Notice::UsedOnHost(&schema.operator, operand, caller))
+                });
+            }
         }
         verdict
     }

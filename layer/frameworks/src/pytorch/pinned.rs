@@ -1,13 +1,14 @@
 //! Where each pinned tensor was made. The driver sees only the first tensor of a pinned block, since the block is
 //! cached; and that allocator reports to nobody, so its object gets a table of functions with our `allocate` in it.
 
-use super::allocator::{CUDA, site};
+use super::allocator::CUDA;
 use super::objects::read;
 use crate::listener::Listener;
 use offtrace_api::Handle;
 use offtrace_core::framework::{Notice, Pool, PoolKind};
 use offtrace_core::library::Library;
 use offtrace_core::query::host;
+use offtrace_core::site::Caller;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -49,14 +50,9 @@ unsafe extern "C-unwind" fn allocate(result: *mut u64, allocator: usize, size: u
     let Some(own) = OWN.get() else { return result };
     // SAFETY: these are the caller's arguments, and the function fills the result unless it throws.
     let address = unsafe { own(result, allocator, size).read() };
-    Listener::hook("hook for PyTorch's pinned memory", |listener| {
-        listener.process.notify(Notice::Allocated {
-            pool: &PINNED,
-            address,
-            size,
-            queue: Handle::NULL,
-            site: site(),
-        });
+    Caller::with_framework(|caller| {
+        let notice = Notice::Allocated { pool: &PINNED, address, size, queue: Handle::NULL, caller };
+        Listener::notify("hook for PyTorch's pinned memory", notice);
     });
     result
 }

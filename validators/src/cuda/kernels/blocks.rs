@@ -36,7 +36,7 @@ pub fn add_arrays<'a>(
     value: impl Fn(usize) -> Option<&'a [u8]>,
     command: &mut Command,
 ) {
-    if !cx.has_blocks() {
+    if !cx.follows_blocks() {
         return;
     }
     let name = &*signature.name;

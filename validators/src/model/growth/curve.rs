@@ -58,6 +58,8 @@ pub struct Curve {
     rises: u64,
     next_kept: u64,
     made_since_peak: u64,
+    /// How many objects were made between the last two highs.
+    made_before_peak: u64,
     /// The greatest level of the earlier rounds, each of which ended in a drop.
     earlier_level: u64,
     /// How many objects the program has gone back to.
@@ -85,7 +87,8 @@ impl Curve {
             self.made_since_peak += 1;
             return false;
         }
-        (self.peak, self.made_since_peak) = (High { held: self.held, at: now() }, 0);
+        self.peak = High { held: self.held, at: now() };
+        self.made_before_peak = std::mem::take(&mut self.made_since_peak);
         if self.rises >= self.next_kept {
             self.highs.push(self.peak);
             self.next_kept = self.rises + self.rises / 16 + 1;
@@ -154,9 +157,10 @@ impl Curve {
             && held.level() / 2 >= self.earlier_level
             && is_steady
             && has_waits;
-        // A site that releases its objects in batches makes many of them between two highs.
-        let has_stopped =
-            work.saturating_sub(at.work) > span / 4 || self.made_since_peak > 16 + held.objects / 8;
+        // A site that releases its objects in batches makes many of them between two highs. So does one that
+        // keeps every hundredth, but then as many each time.
+        let has_stopped = work.saturating_sub(at.work) > span / 4
+            || self.made_since_peak > 16 + held.objects / 8 + 2 * self.made_before_peak;
         match () {
             () if !is_growth => Shape::Flat,
             () if has_stopped => Shape::Levelled,
@@ -187,6 +191,7 @@ mod tests {
     fn only_a_steady_rise_to_the_end_is_growth() {
         assert_eq!(shape(5000, |step| step), Shape::Growing);
         assert_eq!(shape(5000, |step| step / 8), Shape::Growing);
+        assert_eq!(shape(199_990, |step| step / 250), Shape::Growing);
         assert_eq!(shape(5000, |step| step.saturating_sub(2000)), Shape::Growing);
         assert_eq!(shape(5000, |step| step.min(4000)), Shape::Levelled);
         assert_eq!(shape(400, |step| step), Shape::Flat);

@@ -77,6 +77,11 @@ impl Addresses {
 }
 
 impl Model {
+    /// Whether the API has made any allocation.
+    pub(in crate::model) fn has_allocations(&self) -> bool {
+        self.pools.has_blocks() || !self.addresses.read().all.is_empty()
+    }
+
     /// See [`Cx::pointer`].
     pub(in crate::model) fn pointer(&self, address: u64) -> Pointer {
         match self.addresses.read().all.range(..=address).next_back() {

@@ -160,7 +160,9 @@ impl Races {
                 }
             }
         });
-        unborn.or(race).or(reused)
+        // A framework's user thinks of the tensor's writer, not of the allocator beneath.
+        if whole.is_some_and(|whole| whole.shape().is_some()) { race.or(unborn) } else { unborn.or(race) }
+            .or(reused)
     }
 
     /// `heir`, if there is one, has got bytes of the freed block `old`; all that were left, if `old` `is_gone`.

@@ -23,6 +23,7 @@ impl Cx<'_> {
             // the event.
             fault.into_iter().filter(|_| !self.is_held_back(&command)).for_each(|fault| self.report(fault));
         }
+        command.queue.into_iter().for_each(|queue| self.attend_to(queue, &command));
         self.check_declared_blocks(&command);
         command.frees.iter().for_each(|allocation| self.close_guard(allocation));
         let mut faults = Vec::new();
@@ -55,7 +56,6 @@ impl Cx<'_> {
         }
         command.frees.iter().for_each(|allocation| self.destroy(allocation));
         self.count_command(&command);
-        command.queue.into_iter().for_each(|queue| self.attend_to(queue, &command));
         self.hold_frees(held, &command, &point);
         Some(point)
     }

@@ -1,17 +1,21 @@
 //! When operators' tensors are worth their cost.
 //!
 //! Asking a framework for them slows each of its operators. A program that keeps to one queue can't race, so after a
-//! warm-up the rules do without them, until something happens that they could explain.
+//! warm-up the rules do without them, until something happens that they could explain. Meanwhile blocks matter only
+//! for growth, so a block enters the model only if it is still alive at the next of some rare sweeps.
 
+use super::blocks::Birth;
 use crate::model::{Command, Cx, Group, Model, Object};
-use offtrace_core::framework::{Notice, operators};
+use offtrace_core::framework::{Notice, PoolKind, operators};
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 /// How many commands in a row, with nothing that needs tensors, end the attention.
 const QUIET_COMMANDS: u64 = 20_000;
+/// How many commands lie between two sweeps.
+const SWEEP_COMMANDS: u64 = 4096;
 /// The most sites of copies that are remembered.
 const MAX_SITES: usize = 4096;
 
@@ -23,6 +27,8 @@ pub struct Attention {
     queue: AtomicUsize,
     /// The sites of the copies that have left the host's memory in flight.
     copy_sites: Mutex<FxHashSet<u32>>,
+    /// The live blocks that have not entered the model, by address.
+    births: Mutex<FxHashMap<u64, Birth>>,
 }
 
 impl Attention {
@@ -39,8 +45,41 @@ impl Model {
         let attention = &self.pools.attention;
         attention.quiet_commands.store(0, Relaxed);
         if attention.is_resting.load(Relaxed) && attention.is_resting.swap(false, Relaxed) {
+            self.sweep();
+            // Any block may have been written meanwhile.
+            self.pools.epoch.fetch_add(1, Relaxed);
             self.process.notify(Notice::NeedsTensors(true));
         }
+    }
+
+    /// Takes in a new block, now or at the next sweep.
+    #[inline]
+    pub(super) fn note_birth(&self, address: u64, birth: Birth) -> bool {
+        let attention = &self.pools.attention;
+        if !attention.is_paid() {
+            if birth.pool.kind == PoolKind::Declared || (self.conventions.is_recording)(&*self.state) {
+                self.pay_attention();
+            }
+            let mut births = attention.births.lock();
+            if !attention.is_paid() {
+                births.insert(address, birth);
+                return true;
+            }
+        }
+        self.add_block(address, birth)
+    }
+
+    /// The block at `address` is freed. Says whether it had not entered the model.
+    #[inline]
+    pub(super) fn forget_birth(&self, address: u64) -> bool {
+        self.pools.has_blocks() && self.pools.attention.births.lock().remove(&address).is_some()
+    }
+
+    /// The lock is held throughout, so that a free finds its block either waiting or in the model.
+    #[cold]
+    fn sweep(&self) {
+        let mut births = self.pools.attention.births.lock();
+        births.drain().for_each(|(address, birth)| _ = self.add_block(address, birth));
     }
 }
 
@@ -65,11 +104,11 @@ impl Cx<'_> {
         }
         let quiet = attention.quiet_commands.load(Relaxed) + 1;
         attention.quiet_commands.store(quiet, Relaxed);
-        if quiet == QUIET_COMMANDS
-            && !self.checks(Group::Kernels)
-            && !attention.is_resting.swap(true, Relaxed)
-        {
+        let may_rest = || !self.checks(Group::Kernels) && !self.model.pools.has_declared.load(Relaxed);
+        if quiet == QUIET_COMMANDS && may_rest() && !attention.is_resting.swap(true, Relaxed) {
             self.model.process.notify(Notice::NeedsTensors(false));
+        } else if quiet.is_multiple_of(SWEEP_COMMANDS) {
+            self.model.sweep();
         }
     }
 }

@@ -7,9 +7,19 @@ use crate::model::{Class, Leak, Model, New, Obj, Object, Pointer};
 use offtrace_api::{Handle, Status};
 use offtrace_core::finding::Origin;
 use offtrace_core::framework::{Pool, PoolKind, Tensor};
+use offtrace_core::site::Caller;
 use offtrace_core::{Rule, Site};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
+
+/// A block that a pool has given out, but for its address.
+#[derive(Clone, Copy)]
+pub struct Birth {
+    pub pool: &'static Pool,
+    pub size: u64,
+    pub queue: Handle,
+    pub site: &'static Site,
+}
 
 impl Model {
     /// Each pool numbers its own blocks.
@@ -23,17 +33,13 @@ impl Model {
         let class = Box::leak(Box::new(Class::new(pool.noun, "block", Status(-1), "the pool's free", leak)));
         classes.push((pool, class));
         self.pools.has_blocks.store(true, Relaxed);
+        self.pools.has_declared.fetch_or(pool.kind == PoolKind::Declared, Relaxed);
         class
     }
 
     /// Notes a new block, if it lies in an allocation that the program has made through this API.
-    pub(super) fn add_block(
-        &self,
-        pool: &'static Pool,
-        addresses: Range<u64>,
-        queue: Handle,
-        site: &'static Site,
-    ) -> bool {
+    pub(super) fn add_block(&self, address: u64, Birth { pool, size, queue, site }: Birth) -> bool {
+        let addresses = address..address.saturating_add(size);
         let Pointer::Live(allocation, _) = self.pointer(addresses.start) else { return false };
         if allocation.is_internal || addresses.is_empty() {
             return false;
@@ -76,9 +82,9 @@ impl Model {
         pieces.at(address).filter(|block| block.handle.0 as u64 == address).cloned()
     }
 
-    pub(super) fn free_block(&self, address: u64, site: &'static Site) -> bool {
+    pub(super) fn free_block(&self, address: u64, caller: &Caller) -> bool {
         let Some(block) = self.block_starting_at(address) else { return false };
-        let free = block.origin.between_calls(site);
+        let free = block.origin.between_calls(caller.site());
         let is_declared = block.block().is_some_and(|own| own.pool.kind == PoolKind::Declared);
         if !self.end_block(&block, Some(free)) && is_declared {
             let fault = dead_fault(&block, Rule::DoubleRelease).help("give a block back to its pool once");
@@ -87,8 +93,8 @@ impl Model {
         true
     }
 
-    pub(super) fn free_blocks(&self, addresses: &Range<u64>, site: &'static Site) -> bool {
-        let blocks = self.blocks_within(addresses);
+    pub(super) fn free_blocks(&self, addresses: &Range<u64>, caller: &Caller) -> bool {
+        let (blocks, site) = (self.blocks_within(addresses), caller.site());
         blocks.iter().for_each(|block| _ = self.end_block(block, Some(block.origin.between_calls(site))));
         !blocks.is_empty()
     }
@@ -99,7 +105,7 @@ impl Model {
         let Some(&Block { pool, queue, .. }) = old.block() else { return false };
         let displaced = self.pools.pieces.lock().assign(old.addresses(), None);
         self.succeed(displaced, None);
-        if self.add_block(pool, address..address.saturating_add(size), queue, old.origin.site) {
+        if self.add_block(address, Birth { pool, size, queue, site: old.origin.site }) {
             let new = self.block_starting_at(address);
             new.iter().filter_map(|new| new.block()).for_each(|new| new.is_used.store(true, Relaxed));
         }

@@ -2,11 +2,12 @@
 
 use crate::model::{Group, Model, Pointer, Region};
 use offtrace_core::framework::operators::{Operand, Operator};
-use offtrace_core::{Report, Rule, Severity, Site};
+use offtrace_core::site::Caller;
+use offtrace_core::{Report, Rule, Severity};
 
 impl Model {
     /// Checks `operand`, which `operator` is about to use. Says whether it lies in this API's memory.
-    pub(super) fn check_host_operand(&self, operator: &Operator, operand: &Operand) -> bool {
+    pub(super) fn check_host_operand(&self, operator: &Operator, operand: &Operand, caller: &Caller) -> bool {
         let Operand { tensor, is_written, .. } = operand;
         let Pointer::Live(allocation, offset) = self.pointer(tensor.extent.start) else { return false };
         if allocation.window().is_none() {
@@ -31,8 +32,7 @@ impl Model {
             operator.name, operator.pool.noun, tensor.shape
         );
         let made = self.block_at(tensor.extent.start).unwrap_or(allocation).origin;
-        let site = Site::of_script().unwrap_or_else(Site::of_caller);
-        let report = Report::at_site(Rule::HostAccessInFlight, Severity::Error, Some(self.api), site, message)
+        let report = Report::at_site(Rule::HostAccessInFlight, Severity::Error, Some(self.api), caller.site(), message)
             .help("synchronize with the copy's stream, or with an event recorded after the copy; or make the copy blocking")
             .related(copy.title(), copy.origin);
         self.process.report(report.related("made", made));

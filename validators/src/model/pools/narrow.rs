@@ -28,10 +28,10 @@ fn kind(block: &Obj) -> Option<PoolKind> {
 }
 
 impl Cx<'_> {
-    /// Whether any pool has told of a block in this API's memory.
+    /// Whether commands' accesses are followed by blocks now.
     #[inline]
-    pub fn has_blocks(&self) -> bool {
-        self.model.pools.has_blocks()
+    pub fn follows_blocks(&self) -> bool {
+        self.model.pools.follows_blocks()
     }
 
     /// What has happened to the live block at `address`, which is now given to `kernel` as its argument `index`; `None`
@@ -39,13 +39,18 @@ impl Cx<'_> {
     #[inline]
     pub fn give_block(&self, address: u64, kernel: Handle, index: usize) -> Option<Novelty> {
         let parameter = kernel.0 ^ index.rotate_right(16);
-        let object = self.model.block_at(address).filter(|block| !block.is_dead())?;
+        let object =
+            self.follows_blocks().then(|| self.model.block_at(address))?.filter(|block| !block.is_dead())?;
         let block = object.block().filter(|block| block.pool.kind != PoolKind::Labels)?;
         if block.epoch == self.model.pools.epoch.load(Relaxed) && !block.is_used.load(Relaxed) {
             block.first_parameter.store(parameter, Relaxed);
             return Some(Novelty::Fresh);
         }
-        Some(if block.first_parameter.load(Relaxed) == parameter { Novelty::BeingFilled } else { Novelty::Used })
+        Some(if block.first_parameter.load(Relaxed) == parameter {
+            Novelty::BeingFilled
+        } else {
+            Novelty::Used
+        })
     }
 
     /// What `address` points into, by blocks where a kernel must keep to them.
@@ -71,15 +76,16 @@ impl Cx<'_> {
 
     /// The bytes of `region`, counted from `address`, if one live block has them all. A block may lie in two mappings.
     pub fn span_in_block(&self, address: u64, region: Region) -> Option<Span> {
-        let block = self.model.block_at(address).filter(|block| !block.is_dead())?;
+        let block =
+            self.follows_blocks().then(|| self.model.block_at(address))?.filter(|block| !block.is_dead())?;
         let region = region.shifted(address - block.addresses().start);
         (Some(region.end()) <= block.size()).then(|| Span::of(&block, region))
     }
 
-    /// The accesses of `command` by blocks; `None` if the API has no blocks. The blocks count as used.
+    /// The accesses of `command` by blocks; `None` if no blocks are followed. The blocks count as used.
     #[inline]
     pub(in crate::model) fn narrow(&self, command: &Command) -> Option<SmallVec<[Access; 4]>> {
-        if !self.model.pools.has_blocks() {
+        if !self.follows_blocks() {
             return None;
         }
         let mut narrowed = SmallVec::new();
@@ -128,7 +134,7 @@ impl Cx<'_> {
     /// command that only writes a constant is left alone unless it starts in a live block.
     #[inline]
     pub(in crate::model) fn check_declared_blocks(&self, command: &Command) {
-        if !self.model.pools.has_blocks() || self.is_beneath() {
+        if !self.model.pools.has_declared.load(Relaxed) || self.is_beneath() {
             return;
         }
         let is_fill = command.name.is_none() && command.accesses.iter().all(|it| it.mode == Mode::Write);

@@ -5,7 +5,8 @@
 use super::Given;
 use offtrace_api::{Handle, Ptr, Readable, guard};
 use offtrace_core::framework::{DECLARED, Notice};
-use offtrace_core::{Site, keeping_errno, lifecycle};
+use offtrace_core::site::Caller;
+use offtrace_core::{keeping_errno, lifecycle};
 use std::ffi::c_int;
 use std::ops::Range;
 
@@ -140,6 +141,11 @@ fn inject(module: Module) -> Option<()> {
     Some(())
 }
 
+#[inline(always)]
+fn hook(work: impl FnOnce(&Caller)) {
+    Caller::with(|caller| guard("NVTX memory annotation", (), || work(caller)));
+}
+
 fn notify(notice: Notice) {
     lifecycle::process().into_iter().for_each(|process| keeping_errno(|| process.notify(notice)));
 }
@@ -154,34 +160,31 @@ extern "C" fn add_heap(_domain: usize, description: Given<HeapDescription>) -> H
 }
 
 unsafe extern "C" fn reset_heap(_domain: usize, heap: Heap) {
-    let site = Site::of_caller();
     // SAFETY: the handle is null or what `add_heap` has returned.
     let addresses = unsafe { heap.as_ref() };
-    guard("NVTX heap", (), || addresses.into_iter().for_each(|it| notify(Notice::Emptied(it, site))));
+    hook(|caller| addresses.into_iter().for_each(|it| notify(Notice::Emptied(it, caller))));
 }
 
 unsafe extern "C" fn remove_heap(_domain: usize, heap: Heap) {
-    let site = Site::of_caller();
     // SAFETY: as in `reset_heap`, and the program is done with the handle.
     let addresses = (!heap.is_null()).then(|| unsafe { Box::from_raw(heap) });
-    guard("NVTX heap", (), || addresses.iter().for_each(|it| notify(Notice::Emptied(it, site))));
+    hook(|caller| addresses.iter().for_each(|it| notify(Notice::Emptied(it, caller))));
 }
 
 extern "C" fn add_regions(_domain: usize, batch: Given<NewRegions>) {
-    let site = Site::of_caller();
-    guard("NVTX region", (), || {
+    hook(|caller| {
         let Some(batch) = batch.follow().read().filter(|it| it.kind == VIRTUAL_ADDRESSES) else { return };
         for (index, Bytes { address, size }) in batch.regions.each().enumerate() {
             if !batch.handles.0.is_null() {
                 batch.handles.after::<u64>(index * size_of::<u64>()).follow().write(address);
             }
-            notify(Notice::Allocated { pool: &DECLARED, address, size, queue: Handle::NULL, site });
+            notify(Notice::Allocated { pool: &DECLARED, address, size, queue: Handle::NULL, caller });
         }
     });
 }
 
 extern "C" fn resize(_domain: usize, batch: Given<Batch>) {
-    guard("NVTX region", (), || {
+    hook(|_| {
         let batch = batch.follow().read().filter(|it| it.kind == VIRTUAL_ADDRESSES);
         let regions = batch.into_iter().flat_map(|batch| batch.elements.each());
         regions.for_each(|Bytes { address, size }| notify(Notice::Resized { address, size }));
@@ -189,9 +192,8 @@ extern "C" fn resize(_domain: usize, batch: Given<Batch>) {
 }
 
 extern "C" fn remove_regions(_domain: usize, batch: Given<Batch>) {
-    let site = Site::of_caller();
-    guard("NVTX region", (), || {
+    hook(|caller| {
         let addresses = batch.follow().read().into_iter().flat_map(|batch| batch.elements.each());
-        addresses.for_each(|address| notify(Notice::Freed { address, site }));
+        addresses.for_each(|address| notify(Notice::Freed { address, caller }));
     });
 }
