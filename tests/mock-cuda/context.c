@@ -26,6 +26,7 @@ static void clear(CUcontext context) {
     release_memory_of(context);
     context->active = context->fault_seen = false;
     context->fault = CUDA_SUCCESS;
+    context->peers = 0;
 }
 
 static CUcontext primary(CUdevice device) {
@@ -161,7 +162,17 @@ ENTRY(CONTEXT, cuCtxGetStreamPriorityRange, (int *least, int *greatest), (least,
 }
 
 ENTRY(CONTEXT, cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), (peer, flags)) {
-    return is_live(peer, K_CONTEXT) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+    if (!is_live(peer, K_CONTEXT)) return CUDA_ERROR_INVALID_CONTEXT;
+    if (current_context()->peers >> peer->device & 1) return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+    current_context()->peers |= 1u << peer->device;
+    return CUDA_SUCCESS;
+}
+
+ENTRY(CONTEXT, cuCtxDisablePeerAccess, (CUcontext peer), (peer)) {
+    if (!is_live(peer, K_CONTEXT)) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!(current_context()->peers >> peer->device & 1)) return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+    current_context()->peers &= ~(1u << peer->device);
+    return CUDA_SUCCESS;
 }
 
 ENTRY(CONTEXT, cuCtxSynchronize, (void), ()) { return synchronize_context(current_context()); }

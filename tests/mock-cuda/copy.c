@@ -75,13 +75,16 @@ STREAMED(_ptsz, cuMemcpyPeerAsync,
 
 static CUresult copy_3d(const CUDA_MEMCPY3D *c, How how, CUstream stream) {
     if (!c) return CUDA_ERROR_INVALID_VALUE;
-    if (c->srcMemoryType == CU_MEMORYTYPE_ARRAY || c->dstMemoryType == CU_MEMORYTYPE_ARRAY) return CUDA_ERROR_NOT_SUPPORTED;
     if (c->srcMemoryType - 1 > 3 || c->dstMemoryType - 1 > 3) return fail(CUDA_ERROR_INVALID_VALUE, "Bad memory type");
     Work work = {COPY, .width = c->WidthInBytes, .height = c->Height, .depth = c->Depth,
                  .to_pitch = c->dstPitch, .to_slice = c->dstPitch * c->dstHeight,
                  .from_pitch = c->srcPitch, .from_slice = c->srcPitch * c->srcHeight};
     work.to = c->dstMemoryType == CU_MEMORYTYPE_HOST ? c->dstHost : (char *)c->dstDevice;
     work.from = c->srcMemoryType == CU_MEMORYTYPE_HOST ? c->srcHost : (char *)c->srcDevice;
+    if (c->dstMemoryType == CU_MEMORYTYPE_ARRAY && !texels_of(c->dstArray, &work.to, &work.to_pitch, &work.to_slice))
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (c->srcMemoryType == CU_MEMORYTYPE_ARRAY && !texels_of(c->srcArray, (char **)&work.from, &work.from_pitch, &work.from_slice))
+        return CUDA_ERROR_INVALID_HANDLE;
     work.to += c->dstZ * work.to_slice + c->dstY * work.to_pitch + c->dstXInBytes;
     work.from += c->srcZ * work.from_slice + c->srcY * work.from_pitch + c->srcXInBytes;
     if (c->dstMemoryType == CU_MEMORYTYPE_DEVICE) how |= TO_DEVICE;

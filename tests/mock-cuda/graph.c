@@ -70,6 +70,7 @@ static CUresult begin_capture(CUstream handle, CUgraph graph, CUstreamCaptureMod
     if (stream == current_context()->legacy) return fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "The legacy stream can't be captured");
     if (stream->capture) return CUDA_ERROR_ILLEGAL_STATE;
     stream->capture = graph ? graph : create(K_GRAPH, sizeof *stream->capture);
+    stream->after_count = 0;
     stream->capture->origin = stream;
     stream->capture->mode = mode;
     stream->capture->thread = &thread_mode;
@@ -110,6 +111,28 @@ STREAMED(_ptsz, cuStreamIsCapturing, (CUstream handle, CUstreamCaptureStatus *st
     return CUDA_SUCCESS;
 }
 
+STREAMED(_ptsz, cuStreamGetCaptureInfo_v2,
+         (CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph, const CUgraphNode **after, size_t *count),
+         (handle, status, id, graph, after, count)) {
+    CUstream stream = resolve(handle);
+    if (!stream) return CUDA_ERROR_INVALID_HANDLE;
+    if (id) *id = (size_t)stream->capture;
+    if (graph) *graph = stream->capture;
+    if (after) *after = stream->after;
+    if (count) *count = stream->after_count;
+    return cuStreamIsCapturing_body(handle, status);
+}
+
+STREAMED(_ptsz, cuStreamUpdateCaptureDependencies, (CUstream handle, CUgraphNode *after, size_t count, unsigned flags),
+         (handle, after, count, flags)) {
+    CUstream stream = resolve(handle);
+    if (!stream || !stream->capture) return CUDA_ERROR_ILLEGAL_STATE;
+    if (flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES) stream->after_count = 0;
+    if (count > 64 - stream->after_count) return CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < count; i++) stream->after[stream->after_count++] = after[i];
+    return CUDA_SUCCESS;
+}
+
 ENTRY(DRIVER, cuGraphCreate, (CUgraph *graph, unsigned flags), (graph, flags)) {
     *graph = create(K_GRAPH, sizeof **graph);
     return CUDA_SUCCESS;
@@ -137,7 +160,7 @@ ENTRY(DRIVER, cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count
 /* Adds the work that a launch of `graph` does to `exec`. */
 static void flatten(CUgraph exec, CUgraph graph) {
     for (Work *work = graph->first; work; work = work->next) {
-        if (!work->bodies) append(exec, work);
+        if (!work->bodies) append(exec, work)->node = work;
         if (work->chosen < work->body_count) flatten(exec, work->bodies[work->chosen]);
     }
 }
@@ -154,6 +177,17 @@ ENTRY(CONTEXT, cuGraphInstantiateWithFlags, (CUgraphExec *exec, CUgraph graph, u
     if (!exec || !is_live(graph, K_GRAPH)) return CUDA_ERROR_INVALID_VALUE;
     *exec = create(K_EXEC, sizeof *graph);
     return cuGraphExecUpdate_v2_body(*exec, graph, NULL);
+}
+
+ENTRY(CONTEXT, cuGraphExecKernelNodeSetParams_v2, (CUgraphExec exec, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *launch),
+      (exec, node, launch)) {
+    Work *work = is_live(exec, K_EXEC) ? ((CUgraph)exec)->first : NULL, new;
+    while (work && work->node != (Work *)node) work = work->next;
+    CUresult status = work && work->kind == LAUNCH ? kernel_work(&new, work->params, launch) : CUDA_ERROR_INVALID_VALUE;
+    if (status) return status;
+    new.next = work->next, new.node = work->node;
+    *work = new;
+    return CUDA_SUCCESS;
 }
 
 STREAMED(_ptsz, cuGraphLaunch, (CUgraphExec exec, CUstream stream), (exec, stream)) {

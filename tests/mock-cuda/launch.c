@@ -109,3 +109,11 @@ ENTRY(CONTEXT, cuOccupancyMaxPotentialBlockSize,
     *block = limit && limit < function->max_threads ? limit : function->max_threads;
     return CUDA_SUCCESS;
 }
+
+ENTRY(CONTEXT, cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, CUfunction function, int threads, size_t shared),
+      (blocks, function, threads, shared)) {
+    if (!is_live(function, K_FUNCTION)) return CUDA_ERROR_INVALID_HANDLE;
+    if (threads < 1) return CUDA_ERROR_INVALID_VALUE;
+    *blocks = threads > function->max_threads ? 0 : 2048 / threads;
+    return CUDA_SUCCESS;
+}

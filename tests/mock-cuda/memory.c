@@ -7,6 +7,7 @@ enum { ALIGNMENT = 512, GRANULARITY = 2 << 20 };
 struct CUmemPoolHandle_st {
     Object object;
     bool on_host;
+    cuuint64_t threshold;
 };
 
 static CUdeviceptr arena;
@@ -209,7 +210,23 @@ ENTRY(DRIVER, cuMemPoolCreate, (CUmemoryPool *pool, const CUmemPoolProps *proper
 ENTRY(DRIVER, cuMemPoolDestroy, (CUmemoryPool pool), (pool)) { return destroy(pool, K_POOL); }
 
 ENTRY(DRIVER, cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value), (pool, attribute, value)) {
-    return is_live(pool, K_POOL) && value ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (!is_live(pool, K_POOL) || !value) return CUDA_ERROR_INVALID_VALUE;
+    if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) pool->threshold = *(cuuint64_t *)value;
+    return CUDA_SUCCESS;
+}
+
+/* A pool holds no more than is in use, and keeps no high-water mark. */
+ENTRY(DRIVER, cuMemPoolGetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value), (pool, attribute, value)) {
+    if (!is_live(pool, K_POOL) || !value || attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) return CUDA_ERROR_INVALID_VALUE;
+    cuuint64_t used = 0;
+    for (Allocation *allocation = allocations; allocation; allocation = allocation->next)
+        if (allocation->pool == pool) used += allocation->size;
+    *(cuuint64_t *)value = attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? pool->threshold : used;
+    return CUDA_SUCCESS;
+}
+
+ENTRY(DRIVER, cuMemPoolTrimTo, (CUmemoryPool pool, size_t keep), (pool, keep)) {
+    return is_live(pool, K_POOL) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 ENTRY(DRIVER, cuMemPoolSetAccess, (CUmemoryPool pool, const CUmemAccessDesc *access, size_t count), (pool, access, count)) {
@@ -287,7 +304,16 @@ ENTRY(DRIVER, cuMemMap,
 
 ENTRY(DRIVER, cuMemSetAccess, (CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count),
       (address, size, access, count)) {
-    return check_reserved(address, size);
+    CUresult status = check_reserved(address, size);
+    if (!status && count) allocation_at(address)->access = access->flags;
+    return status;
+}
+
+/* A reservation has one access, for all its parts and all devices. */
+ENTRY(DRIVER, cuMemGetAccess, (unsigned long long *flags, const CUmemLocation *where, CUdeviceptr address), (flags, where, address)) {
+    CUresult status = check_reserved(address, 0);
+    if (!status) *flags = allocation_at(address)->access;
+    return status;
 }
 
 ENTRY(DRIVER, cuMemUnmap, (CUdeviceptr address, size_t size), (address, size)) { return check_reserved(address, size); }

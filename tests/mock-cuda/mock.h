@@ -67,7 +67,7 @@ int introduced_in(const char *function);
 
 /* ---- Objects. As in a real driver, a destroyed object's address is soon used again. ---- */
 
-typedef enum { K_CONTEXT = 1, K_STREAM, K_EVENT, K_MODULE, K_FUNCTION, K_GRAPH, K_EXEC, K_POOL, K_LINK, K_GREEN, KINDS } Kind;
+typedef enum { K_CONTEXT = 1, K_STREAM, K_EVENT, K_MODULE, K_FUNCTION, K_GRAPH, K_EXEC, K_POOL, K_LINK, K_GREEN, K_ARRAY, KINDS } Kind;
 
 typedef struct Object {
     /* As in a real driver, a live stream or event starts with an address, and a dead one doesn't. */
@@ -98,6 +98,8 @@ struct CUctx_st {
     /* A kernel's fault. The next wait returns the fault, and so does every later call. */
     CUresult fault;
     bool fault_seen;
+    /* A bit for each device whose memory it has been given access to. */
+    unsigned peers;
 };
 
 /* A cuStreamWaitValue32 that may not be satisfied yet: the only way for work to stay pending. */
@@ -112,6 +114,9 @@ struct CUstream_st {
     int priority;
     Gate gate;
     CUgraph capture;
+    /* The nodes that the capture's next command waits for. */
+    CUgraphNode after[64];
+    size_t after_count;
 };
 
 typedef struct {
@@ -140,6 +145,8 @@ struct CUfunc_st {
 typedef struct Work {
     enum { COPY, SET, LAUNCH, HOST_CALL, EMPTY } kind;
     struct Work *next;
+    /* In an executable graph, the node that it is a copy of. */
+    const struct Work *node;
     char *to;
     const char *from;
     size_t width, height, depth, to_pitch, to_slice, from_pitch, from_slice;
@@ -198,6 +205,7 @@ typedef struct Allocation {
     struct Allocation *next;
     CUmemoryPool pool;
     bool syncs_memops;
+    CUmemAccess_flags access;
 } Allocation;
 
 CUresult allocate(CUdeviceptr *address, size_t size, MemoryKind kind);
@@ -205,6 +213,8 @@ Allocation *allocation_at(CUdeviceptr address);
 void release(Allocation *allocation);
 void release_memory_of(CUcontext context);
 bool is_device_address(CUdeviceptr address);
+/* Where an array's texels lie, and the bytes of its rows and slices. False for a dead array. */
+bool texels_of(CUarray array, char **texels, size_t *pitch, size_t *slice);
 
 #pragma GCC visibility pop
 

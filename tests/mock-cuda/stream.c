@@ -86,9 +86,10 @@ CUresult submit(CUstream handle, const Work *work) {
     if (stream->capture && stream->capture->invalidated) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     CUresult status = check_implicit_wait(stream);
     if (status || !work) return status;
-    if (stream->capture)
-        append(stream->capture, work);
-    else if (work->kind == HOST_CALL && setting("MOCK_CUDA_HOST_THREADS", 0))
+    if (stream->capture) {
+        stream->after[0] = (CUgraphNode)append(stream->capture, work);
+        stream->after_count = 1;
+    } else if (work->kind == HOST_CALL && setting("MOCK_CUDA_HOST_THREADS", 0))
         start_host_thread(work);
     else
         perform(work, stream->object.context);

@@ -68,7 +68,13 @@ pub fn program(source: &str) -> Run {
 /// The executable of the SYCL program at `source`.
 #[track_caller]
 pub fn compiled(source: &str) -> PathBuf {
-    Program::with(tool("dpcpp/bin/icpx"), source).args(["-fsycl", "-O1", "-lOpenCL"]).build()
+    self::source(source).build()
+}
+
+/// The SYCL program at `source`, to be given more options.
+#[track_caller]
+pub fn source(source: &str) -> Program {
+    Program::with(tool("dpcpp/bin/icpx"), source).args(["-fsycl", "-O1", "-lOpenCL"])
 }
 
 fn option(name: &str, path: &Path) -> OsString {

@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's chores. Each chore first installs the tools that it needs.
 
 mod dist;
+mod nvidia;
 mod shell;
 mod tools;
 
@@ -12,6 +13,7 @@ const USAGE: &str = "\
 cargo xtask sample            run a faulty OpenCL program under offtrace, on PoCL
 cargo xtask test [ARGS]       run the tests; ARGS go to `cargo test`
 cargo xtask gpu               run the suites that need an NVIDIA GPU
+cargo xtask gpu-programs      only build their SYCL programs, in target/nvidia-sycl
 cargo xtask bench [GROUP...]  print the benchmarks' table
 cargo xtask lint              rustfmt, clippy, ruff and mypy
 cargo xtask generate          write layer/api/src/generated from the headers
@@ -25,6 +27,7 @@ fn main() -> Result<()> {
         Some(("sample", [])) => sample(),
         Some(("test", rest)) => with_everything(cargo(&["test", "--workspace", "--no-fail-fast"]).args(rest)),
         Some(("gpu", [])) => gpu(),
+        Some(("gpu-programs", [])) => nvidia::sycl_programs().map(drop),
         Some(("bench", rest)) => {
             tools::applications()?;
             with_everything(cargo(&["run", "--release", "-qp", "offtrace-bench", "--"]).args(rest))
@@ -51,7 +54,7 @@ fn with_everything(command: &mut Command) -> Result<()> {
 fn gpu() -> Result<()> {
     let offtrace = release()?;
     run(&mut cargo(&["build", "--release", "-p", "offtrace-runtime", "--example", "interop"]))?;
-    run(Command::new("tests/gpu/run").arg(offtrace))
+    run(Command::new("tests/gpu/run").arg(offtrace).arg(nvidia::sycl_programs()?))
 }
 
 fn sample() -> Result<()> {

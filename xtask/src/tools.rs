@@ -26,6 +26,8 @@ const ALLOCATORS: &[&str] = &["libjemalloc2", "libtcmalloc-minimal4", "libmimall
 const COMPILER: &[&str] = &["clang-15", "llvm-spirv-15"];
 
 const DPCPP: &[&str] = &["dpcpp_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"];
+const CUDA_COMPILER: &[&str] =
+    &["cuda-version=12.6", "cuda-nvcc-tools", "cuda-nvvm-tools", "cuda-nvvm-impl", "cuda-cudart-dev"];
 const DPCTL: &[&str] = &["dpctl==0.22.1", "intel-sycl-rt==2026.2.1", "intel-opencl-rt==2026.2.1", "pytest"];
 /// Two builds for CPUs, whose objects are laid out differently.
 const PYTORCH: [(&str, &str); 2] =
@@ -61,7 +63,22 @@ pub fn install_all() -> Result<()> {
     for (name, release) in PYTORCH {
         conda_environment(name, &[release, "python=3.11", "numpy"])?;
     }
-    conda_environment("dpcpp", DPCPP).map(drop)
+    dpcpp().map(drop)
+}
+
+/// The folder with Intel's SYCL compiler.
+pub fn dpcpp() -> Result<PathBuf> {
+    conda_environment("dpcpp", DPCPP)
+}
+
+/// The folder with the parts of a CUDA toolkit that the SYCL compiler needs, laid out as that compiler expects.
+pub fn cuda_compiler() -> Result<PathBuf> {
+    let folder = conda_environment("cuda-compiler", CUDA_COMPILER)?;
+    if !folder.join("include").exists() {
+        std::os::unix::fs::symlink("targets/x86_64-linux/include", folder.join("include"))?;
+    }
+    std::fs::create_dir_all(folder.join("lib64"))?;
+    Ok(folder)
 }
 
 /// The folder `name`, with these packages of conda-forge.

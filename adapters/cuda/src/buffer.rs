@@ -1,7 +1,7 @@
-//! Buffers: device memory, mapped by copying to and from the host.
+//! Buffers: device memory, mapped by copying to and from the host. In a context of several devices they are
+//! managed memory, which the driver moves to the device that uses it.
 
-use crate::driver;
-use crate::scope::Scope;
+use crate::scope::{Scope, Scopes};
 use crate::usm;
 use offtrace_api::{Handle, Ptr, cuda};
 use offtrace_hal::{self as hal, Error, Object, Ownership, Result, UsmKind, defer, ur};
@@ -25,6 +25,8 @@ pub struct Mapping {
 }
 
 struct Storage {
+    scopes: Arc<Scopes>,
+    /// The scope that allocates and frees the memory.
     scope: Arc<Scope>,
     address: u64,
     size: usize,
@@ -40,32 +42,34 @@ impl Buffer {
     /// # Safety
     /// As for `hal::Context::create_buffer`.
     pub unsafe fn new(
-        scope: &Arc<Scope>,
+        scopes: &Arc<Scopes>,
         flags: ur::ur_mem_flags_t,
         size: usize,
         host: *mut u8,
     ) -> Result<Buffer> {
         let given = (flags & ur::UR_MEM_FLAG_USE_HOST_POINTER != 0).then(|| host.expose_provenance());
-        let address = usm::allocate(scope, UsmKind::Device, size)? as u64;
-        let buffer = Buffer::whole(scope, address, size, Ownership::Owned, given);
+        let (scope, kind) =
+            (scopes.any()?, if scopes.has_several() { UsmKind::Shared } else { UsmKind::Device });
+        let address = usm::allocate(scope, kind, size)? as u64;
+        let buffer = Buffer::whole((scopes, scope), address, size, Ownership::Owned, given);
         if !host.is_null() {
             // SAFETY: the caller's promise.
             scope.enter(|| unsafe {
-                driver::call(cuda::cuMemcpyHtoD_v2 {
+                scope.driver().call(cuda::cuMemcpyHtoD_v2 {
                     dstDevice: address,
                     srcHost: Ptr::new(host.cast()),
                     ByteCount: size,
                 })?;
                 // A copy from pageable memory returns before the device has the data.
-                driver::call(cuda::cuStreamSynchronize { hStream: Handle::NULL })
+                scope.driver().call(cuda::cuStreamSynchronize { hStream: Handle::NULL })
             })?;
         }
         Ok(buffer)
     }
 
     /// A buffer from `address` to the end of its allocation.
-    pub fn imported(scope: &Arc<Scope>, address: u64, ownership: Ownership) -> Result<Buffer> {
-        let mut base = 0;
+    pub fn imported(scopes: &Arc<Scopes>, address: u64, ownership: Ownership) -> Result<Buffer> {
+        let (scope, mut base) = (scopes.any()?, 0);
         // SAFETY: both outputs outlive the call.
         let size = unsafe {
             scope.get(|out| cuda::cuMemGetAddressRange_v2 {
@@ -74,18 +78,19 @@ impl Buffer {
                 dptr: address,
             })
         }?;
-        Ok(Buffer::whole(scope, address, size - (address - base) as usize, ownership, None))
+        Ok(Buffer::whole((scopes, scope), address, size - (address - base) as usize, ownership, None))
     }
 
     fn whole(
-        scope: &Arc<Scope>,
+        (scopes, scope): (&Arc<Scopes>, &Arc<Scope>),
         address: u64,
         size: usize,
         ownership: Ownership,
         given: Option<usize>,
     ) -> Buffer {
         let (pinned, mappings) = Default::default();
-        let storage = Storage { scope: scope.clone(), address, size, ownership, given, pinned, mappings };
+        let (scopes, scope) = (scopes.clone(), scope.clone());
+        let storage = Storage { scopes, scope, address, size, ownership, given, pinned, mappings };
         Buffer { storage: Arc::new(storage), offset: 0, size }
     }
 
@@ -152,6 +157,7 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
+        self.scopes.finish_others(&self.scope);
         let device = (self.ownership == Ownership::Owned).then_some((UsmKind::Device, self.address as usize));
         for (kind, address) in
             device.into_iter().chain(self.pinned.take().map(|address| (UsmKind::Host, address)))

@@ -1,9 +1,9 @@
 //! A GPU: what it is and what it can do.
 
-use crate::driver;
+use crate::driver::{self, Driver};
 use offtrace_api::cuda::*;
 use offtrace_api::ur::*;
-use offtrace_hal::{Atomics, DeviceProperties, Object, Result, UsmAccess, Version};
+use offtrace_hal::{self as hal, Atomics, DeviceProperties, Object, Result, UsmAccess, Version, downcast};
 
 const NVIDIA: u32 = 0x10de;
 const BINARY_TARGET: &str = "nvptx64";
@@ -14,6 +14,7 @@ const CONCURRENT_ATOMIC: u32 = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_CONCU
 
 #[derive(Clone)]
 pub struct Device {
+    pub driver: &'static Driver,
     pub handle: CUdevice,
     pub properties: DeviceProperties,
     /// The most registers that a block's threads may have together.
@@ -22,15 +23,15 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn at(ordinal: i32) -> Result<Device> {
+    pub fn at(driver: &'static Driver, ordinal: i32) -> Result<Device> {
         // SAFETY: the calls take only numbers and their outputs.
         let (handle, name, memory) = unsafe {
-            let dev = driver::get(|out| cuDeviceGet { device: out, ordinal })?;
+            let dev = driver.get(|out| cuDeviceGet { device: out, ordinal })?;
             let name =
-                driver::get::<[u8; 256], _>(|out| cuDeviceGetName { name: out.cast(), len: 256, dev })?;
-            (dev, driver::text(&name), driver::get(|out| cuDeviceTotalMem_v2 { bytes: out, dev })? as u64)
+                driver.get::<[u8; 256], _>(|out| cuDeviceGetName { name: out.cast(), len: 256, dev })?;
+            (dev, driver::text(&name), driver.get(|out| cuDeviceTotalMem_v2 { bytes: out, dev })? as u64)
         };
-        let get = |attribute| self::attribute(handle, attribute);
+        let get = |attribute| self::attribute(driver, handle, attribute);
         let three =
             |x: CUdevice_attribute| Ok([get(x)? as usize, get(x + 1)? as usize, get(x + 2)? as usize]);
         let version = Version(
@@ -45,7 +46,7 @@ impl Device {
             vendor_id: NVIDIA,
             device_type: UR_DEVICE_TYPE_GPU,
             version,
-            driver_version: format!("CUDA {}.{}", driver::version() / 1000, driver::version() % 1000 / 10),
+            driver_version: format!("CUDA {}.{}", driver.version() / 1000, driver.version() % 1000 / 10),
             extensions: format!("cl_khr_fp64 cl_khr_int64_base_atomics cl_khr_int64_extended_atomics{half}"),
             available: get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? != CU_COMPUTEMODE_PROHIBITED,
             compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
@@ -59,11 +60,39 @@ impl Device {
             sub_group_sizes: vec![get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?],
             atomics: atomics(version),
             fences: fences(version),
-            usm: usm(handle)?,
+            usm: usm(driver, handle)?,
             binary_targets: vec![BINARY_TARGET],
         };
         let registers = get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)? as usize;
-        Ok(Device { handle, properties, registers, max_grid: three(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)? })
+        Ok(Device {
+            driver,
+            handle,
+            properties,
+            registers,
+            max_grid: three(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+        })
+    }
+
+    pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32> {
+        self::attribute(self.driver, self.handle, attribute)
+    }
+
+    /// Whether this device's kernels can be given the memory of `peer`.
+    pub fn reaches(&self, peer: &Device) -> Result<bool> {
+        if self.handle == peer.handle {
+            return Ok(true);
+        }
+        let question =
+            |out| cuDeviceCanAccessPeer { canAccessPeer: out, dev: self.handle, peerDev: peer.handle };
+        // SAFETY: the call takes only numbers and its output.
+        unsafe { self.driver.get(question) }.map(|can| can != 0)
+    }
+
+    /// The device as the place of memory.
+    pub fn location(&self) -> CUmemLocation {
+        let mut location = CUmemLocation { type_: CU_MEM_LOCATION_TYPE_DEVICE, ..CUmemLocation::zeroed() };
+        location.__bindgen_anon_1.id = self.handle;
+        location
     }
 
     /// The threads of a warp.
@@ -72,15 +101,23 @@ impl Device {
     }
 }
 
-impl Object for Device {
+/// A device as the runtime has it. `device_info` has its answers.
+pub struct Gpu(pub Device);
+
+impl Object for Gpu {
     fn native(&self) -> Result<usize> {
-        Ok(self.handle as usize)
+        Ok(self.0.handle as usize)
     }
 }
 
-pub fn attribute(dev: CUdevice, attrib: CUdevice_attribute) -> Result<u32> {
+/// The adapter's own device behind one that the runtime passes.
+pub fn of(device: &dyn hal::Device) -> Result<&Device> {
+    downcast::<Gpu>(device).map(|gpu| &gpu.0)
+}
+
+fn attribute(driver: &Driver, dev: CUdevice, attrib: CUdevice_attribute) -> Result<u32> {
     // SAFETY: the call takes only numbers and its output.
-    unsafe { driver::get(|out| cuDeviceGetAttribute { pi: out, attrib, dev }) }.map(|value| value as u32)
+    unsafe { driver.get(|out| cuDeviceGetAttribute { pi: out, attrib, dev }) }.map(|value| value as u32)
 }
 
 pub fn only_if(condition: bool, flags: u32) -> u32 {
@@ -109,8 +146,8 @@ fn fences(capability: Version) -> Atomics {
     }
 }
 
-fn usm(device: CUdevice) -> Result<UsmAccess> {
-    let has = |attribute| Ok(self::attribute(device, attribute)? != 0);
+fn usm(driver: &Driver, device: CUdevice) -> Result<UsmAccess> {
+    let has = |attribute| Ok(self::attribute(driver, device, attribute)? != 0);
     let host_atomics = has(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)?;
     let in_host_memory = ACCESS | CONCURRENT | only_if(host_atomics, ATOMIC | CONCURRENT_ATOMIC);
     let concurrent =

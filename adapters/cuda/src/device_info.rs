@@ -1,28 +1,29 @@
 //! A GPU's answers to the runtime's queries.
 
 use crate::clock::host_time;
-use crate::device::{Device, attribute, only_if};
-use crate::driver;
+use crate::device::{self, Device, Gpu, only_if};
 use crate::scope::Scope;
+use crate::{driver, peer, texture};
 use offtrace_api::cuda::*;
 use offtrace_api::ur::*;
-use offtrace_hal::{self as hal, DeviceProperties, Error, Info, Result, Version};
+use offtrace_hal::{self as hal, DeviceProperties, Info, Result, Version};
 
-impl hal::Device for Device {
+impl hal::Device for Gpu {
     fn properties(&self) -> &DeviceProperties {
-        &self.properties
+        &self.0.properties
     }
 
     fn info(&self, query: ur_device_info_t) -> Result<Info> {
-        let dev = self.handle;
-        let get = |name| attribute(dev, name);
+        let device @ &Device { driver, handle: dev, .. } = &self.0;
+        let get = |name| device.attribute(name);
+        let since = |major| Info::flag(device.properties.version >= Version(major, 0));
         Ok(match query {
-            UR_DEVICE_INFO_MAX_REGISTERS_PER_WORK_GROUP => Info::of(self.registers as u32),
-            UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => Info::of(self.max_grid),
+            UR_DEVICE_INFO_MAX_REGISTERS_PER_WORK_GROUP => Info::of(device.registers as u32),
+            UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => Info::of(device.max_grid),
             UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => Info::of(get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1000),
             UR_DEVICE_INFO_MEMORY_CLOCK_RATE => Info::of(get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)? / 1000),
             UR_DEVICE_INFO_MEMORY_BUS_WIDTH => Info::of(get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?),
-            UR_DEVICE_INFO_GLOBAL_MEM_FREE => Info::of(free_memory(self)?),
+            UR_DEVICE_INFO_GLOBAL_MEM_FREE => Info::of(free_memory(device)?),
             UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => Info::of(UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE),
             UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => Info::of(128u32),
             UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => {
@@ -38,24 +39,36 @@ impl hal::Device for Device {
             UR_DEVICE_INFO_HOST_UNIFIED_MEMORY | UR_DEVICE_INFO_IS_INTEGRATED_GPU => {
                 Info::flag(get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0)
             }
-            UR_DEVICE_INFO_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
-                Info::flag(self.properties.version >= Version(7, 0))
-            }
+            UR_DEVICE_INFO_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => since(7),
+            UR_DEVICE_INFO_ASYNC_BARRIER | UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE => since(8),
             UR_DEVICE_INFO_LINKER_AVAILABLE
             | UR_DEVICE_INFO_GLOBAL_VARIABLE_SUPPORT
-            | UR_DEVICE_INFO_USE_NATIVE_ASSERT => Info::flag(true),
-            UR_DEVICE_INFO_KERNEL_LAUNCH_CAPABILITIES => Info::of(only_if(
-                get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
-                UR_KERNEL_LAUNCH_PROPERTIES_FLAG_COOPERATIVE,
-            )),
+            | UR_DEVICE_INFO_USE_NATIVE_ASSERT
+            | UR_DEVICE_INFO_USM_P2P_SUPPORT_EXP
+            | UR_DEVICE_INFO_TIMESTAMP_RECORDING_SUPPORT_EXP
+            | UR_DEVICE_INFO_ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP => Info::flag(true),
+            UR_DEVICE_INFO_VIRTUAL_MEMORY_SUPPORT => {
+                Info::flag(get(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)? != 0)
+            }
+            UR_DEVICE_INFO_KERNEL_LAUNCH_CAPABILITIES => {
+                let is_cooperative = get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0;
+                let cooperative = only_if(is_cooperative, UR_KERNEL_LAUNCH_PROPERTIES_FLAG_COOPERATIVE);
+                Info::of(cooperative | UR_KERNEL_LAUNCH_PROPERTIES_FLAG_WORK_GROUP_MEMORY)
+            }
+            UR_DEVICE_INFO_DEVICE_ID => Info::of(get(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?),
+            UR_DEVICE_INFO_MAX_MEMORY_BANDWIDTH => {
+                // The memory's clock is in kHz, and it transfers twice in a cycle.
+                let bytes = u64::from(get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?) / 8;
+                Info::of(2000 * u64::from(get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?) * bytes)
+            }
             UR_DEVICE_INFO_UUID => {
                 // SAFETY: the call takes only a number and its output.
-                Info::of(unsafe { driver::get(|out| cuDeviceGetUuid_v2 { uuid: out, dev }) }?)
+                Info::of(unsafe { driver.get(|out| cuDeviceGetUuid_v2 { uuid: out, dev }) }?)
             }
             UR_DEVICE_INFO_PCI_ADDRESS => {
                 // SAFETY: the output has the length given.
                 let address = unsafe {
-                    driver::get::<[u8; 32], _>(|out| cuDeviceGetPCIBusId {
+                    driver.get::<[u8; 32], _>(|out| cuDeviceGetPCIBusId {
                         pciBusId: out.cast(),
                         len: 32,
                         dev,
@@ -63,7 +76,7 @@ impl hal::Device for Device {
                 }?;
                 Info::text(&driver::text(&address))
             }
-            _ => return Err(Error::unknown_query(query)),
+            _ => texture::device_info(device, query)?,
         })
     }
 
@@ -71,6 +84,17 @@ impl hal::Device for Device {
         // Events are timed on the host's clock.
         let now = host_time();
         Ok((now, now))
+    }
+
+    fn reaches(&self, peer: &dyn hal::Device, query: ur_exp_peer_info_t) -> Result<bool> {
+        let (device, peer) = (&self.0, device::of(peer)?);
+        let reaches = device.handle != peer.handle && device.reaches(peer)?;
+        Ok(reaches && (query == UR_EXP_PEER_INFO_UR_PEER_ACCESS_SUPPORT || peer::has_atomics(device, peer)?))
+    }
+
+    fn set_peer_access(&self, peer: &dyn hal::Device, is_enabled: bool) -> Result<()> {
+        let peer = device::of(peer)?;
+        if is_enabled { peer::enable(&self.0, peer) } else { peer::disable(&self.0, peer) }
     }
 }
 

@@ -20,9 +20,8 @@ const LOG_VERSION: i32 = 12090;
 static LIBRARY: LazyLock<std::result::Result<libloading::Library, libloading::Error>> =
     // SAFETY: this is NVIDIA's driver or our stand-in for it, and it stays loaded.
     LazyLock::new(|| unsafe { libloading::Library::new(SONAME) });
-/// Each function is looked up at its first call.
-static FUNCTIONS: DriverTable = DriverTable::new();
-static VERSION: OnceLock<i32> = OnceLock::new();
+/// NVIDIA's driver.
+pub static CUDA: Driver = Driver { functions: DriverTable::new(), version: OnceLock::new() };
 /// How many lines the driver has logged. A failed call's message is the lines that its thread has
 /// logged since the call began.
 static LOGGED: AtomicU64 = AtomicU64::new(0);
@@ -33,65 +32,134 @@ thread_local! {
     static LINES: Cell<ManuallyDrop<Vec<(u64, String)>>> = const { Cell::new(ManuallyDrop::new(Vec::new())) };
 }
 
-/// Loads and starts the driver. Returns false if the driver has no device.
-pub fn start() -> Result<bool> {
-    // SAFETY: the outputs outlive the calls, and the callback has the driver's signature.
-    unsafe {
-        if !succeeds_unless(cuda::CUDA_ERROR_NO_DEVICE, cuda::cuInit { Flags: 0 })? {
-            return Ok(false);
+/// The functions of a driver. Each is looked up at its first call.
+pub struct Driver {
+    functions: DriverTable,
+    version: OnceLock<i32>,
+}
+
+impl Driver {
+    /// Loads and starts the driver. Returns false if the driver has no device.
+    pub fn start(&self) -> Result<bool> {
+        // SAFETY: the outputs outlive the calls, and the callback has the driver's signature.
+        unsafe {
+            if !self.succeeds_unless(cuda::CUDA_ERROR_NO_DEVICE, cuda::cuInit { Flags: 0 })? {
+                return Ok(false);
+            }
+            let version = self.get(|out| cuda::cuDriverGetVersion { driverVersion: out })?;
+            if self.version.get().is_none() && version >= LOG_VERSION {
+                let callback = Callback(logged as *const () as usize);
+                self.get::<Handle, _>(|out| cuda::cuLogsRegisterCallback {
+                    callbackFunc: callback,
+                    userData: Ptr::NULL,
+                    callback_out: out,
+                })?;
+            }
+            self.version.get_or_init(|| version);
         }
-        let version = get(|out| cuda::cuDriverGetVersion { driverVersion: out })?;
-        if VERSION.get().is_none() && version >= LOG_VERSION {
-            let callback = Callback(logged as *const () as usize);
-            get::<Handle, _>(|out| cuda::cuLogsRegisterCallback {
-                callbackFunc: callback,
-                userData: Ptr::NULL,
-                callback_out: out,
-            })?;
-        }
-        VERSION.get_or_init(|| version);
+        Ok(true)
     }
-    Ok(true)
-}
 
-/// The newest CUDA that the started driver supports, such as 13000.
-pub fn version() -> i32 {
-    VERSION.get().copied().unwrap_or(0)
-}
+    /// The newest CUDA that the started driver supports, such as 13000.
+    pub fn version(&self) -> i32 {
+        self.version.get().copied().unwrap_or(0)
+    }
 
-/// Calls the driver.
-///
-/// # Safety
-/// The arguments must be valid for the function.
-#[inline]
-pub unsafe fn call<A: Args<Returns = Status>>(args: A) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe { succeeds_unless(Status::SUCCESS, args) }.map(drop)
-}
+    /// Calls the driver.
+    ///
+    /// # Safety
+    /// The arguments must be valid for the function.
+    #[inline]
+    pub unsafe fn call<A: Args<Returns = Status>>(&self, args: A) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.succeeds_unless(Status::SUCCESS, args) }.map(drop)
+    }
 
-/// Calls the driver with a pointer for one output, and returns the output.
-///
-/// # Safety
-/// As for [`call`].
-#[inline]
-pub unsafe fn get<T: Zeroable, A: Args<Returns = Status>>(args: impl FnOnce(Ptr<T>) -> A) -> Result<T> {
-    let mut value = T::zeroed();
-    // SAFETY: the caller's promise; `value` outlives the call.
-    unsafe { call(args(Ptr::new(&raw mut value))) }.map(|()| value)
-}
+    /// Calls the driver with a pointer for one output, and returns the output.
+    ///
+    /// # Safety
+    /// As for [`Driver::call`].
+    #[inline]
+    pub unsafe fn get<T: Zeroable, A: Args<Returns = Status>>(
+        &self,
+        args: impl FnOnce(Ptr<T>) -> A,
+    ) -> Result<T> {
+        let mut value = T::zeroed();
+        // SAFETY: the caller's promise; `value` outlives the call.
+        unsafe { self.call(args(Ptr::new(&raw mut value))) }.map(|()| value)
+    }
 
-/// Calls a function for which the status `no` is an answer, not a failure. Returns false for `no`.
-///
-/// # Safety
-/// As for [`call`].
-#[inline]
-pub unsafe fn succeeds_unless<A: Args<Returns = Status>>(no: Status, args: A) -> Result<bool> {
-    let (address, first_line) = (address(A::FUNCTION)?, LOGGED.load(Ordering::Relaxed));
-    // SAFETY: the address is the driver's export of this function; the caller vouches for the arguments.
-    match unsafe { args.call_at(address) } {
-        Status::SUCCESS => Ok(true),
-        status if status == no => Ok(false),
-        status => Err(failure(A::FUNCTION, status, first_line)),
+    /// Calls a function for which the status `no` is an answer, not a failure. Returns false for `no`.
+    ///
+    /// # Safety
+    /// As for [`Driver::call`].
+    #[inline]
+    pub unsafe fn succeeds_unless<A: Args<Returns = Status>>(&self, no: Status, args: A) -> Result<bool> {
+        let (address, first_line) = (self.address(A::FUNCTION)?, LOGGED.load(Ordering::Relaxed));
+        // SAFETY: the address is the driver's export of this function; the caller vouches for the arguments.
+        match unsafe { args.call_at(address) } {
+            Status::SUCCESS => Ok(true),
+            status if status == no => Ok(false),
+            status => Err(self.failure(A::FUNCTION, status, first_line)),
+        }
+    }
+
+    #[inline]
+    fn address(&self, function: FunctionId) -> Result<usize> {
+        self.functions.address(function).map_or_else(|| self.look_up(function), Ok)
+    }
+
+    #[cold]
+    fn look_up(&self, function: FunctionId) -> Result<usize> {
+        let library = LIBRARY.as_ref().map_err(|error| {
+            Error::new(ur::UR_RESULT_ERROR_UNINITIALIZED, format!("{SONAME} was not found: {error}"))
+        })?;
+        let mut why = String::new();
+        let export = |name: &CStr| {
+            // SAFETY: the symbol is only taken as an address.
+            let symbol = unsafe { library.get::<usize>(name.to_bytes_with_nul()) };
+            symbol.inspect_err(|error| why = error.to_string()).ok().map(|address| *address)
+        };
+        // SAFETY: the driver exports each function under its name, and stays loaded.
+        unsafe { self.functions.fill([function], export) };
+        self.functions.address(function).ok_or_else(|| {
+            Error::explained(
+                ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                format!("the CUDA driver is too old: {why}"),
+            )
+        })
+    }
+
+    #[cold]
+    fn failure(&self, function: FunctionId, status: Status, first_line: u64) -> Error {
+        let lines = ManuallyDrop::into_inner(LINES.take());
+        let lines: Vec<String> =
+            lines.into_iter().filter(|(number, _)| *number >= first_line).map(|(_, line)| line).collect();
+        if lines.is_empty() {
+            return self.native_error(function.name(), status);
+        }
+        with_message(function.name(), status, lines.join("\n"))
+    }
+
+    /// The error for a call that failed with `status`, with the driver's description as its message.
+    #[cold]
+    pub fn native_error(&self, function: &'static str, status: Status) -> Error {
+        with_message(function, status, self.description(status))
+    }
+
+    /// The driver's description of `status`. It is empty if the driver has none, or if our headers lack the status.
+    fn description(&self, status: Status) -> String {
+        let mut text: Ptr<c_char> = Ptr::NULL;
+        if let (Some(_), Ok(address)) =
+            (Api::Cuda.statuses().name(status.0.into()), self.address(cuda::id::cuGetErrorString))
+        {
+            // SAFETY: `text` outlives the call.
+            unsafe {
+                cuda::cuGetErrorString { error: status, pStr: Ptr::new(&raw mut text) }.call_at(address)
+            };
+        }
+        // SAFETY: the driver has given null or a static C string.
+        unsafe { text.trusted() }.text().unwrap_or_default()
     }
 }
 
@@ -104,64 +172,8 @@ pub fn both<T>(work: Result<T>, after: Result<()>) -> Result<T> {
     }
 }
 
-#[inline]
-fn address(function: FunctionId) -> Result<usize> {
-    FUNCTIONS.address(function).map_or_else(|| look_up(function), Ok)
-}
-
-#[cold]
-fn look_up(function: FunctionId) -> Result<usize> {
-    let library = LIBRARY.as_ref().map_err(|error| {
-        Error::new(ur::UR_RESULT_ERROR_UNINITIALIZED, format!("{SONAME} was not found: {error}"))
-    })?;
-    let mut why = String::new();
-    let export = |name: &CStr| {
-        // SAFETY: the symbol is only taken as an address.
-        let symbol = unsafe { library.get::<usize>(name.to_bytes_with_nul()) };
-        symbol.inspect_err(|error| why = error.to_string()).ok().map(|address| *address)
-    };
-    // SAFETY: the driver exports each function under its name, and stays loaded.
-    unsafe { FUNCTIONS.fill([function], export) };
-    FUNCTIONS.address(function).ok_or_else(|| {
-        Error::explained(
-            ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
-            format!("the CUDA driver is too old: {why}"),
-        )
-    })
-}
-
-#[cold]
-fn failure(function: FunctionId, status: Status, first_line: u64) -> Error {
-    let lines = ManuallyDrop::into_inner(LINES.take());
-    let lines: Vec<String> =
-        lines.into_iter().filter(|(number, _)| *number >= first_line).map(|(_, line)| line).collect();
-    if lines.is_empty() {
-        return native_error(function.name(), status);
-    }
-    with_message(function.name(), status, lines.join("\n"))
-}
-
-/// The error for a driver call that failed with `status`, with the driver's description as its message.
-#[cold]
-pub fn native_error(function: &'static str, status: Status) -> Error {
-    with_message(function, status, description(status))
-}
-
 fn with_message(function: &'static str, status: Status, message: String) -> Error {
     Error::from_native(nearest(status), NativeError { api: Api::Cuda, function, code: status.0, message })
-}
-
-/// The driver's description of `status`. It is empty if the driver has none, or if our headers lack the status.
-fn description(status: Status) -> String {
-    let mut text: Ptr<c_char> = Ptr::NULL;
-    if let (Some(_), Ok(address)) =
-        (Api::Cuda.statuses().name(status.0.into()), address(cuda::id::cuGetErrorString))
-    {
-        // SAFETY: `text` outlives the call.
-        unsafe { cuda::cuGetErrorString { error: status, pStr: Ptr::new(&raw mut text) }.call_at(address) };
-    }
-    // SAFETY: the driver has given null or a static C string.
-    unsafe { text.trusted() }.text().unwrap_or_default()
 }
 
 /// The driver's log callback. The driver calls it on the thread whose call is failing.
@@ -204,7 +216,10 @@ fn nearest(status: Status) -> Status {
             UR_RESULT_ERROR_OUT_OF_RESOURCES
         }
         CUDA_ERROR_NOT_SUPPORTED => UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
-        CUDA_ERROR_NOT_PERMITTED | CUDA_ERROR_ILLEGAL_STATE => UR_RESULT_ERROR_INVALID_OPERATION,
+        CUDA_ERROR_NOT_PERMITTED
+        | CUDA_ERROR_ILLEGAL_STATE
+        | CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED
+        | CUDA_ERROR_PEER_ACCESS_NOT_ENABLED => UR_RESULT_ERROR_INVALID_OPERATION,
         _ if is_fault(status) => UR_RESULT_ERROR_DEVICE_LOST,
         _ => UR_RESULT_ERROR_ADAPTER_SPECIFIC,
     }

@@ -1,6 +1,6 @@
 //! Fills with a pattern of any size, made of the driver's memsets of one, two or four bytes.
 
-use crate::driver;
+use crate::driver::Driver;
 use crate::place::is_packed;
 use offtrace_api::Handle;
 use offtrace_api::cuda::*;
@@ -18,6 +18,7 @@ struct Set<'a> {
 
 /// Fills the box that starts at `start`, which must stay valid until the stream has run the fill.
 pub unsafe fn issue(
+    driver: &Driver,
     start: u64,
     place: Place,
     extent: [usize; 3],
@@ -25,7 +26,7 @@ pub unsafe fn issue(
     stream: Handle,
 ) -> Result<()> {
     // SAFETY: the caller's promise; each set lies in the box.
-    plan(start, place, extent, pattern, &mut |set| unsafe { set.issue(stream) })
+    plan(start, place, extent, pattern, &mut |set| unsafe { set.issue(driver, stream) })
 }
 
 fn plan(
@@ -92,7 +93,7 @@ fn shortest(pattern: &[u8]) -> &[u8] {
 
 impl Set<'_> {
     #[allow(non_snake_case, reason = "the names of the driver's parameters")]
-    unsafe fn issue(&self, hStream: Handle) -> Result<()> {
+    unsafe fn issue(&self, driver: &Driver, hStream: Handle) -> Result<()> {
         let Set { at: dstDevice, count: N, rows: Height, pitch: dstPitch, .. } = *self;
         let mut bytes = [0; 4];
         bytes[..self.element.len()].copy_from_slice(self.element);
@@ -100,16 +101,16 @@ impl Set<'_> {
         // SAFETY: the caller's promise.
         unsafe {
             match (self.element.len(), Height) {
-                (1, 1) => driver::call(cuMemsetD8Async { dstDevice, uc, N, hStream }),
-                (2, 1) => driver::call(cuMemsetD16Async { dstDevice, us, N, hStream }),
-                (_, 1) => driver::call(cuMemsetD32Async { dstDevice, ui, N, hStream }),
+                (1, 1) => driver.call(cuMemsetD8Async { dstDevice, uc, N, hStream }),
+                (2, 1) => driver.call(cuMemsetD16Async { dstDevice, us, N, hStream }),
+                (_, 1) => driver.call(cuMemsetD32Async { dstDevice, ui, N, hStream }),
                 (1, _) => {
-                    driver::call(cuMemsetD2D8Async { dstDevice, dstPitch, uc, Width: N, Height, hStream })
+                    driver.call(cuMemsetD2D8Async { dstDevice, dstPitch, uc, Width: N, Height, hStream })
                 }
                 (2, _) => {
-                    driver::call(cuMemsetD2D16Async { dstDevice, dstPitch, us, Width: N, Height, hStream })
+                    driver.call(cuMemsetD2D16Async { dstDevice, dstPitch, us, Width: N, Height, hStream })
                 }
-                _ => driver::call(cuMemsetD2D32Async { dstDevice, dstPitch, ui, Width: N, Height, hStream }),
+                _ => driver.call(cuMemsetD2D32Async { dstDevice, dstPitch, ui, Width: N, Height, hStream }),
             }
         }
     }

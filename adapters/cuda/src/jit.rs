@@ -1,6 +1,6 @@
 //! The driver's compiler and linker. A failure carries their log.
 
-use crate::driver::{self, both};
+use crate::driver::{self, Driver, both};
 use offtrace_api::cuda::*;
 use offtrace_api::{Handle, Ptr};
 use offtrace_hal::{Error, NativeError, Result, Status, ur};
@@ -113,13 +113,13 @@ impl Options {
 }
 
 /// Loads `image` into the current context.
-pub fn load(image: &Image, options: &str) -> Result<Handle> {
+pub fn load(driver: &Driver, image: &Image, options: &str) -> Result<Handle> {
     let mut options = Options::new(options)?;
     let (count, names, values) = options.lists();
     // SAFETY: the image is whole, and both the image and the options outlive the call.
     let module = unsafe {
         let image = Ptr::new(image.words.as_ptr()).cast();
-        driver::get(|out| cuModuleLoadDataEx {
+        driver.get(|out| cuModuleLoadDataEx {
             module: out,
             image,
             numOptions: count,
@@ -131,12 +131,12 @@ pub fn load(image: &Image, options: &str) -> Result<Handle> {
 }
 
 /// Links `parts` into a cubin for the current context.
-pub fn link(parts: &[&Image], options: &str) -> Result<Image> {
+pub fn link(driver: &Driver, parts: &[&Image], options: &str) -> Result<Image> {
     let mut options = Options::new(options)?;
     let (count, names, values) = options.lists();
     // SAFETY: the options outlive the link, and the cubin is copied before the link is destroyed.
     unsafe {
-        let state = driver::get(|out| cuLinkCreate_v2 {
+        let state = driver.get(|out| cuLinkCreate_v2 {
             numOptions: count,
             options: names,
             optionValues: values,
@@ -144,7 +144,7 @@ pub fn link(parts: &[&Image], options: &str) -> Result<Image> {
         })?;
         let added = parts.iter().try_for_each(|part| {
             let ((type_, size), data) = (part.kind(), Ptr::new(part.words.as_ptr()).cast());
-            driver::call(cuLinkAddData_v2 {
+            driver.call(cuLinkAddData_v2 {
                 state,
                 type_,
                 data,
@@ -157,13 +157,13 @@ pub fn link(parts: &[&Image], options: &str) -> Result<Image> {
         });
         let mut size = 0;
         let cubin = added.and_then(|()| {
-            driver::get(|out| cuLinkComplete { state, cubinOut: out, sizeOut: Ptr::new(&raw mut size) })
+            driver.get(|out| cuLinkComplete { state, cubinOut: out, sizeOut: Ptr::new(&raw mut size) })
         });
         let image =
             cubin.map(|cubin| Image::new(&cubin.cast::<u8>().trusted().iter(size).collect::<Vec<u8>>()));
         both(
             image.map_err(|error| options.explain(error, ur::UR_RESULT_ERROR_PROGRAM_LINK_FAILURE)),
-            driver::call(cuLinkDestroy { state }),
+            driver.call(cuLinkDestroy { state }),
         )
     }
 }

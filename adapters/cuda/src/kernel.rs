@@ -1,197 +1,118 @@
-//! Kernels, with their parameters, registers and shared memory as the driver reports them.
+//! A kernel: a function for each device that its program was built for.
 
-use crate::driver;
-use crate::module::Module;
+use crate::device::{self, Device};
+use crate::function::Function;
 use crate::scope::Scope;
-use offtrace_api::cuda::*;
-use offtrace_api::{Handle, Ptr};
-use offtrace_hal::{self as hal, Error, Info, Object, Ownership, Result, ur};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use offtrace_api::Handle;
+use offtrace_hal::{self as hal, Error, Info, Object, Result, ur};
+use std::sync::Arc;
 
-/// The first release that describes a kernel's parameters.
-const PARAMETERS_VERSION: i32 = 12040;
+/// The threads of a block whose size we choose, if the work allows.
+const PREFERRED_THREADS: usize = 256;
 
 pub struct Kernel {
-    pub module: Arc<Module>,
-    pub handle: Handle,
-    pub name: String,
-    /// The size of each parameter, where the driver can tell.
-    pub parameters: Option<Vec<usize>>,
-    /// Registers for each thread.
-    pub registers: usize,
-    pub max_threads: usize,
-    pub static_shared: usize,
-    pub required_size: Option<[usize; 3]>,
-    /// The limit on dynamic shared memory that the driver has for this function.
-    allowed_shared: AtomicUsize,
-    /// See [`Kernel::with_offset`].
-    with_offset: OnceLock<Box<Kernel>>,
+    first: Function,
+    others: Vec<Function>,
 }
 
 impl Kernel {
-    pub fn new(module: Arc<Module>, name: &str, required_size: Option<[usize; 3]>) -> Result<Kernel> {
-        let symbol = [name.as_bytes(), &[0]].concat();
-        let explain = |error: Error| match error.native() {
-            Some(native) if native.code == CUDA_ERROR_NOT_FOUND.0 => {
-                Error::from_native(ur::UR_RESULT_ERROR_INVALID_KERNEL_NAME, native.clone())
-                    .and(format!("the program has no kernel {name}"))
-            }
-            _ => error,
-        };
-        // SAFETY: the module is alive, and the name ends in a NUL.
-        module.scope.clone().enter(|| unsafe {
-            let handle = driver::get(|out| cuModuleGetFunction {
-                hfunc: out,
-                hmod: module.handle,
-                name: Ptr::new(symbol.as_ptr()).cast(),
-            });
-            Kernel::describe(module, handle.map_err(explain)?, name.into(), required_size)
-        })
+    pub fn new(first: Function, others: Vec<Function>) -> Kernel {
+        Kernel { first, others }
     }
 
     /// Wraps a live function.
     pub unsafe fn imported(scope: &Arc<Scope>, handle: Handle) -> Result<Kernel> {
         // SAFETY: the caller's promise.
-        scope.enter(|| unsafe {
-            let module = driver::get(|out| cuFuncGetModule { hmod: out, hfunc: handle })?;
-            Kernel::describe(Module::new(scope, module, Ownership::Borrowed), handle, name_of(handle)?, None)
+        Ok(Kernel::new(unsafe { Function::imported(scope, handle) }?, Vec::new()))
+    }
+
+    #[inline]
+    pub fn on(&self, device: &Device) -> Result<&Function> {
+        let mut all = std::iter::once(&self.first).chain(&self.others);
+        all.find(|function| function.module.scope.device.handle == device.handle).ok_or_else(|| {
+            let message = format!("{} is not built for device {}", self.first.name, device.handle);
+            Error::explained(ur::UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, message)
         })
     }
-
-    unsafe fn describe(
-        module: Arc<Module>,
-        handle: Handle,
-        name: String,
-        required_size: Option<[usize; 3]>,
-    ) -> Result<Kernel> {
-        // SAFETY: the caller gives a live function, with its context current.
-        unsafe {
-            Ok(Kernel {
-                parameters: (driver::version() >= PARAMETERS_VERSION)
-                    .then(|| parameter_sizes(handle))
-                    .transpose()?,
-                registers: attribute(handle, CU_FUNC_ATTRIBUTE_NUM_REGS)?,
-                max_threads: attribute(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-                static_shared: attribute(handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
-                allowed_shared: AtomicUsize::new(attribute(
-                    handle,
-                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                )?),
-                with_offset: OnceLock::new(),
-                module,
-                handle,
-                name,
-                required_size,
-            })
-        }
-    }
-
-    /// The twin that SYCL's compiler makes of a kernel, with the global offset as a last parameter.
-    pub fn with_offset(&self) -> Result<&Kernel> {
-        if let Some(twin) = self.with_offset.get() {
-            return Ok(twin);
-        }
-        let twin =
-            Kernel::new(self.module.clone(), &format!("{}_with_offset", self.name), self.required_size);
-        let twin = twin.map_err(|error| {
-            error.and(
-                "CUDA has no global offset: give the kernel a last parameter of three 32-bit numbers for it",
-            )
-        })?;
-        Ok(self.with_offset.get_or_init(|| Box::new(twin)))
-    }
-
-    /// Lets the kernel's launches ask for this much dynamic shared memory. The context must be current.
-    pub fn allow_shared(&self, bytes: usize) -> Result<()> {
-        if bytes > self.allowed_shared.load(Ordering::Acquire) {
-            // Ask for the device's whole capacity, so that no other thread, and no other `Kernel` of this
-            // function, can lower the limit.
-            let value = self.module.scope.device.properties.local_memory as usize - self.static_shared;
-            // SAFETY: the function lives as long as its module.
-            unsafe {
-                driver::call(cuFuncSetAttribute {
-                    hfunc: self.handle,
-                    attrib: CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                    value: value as i32,
-                })
-            }?;
-            self.allowed_shared.store(value, Ordering::Release);
-        }
-        Ok(())
-    }
-
-    fn private_memory(&self) -> Result<usize> {
-        // SAFETY: the function lives as long as its module.
-        self.module.scope.enter(|| unsafe { attribute(self.handle, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES) })
-    }
 }
 
-/// The name of a live function.
-pub unsafe fn name_of(hfunc: Handle) -> Result<String> {
-    // SAFETY: the caller's promise.
-    Ok(unsafe { driver::get(|out| cuFuncGetName { name: out, hfunc })?.trusted() }.text().unwrap_or_default())
+/// The block of a launch that names none.
+pub fn chosen_block(function: &Function, global: [usize; 3]) -> [usize; 3] {
+    let limits = &function.module.scope.device.properties.max_work_item_sizes;
+    function.required_size.unwrap_or_else(|| largest_block(global, function.max_threads, limits))
 }
 
-unsafe fn attribute(hfunc: Handle, attrib: CUfunction_attribute) -> Result<usize> {
-    // SAFETY: the caller gives a live function.
-    unsafe { driver::get(|out| cuFuncGetAttribute { pi: out, attrib, hfunc }) }.map(|value| value as usize)
-}
-
-/// The driver tells how many parameters there are only by refusing the index after the last.
-unsafe fn parameter_sizes(func: Handle) -> Result<Vec<usize>> {
-    let (mut sizes, mut offset, mut size) = (Vec::new(), 0, 0);
-    // SAFETY: the caller gives a live function, and both outputs outlive the calls.
-    while unsafe {
-        let query = cuFuncGetParamInfo {
-            func,
-            paramIndex: sizes.len(),
-            paramOffset: Ptr::new(&raw mut offset),
-            paramSize: Ptr::new(&raw mut size),
-        };
-        driver::succeeds_unless(CUDA_ERROR_INVALID_VALUE, query)
-    }? {
-        sizes.push(size);
-    }
-    Ok(sizes)
+/// The largest block that divides the work, filled from the first dimension on.
+fn largest_block(global: [usize; 3], max_threads: usize, limits: &[usize; 3]) -> [usize; 3] {
+    let mut room = max_threads.min(PREFERRED_THREADS);
+    [0, 1, 2].map(|axis| {
+        let most = room.min(limits[axis]).min(global[axis]);
+        let size = (1..=most).rfind(|&size| global[axis].is_multiple_of(size)).unwrap_or(1);
+        room /= size;
+        size
+    })
 }
 
 impl Object for Kernel {
     fn native(&self) -> Result<usize> {
-        Ok(self.handle.0)
+        Ok(self.first.handle.0)
     }
 }
 
 impl hal::Kernel for Kernel {
     fn name(&self) -> &str {
-        &self.name
+        &self.first.name
     }
 
     fn info(&self, query: ur::ur_kernel_info_t) -> Result<Info> {
-        match (query, &self.parameters) {
+        match (query, &self.first.parameters) {
             (ur::UR_KERNEL_INFO_NUM_ARGS, Some(parameters)) => Ok(Info::of(parameters.len() as u32)),
-            (ur::UR_KERNEL_INFO_NUM_REGS, _) => Ok(Info::of(self.registers as u32)),
+            (ur::UR_KERNEL_INFO_NUM_REGS, _) => Ok(Info::of(self.first.registers as u32)),
             (ur::UR_KERNEL_INFO_ATTRIBUTES, _) => Ok(Info::text("")),
             _ => Err(Error::unknown_query(query)),
         }
     }
 
-    fn group_info(&self, _: &dyn hal::Device, query: ur::ur_kernel_group_info_t) -> Result<Info> {
+    fn group_info(&self, device: &dyn hal::Device, query: ur::ur_kernel_group_info_t) -> Result<Info> {
+        let device = device::of(device)?;
+        let function = self.on(device)?;
         match query {
-            ur::UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => Ok(Info::of(self.max_threads)),
+            ur::UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => Ok(Info::of(function.max_threads)),
             ur::UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
-                Ok(Info::of(self.required_size.unwrap_or_default()))
+                Ok(Info::of(function.required_size.unwrap_or_default()))
             }
-            ur::UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => Ok(Info::of(self.static_shared)),
-            ur::UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-                Ok(Info::of(self.module.scope.device.warp()))
-            }
-            ur::UR_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => self.private_memory().map(Info::of),
+            ur::UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => Ok(Info::of(function.static_shared)),
+            ur::UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => Ok(Info::of(device.warp())),
+            ur::UR_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => function.private_memory().map(Info::of),
             _ => Err(Error::unknown_query(query)),
         }
     }
 
+    fn chosen_group(&self, device: &dyn hal::Device, global: [usize; 3]) -> Result<[usize; 3]> {
+        Ok(chosen_block(self.on(device::of(device)?)?, global))
+    }
+
+    fn max_cooperative_groups(
+        &self,
+        device: &dyn hal::Device,
+        items: usize,
+        local_memory: usize,
+    ) -> Result<u32> {
+        self.on(device::of(device)?)?.resident_blocks(items, local_memory)
+    }
+
     fn native_program(&self) -> Result<usize> {
-        Ok(self.module.handle.0)
+        Ok(self.first.module.handle.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_chosen_block_divides_the_work_and_fits_the_kernel() {
+        let choose = |global, max_threads| super::largest_block(global, max_threads, &[1024, 1024, 64]);
+        assert_eq!(choose([1 << 20, 1, 1], 1024), [256, 1, 1]);
+        assert_eq!(choose([1000, 1, 1], 64), [50, 1, 1]);
+        assert_eq!(choose([1009, 6, 1024], 1024), [1, 6, 32]);
     }
 }

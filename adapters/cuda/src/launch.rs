@@ -1,15 +1,15 @@
 //! A launch: work sizes into a grid of blocks, and arguments into the driver's list of parameters.
 
 use crate::buffer::Buffer;
-use crate::driver;
-use crate::kernel::Kernel;
+use crate::device::Device;
+use crate::function::Function;
+use crate::kernel::{Kernel, chosen_block};
 use offtrace_api::{Handle, Ptr, cuda};
 use offtrace_hal::{Arg, Error, Launch, Result, downcast, ur};
+use smallvec::SmallVec;
 
-/// The threads of a block whose size we choose, if the work allows.
-const PREFERRED_THREADS: usize = 256;
-/// Each local memory argument starts at a multiple of this, as the widest vector needs.
-const LOCAL_ALIGNMENT: usize = 16;
+/// A local memory argument is aligned to its size, up to that of SYCL's widest vector.
+const LOCAL_ALIGNMENT: usize = 128;
 /// The size of the global offset as a parameter.
 const OFFSET_BYTES: usize = size_of::<[u32; 3]>();
 
@@ -34,82 +34,123 @@ impl Value<'_> {
     }
 }
 
+type Values<'a> = SmallVec<[Value<'a>; 12]>;
+
 /// Launches on a live stream, with the context current. The kernel must be sound with its arguments.
 #[allow(non_snake_case, reason = "the names of the driver's parameters")]
-pub unsafe fn issue(launch: &Launch, hStream: Handle) -> Result<()> {
-    let mut kernel: &Kernel = downcast(launch.kernel)?;
-    let (mut values, shared) = values(launch)?;
-    let takes_offset = |kernel: &Kernel| {
-        kernel.parameters.as_ref().is_some_and(|sizes| sizes.get(values.len()..) == Some(&[OFFSET_BYTES]))
+pub unsafe fn issue(device: &Device, launch: &Launch, hStream: Handle) -> Result<()> {
+    with_parameters(device, launch, |parameters| {
+        let cuda::CUDA_KERNEL_NODE_PARAMS { func: f, sharedMemBytes, kernelParams, extra, .. } = *parameters;
+        let cuda::CUDA_KERNEL_NODE_PARAMS { gridDimX, gridDimY, gridDimZ, .. } = *parameters;
+        let cuda::CUDA_KERNEL_NODE_PARAMS { blockDimX, blockDimY, blockDimZ, .. } = *parameters;
+        // SAFETY: the caller's promise; the parameters outlive the call.
+        unsafe {
+            if launch.cooperative {
+                device.driver.call(cuda::cuLaunchCooperativeKernel {
+                    f,
+                    gridDimX,
+                    gridDimY,
+                    gridDimZ,
+                    blockDimX,
+                    blockDimY,
+                    blockDimZ,
+                    sharedMemBytes,
+                    hStream,
+                    kernelParams,
+                })
+            } else {
+                device.driver.call(cuda::cuLaunchKernel {
+                    f,
+                    gridDimX,
+                    gridDimY,
+                    gridDimZ,
+                    blockDimX,
+                    blockDimY,
+                    blockDimZ,
+                    sharedMemBytes,
+                    hStream,
+                    kernelParams,
+                    extra,
+                })
+            }
+        }
+    })
+}
+
+/// Lends `work` a launch in the driver's terms. The context must be current.
+#[inline]
+#[allow(non_snake_case, reason = "the names of the driver's parameters")]
+pub fn with_parameters(
+    device: &Device,
+    launch: &Launch,
+    work: impl FnOnce(&cuda::CUDA_KERNEL_NODE_PARAMS) -> Result<()>,
+) -> Result<()> {
+    let mut values = Values::new();
+    let shared = add_arguments(launch, &mut values)?;
+    let function = add_offset(downcast::<Kernel>(launch.kernel)?.on(device)?, launch.offset, &mut values)?;
+    check_parameters(function, &values)?;
+
+    let block = launch.local.unwrap_or_else(|| chosen_block(function, launch.global));
+    check_block(function, block, shared)?;
+    let [gridDimX, gridDimY, gridDimZ] = grid(function, launch.global, block)?;
+    let [blockDimX, blockDimY, blockDimZ] = block.map(|size| size as u32);
+    function.allow_shared(shared)?;
+
+    let mut pointers: SmallVec<[*const u8; 12]> = values.iter().map(|value| value.bytes().as_ptr()).collect();
+    // SAFETY: the values and the list outlive `work`.
+    let list = unsafe { Ptr::new(pointers.as_mut_ptr()) };
+    let kernelParams = if pointers.is_empty() { Ptr::NULL } else { list.cast() };
+    work(&cuda::CUDA_KERNEL_NODE_PARAMS {
+        func: function.handle,
+        gridDimX,
+        gridDimY,
+        gridDimZ,
+        blockDimX,
+        blockDimY,
+        blockDimZ,
+        sharedMemBytes: shared as u32,
+        kernelParams,
+        ..cuda::CUDA_KERNEL_NODE_PARAMS::zeroed()
+    })
+}
+
+/// Adds the global offset where the kernel or its twin takes one. Returns the function to launch.
+fn add_offset<'a>(
+    mut function: &'a Function,
+    offset: [usize; 3],
+    values: &mut Values,
+) -> Result<&'a Function> {
+    let takes_offset = |function: &Function| {
+        function.parameters.as_ref().is_some_and(|sizes| sizes.get(values.len()..) == Some(&[OFFSET_BYTES]))
     };
-    if launch.offset != [0; 3] && !takes_offset(kernel) {
-        kernel = kernel.with_offset()?;
+    if offset != [0; 3] && !takes_offset(function) {
+        match function.with_offset()? {
+            Some(twin) => function = twin,
+            None if function.module.is_from_source => {
+                let advice = "give it a last parameter of three 32-bit numbers for the offset";
+                let message =
+                    format!("CUDA has no global offset, and {} takes none: {advice}", function.name);
+                return Err(Error::explained(ur::UR_RESULT_ERROR_INVALID_VALUE, message));
+            }
+            None => {}
+        }
     }
-    if kernel.parameters.is_none() || takes_offset(kernel) {
-        let [x, y, z] = launch.offset.map(u32::try_from);
+    if function.parameters.is_none() || takes_offset(function) {
+        let [x, y, z] = offset.map(u32::try_from);
         let too_far = |error| {
-            Error::new(
-                ur::UR_RESULT_ERROR_INVALID_VALUE,
-                format!("the global offset {:?}: {error}", launch.offset),
-            )
+            Error::new(ur::UR_RESULT_ERROR_INVALID_VALUE, format!("the global offset {offset:?}: {error}"))
         };
         values.push(Value::GlobalOffset(
             [x.map_err(too_far)?, y.map_err(too_far)?, z.map_err(too_far)?].map(u32::to_ne_bytes),
         ));
     }
-    check_parameters(kernel, &values)?;
-
-    let limits = &kernel.module.scope.device.properties.max_work_item_sizes;
-    let block = launch
-        .local
-        .or(kernel.required_size)
-        .unwrap_or_else(|| choose_block(launch.global, kernel.max_threads, limits));
-    check_block(kernel, block, shared)?;
-    let [gridDimX, gridDimY, gridDimZ] = grid(kernel, launch.global, block)?;
-    let [blockDimX, blockDimY, blockDimZ] = block.map(|size| size as u32);
-    kernel.allow_shared(shared)?;
-
-    let mut pointers: Vec<*const u8> = values.iter().map(|value| value.bytes().as_ptr()).collect();
-    // SAFETY: the caller's promise; the values and the list outlive the call.
-    unsafe {
-        let (f, sharedMemBytes) = (kernel.handle, shared as u32);
-        let kernelParams =
-            if pointers.is_empty() { Ptr::NULL } else { Ptr::new(pointers.as_mut_ptr()).cast() };
-        if launch.cooperative {
-            driver::call(cuda::cuLaunchCooperativeKernel {
-                f,
-                gridDimX,
-                gridDimY,
-                gridDimZ,
-                blockDimX,
-                blockDimY,
-                blockDimZ,
-                sharedMemBytes,
-                hStream,
-                kernelParams,
-            })
-        } else {
-            let extra = Ptr::NULL;
-            driver::call(cuda::cuLaunchKernel {
-                f,
-                gridDimX,
-                gridDimY,
-                gridDimZ,
-                blockDimX,
-                blockDimY,
-                blockDimZ,
-                sharedMemBytes,
-                hStream,
-                kernelParams,
-                extra,
-            })
-        }
-    }
+    Ok(function)
 }
 
-/// The parameters in order, and the dynamic shared memory that the launch needs.
-fn values<'a>(launch: &Launch<'a>) -> Result<(Vec<Value<'a>>, usize)> {
-    let (mut values, mut shared) = (Vec::with_capacity(launch.args.len() + 1), 0usize);
+/// Adds the arguments in order, and returns the dynamic shared memory that the launch needs. A work-group's
+/// scratch memory is the start of that, and the local memory arguments follow it.
+fn add_arguments<'a>(launch: &Launch<'a>, values: &mut Values<'a>) -> Result<usize> {
+    let mut shared = launch.extra_local_memory;
     for index in 0..launch.args.iter().map(|&(index, _)| u64::from(index) + 1).max().unwrap_or(0) {
         let unset = || {
             Error::explained(ur::UR_RESULT_ERROR_INVALID_KERNEL_ARGS, format!("argument {index} is not set"))
@@ -121,19 +162,22 @@ fn values<'a>(launch: &Launch<'a>) -> Result<(Vec<Value<'a>>, usize)> {
             Arg::Buffer(None) => Value::Address([0; 8]),
             Arg::Buffer(Some(buffer)) => Value::Address(downcast::<Buffer>(buffer)?.address().to_ne_bytes()),
             Arg::Local(bytes) => {
-                let offset = shared.checked_next_multiple_of(LOCAL_ALIGNMENT).unwrap_or(usize::MAX);
+                let alignment = bytes.min(LOCAL_ALIGNMENT).next_power_of_two();
+                let offset = shared.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
                 shared = offset.saturating_add(bytes);
                 Value::SharedOffset((offset as u32).to_ne_bytes())
             }
-            Arg::Image(_) | Arg::Sampler(_) => return Err(Error::unsupported("images")),
+            Arg::Image(_) | Arg::Sampler(_) => {
+                return Err(Error::unsupported("images other than bindless ones"));
+            }
         });
     }
-    Ok((values, shared.saturating_add(launch.extra_local_memory)))
+    Ok(shared)
 }
 
 /// Checks the arguments' count and sizes, since the driver reads as many bytes as the kernel has
 /// parameters for, whatever the list holds.
-fn check_parameters(kernel: &Kernel, values: &[Value]) -> Result<()> {
+fn check_parameters(kernel: &Function, values: &[Value]) -> Result<()> {
     let (name, Some(sizes)) = (&kernel.name, &kernel.parameters) else { return Ok(()) };
     if sizes.len() != values.len() {
         let status = if sizes.len() < values.len() {
@@ -156,8 +200,8 @@ fn check_parameters(kernel: &Kernel, values: &[Value]) -> Result<()> {
     }
 }
 
-fn check_block(kernel: &Kernel, block: [usize; 3], shared: usize) -> Result<()> {
-    let Kernel { name, registers, max_threads, .. } = kernel;
+fn check_block(kernel: &Function, block: [usize; 3], shared: usize) -> Result<()> {
+    let Function { name, registers, max_threads, .. } = kernel;
     let device = &kernel.module.scope.device;
     let limits = &device.properties;
     let threads = block.iter().fold(1usize, |product, &size| product.saturating_mul(size));
@@ -200,7 +244,7 @@ fn check_block(kernel: &Kernel, block: [usize; 3], shared: usize) -> Result<()> 
     Ok(())
 }
 
-fn grid(kernel: &Kernel, global: [usize; 3], block: [usize; 3]) -> Result<[u32; 3]> {
+fn grid(kernel: &Function, global: [usize; 3], block: [usize; 3]) -> Result<[u32; 3]> {
     if global.iter().zip(block).any(|(size, block)| !size.is_multiple_of(block)) {
         return Err(Error::new(
             ur::UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
@@ -216,25 +260,4 @@ fn grid(kernel: &Kernel, global: [usize; 3], block: [usize; 3]) -> Result<[u32; 
         ));
     }
     Ok(grid.map(|count| count as u32))
-}
-
-/// The largest block that divides the work, filled from the first dimension on.
-fn choose_block(global: [usize; 3], max_threads: usize, limits: &[usize; 3]) -> [usize; 3] {
-    let mut room = max_threads.min(PREFERRED_THREADS);
-    [0, 1, 2].map(|axis| {
-        let size = (1..=room.min(limits[axis])).rfind(|&size| global[axis].is_multiple_of(size)).unwrap_or(1);
-        room /= size;
-        size
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_chosen_block_divides_the_work_and_fits_the_kernel() {
-        let choose = |global, max_threads| super::choose_block(global, max_threads, &[1024, 1024, 64]);
-        assert_eq!(choose([1 << 20, 1, 1], 1024), [256, 1, 1]);
-        assert_eq!(choose([1000, 1, 1], 64), [50, 1, 1]);
-        assert_eq!(choose([1009, 6, 1024], 1024), [1, 6, 32]);
-    }
 }

@@ -10,11 +10,18 @@ pub struct Module {
     pub scope: Arc<Scope>,
     pub handle: Handle,
     ownership: Ownership,
+    /// Whether we compiled it from CUDA C++.
+    pub is_from_source: bool,
 }
 
 impl Module {
-    pub fn new(scope: &Arc<Scope>, handle: Handle, ownership: Ownership) -> Arc<Module> {
-        Arc::new(Module { scope: scope.clone(), handle, ownership })
+    pub fn new(
+        scope: &Arc<Scope>,
+        handle: Handle,
+        ownership: Ownership,
+        is_from_source: bool,
+    ) -> Arc<Module> {
+        Arc::new(Module { scope: scope.clone(), handle, ownership, is_from_source })
     }
 }
 

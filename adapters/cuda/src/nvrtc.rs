@@ -22,7 +22,7 @@ static LIBRARY: LazyLock<std::result::Result<Library, String>> = LazyLock::new(|
         ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).chain(["/usr/local/cuda".into()]);
     let folders =
         std::iter::once(Default::default()).chain(toolkits.map(|root| Path::new(&root).join("lib64")));
-    let names = (OLDEST..=driver::version() / 1000)
+    let names = (OLDEST..=driver::CUDA.version() / 1000)
         .rev()
         .map(|major| format!("libnvrtc.so.{major}"))
         .chain(["libnvrtc.so".into()]);

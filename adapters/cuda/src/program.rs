@@ -1,10 +1,11 @@
 //! Programs: from CUDA C++, PTX, a cubin or a fat binary to a loaded module.
 
+use crate::function::{self, Function};
 use crate::jit::{self, Image};
-use crate::kernel::{self, Kernel};
+use crate::kernel::Kernel;
 use crate::module::Module;
-use crate::scope::Scope;
-use crate::{driver, nvrtc};
+use crate::scope::{Scope, Scopes};
+use crate::{device, nvrtc};
 use offtrace_api::{Handle, Ptr, cuda};
 use offtrace_hal::{self as hal, Code, Error, Metadata, Object, Ownership, Result, ur};
 use parking_lot::Mutex;
@@ -13,81 +14,24 @@ use std::sync::Arc;
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 
 pub struct Program {
-    scope: Arc<Scope>,
+    scopes: Arc<Scopes>,
     /// CUDA C++, if the program was made from source.
     source: Option<String>,
     metadata: Vec<Metadata>,
+    /// One for each of its devices.
+    parts: Vec<Part>,
+}
+
+/// A program on one device.
+struct Part {
+    device: cuda::CUdevice,
     image: Mutex<Option<Arc<Image>>>,
     module: Mutex<Option<Arc<Module>>>,
 }
 
-impl Program {
-    pub fn new(scope: &Arc<Scope>, code: Code, metadata: &[Metadata]) -> Result<Program> {
-        let mut program = Program::empty(scope, metadata.into());
-        let bytes = match code {
-            Code::Source(text) if !is_ptx(text) => {
-                return Ok(Program { source: Some(text.into()), ..program });
-            }
-            Code::Source(text) => text.as_bytes(),
-            Code::Spirv(_) => &SPIRV_MAGIC,
-            Code::Binaries(binaries) => binaries.first().map_or(&[][..], |(_, bytes)| bytes),
-        };
-        let image = Image::new(bytes);
-        let invalid = |why| Err(Error::explained(ur::UR_RESULT_ERROR_INVALID_BINARY, why));
-        if bytes.starts_with(&SPIRV_MAGIC) {
-            return invalid(
-                "this is SPIR-V, which CUDA cannot run: compile for NVIDIA (-fsycl-targets=nvptx64-nvidia-cuda) or give PTX, \
-                 a cubin or CUDA C++; or choose another device with ONEAPI_DEVICE_SELECTOR",
-            );
-        }
-        if !image.is_whole() {
-            return invalid("the binary is shorter than its header says");
-        }
-        *program.image.get_mut() = Some(Arc::new(image));
-        Ok(program)
-    }
-
-    pub fn imported(scope: &Arc<Scope>, module: Handle, ownership: Ownership) -> Program {
-        Program {
-            module: Mutex::new(Some(Module::new(scope, module, ownership))),
-            ..Program::empty(scope, Vec::new())
-        }
-    }
-
-    pub fn link(scope: &Arc<Scope>, parts: &[&Program], options: &str) -> Result<Program> {
-        let images = parts.iter().map(|part| part.image()).collect::<Result<Vec<_>>>()?;
-        let linked =
-            scope.enter(|| jit::link(&images.iter().map(Arc::as_ref).collect::<Vec<_>>(), options))?;
-        let program = Program::empty(scope, parts.iter().flat_map(|part| part.metadata.clone()).collect());
-        *program.image.lock() = Some(Arc::new(linked));
-        program.load(options).map(|()| program)
-    }
-
-    fn empty(scope: &Arc<Scope>, metadata: Vec<Metadata>) -> Program {
-        Program {
-            scope: scope.clone(),
-            source: None,
-            metadata,
-            image: Mutex::default(),
-            module: Mutex::default(),
-        }
-    }
-
-    fn translate(&self, options: &str, more: Option<&str>) -> Result<()> {
-        if let Some(source) = &self.source {
-            let options: Vec<&str> = options.split_whitespace().chain(more).collect();
-            let compiled = nvrtc::compile(source, self.scope.device.properties.version, &options)?;
-            *self.image.lock() = Some(Arc::new(Image::new(&compiled)));
-        }
-        Ok(())
-    }
-
-    fn load(&self, options: &str) -> Result<()> {
-        let image = self.image()?;
-        let module =
-            Module::new(&self.scope, self.scope.enter(|| jit::load(&image, options))?, Ownership::Owned);
-        let _earlier = self.module.lock().replace(module);
-        Ok(())
+impl Part {
+    fn new(device: cuda::CUdevice, image: Option<Arc<Image>>) -> Part {
+        Part { device, image: image.into(), module: Mutex::default() }
     }
 
     fn image(&self) -> Result<Arc<Image>> {
@@ -101,8 +45,97 @@ impl Program {
     }
 
     fn module(&self) -> Result<Arc<Module>> {
-        let none = || Error::new(ur::UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program is not built");
-        self.module.lock().clone().ok_or_else(none)
+        self.module.lock().clone().ok_or_else(not_built)
+    }
+}
+
+fn not_built() -> Error {
+    Error::new(ur::UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program is not built")
+}
+
+fn checked_image(bytes: &[u8]) -> Result<Arc<Image>> {
+    let image = Image::new(bytes);
+    let invalid = |why| Err(Error::explained(ur::UR_RESULT_ERROR_INVALID_BINARY, why));
+    if bytes.starts_with(&SPIRV_MAGIC) {
+        return invalid(
+            "this is SPIR-V, which CUDA cannot run: compile for NVIDIA (-fsycl-targets=nvptx64-nvidia-cuda) or give PTX, \
+             a cubin or CUDA C++; or choose another device with ONEAPI_DEVICE_SELECTOR",
+        );
+    }
+    if !image.is_whole() {
+        return invalid("the binary is shorter than its header says");
+    }
+    Ok(Arc::new(image))
+}
+
+impl Program {
+    pub fn new(scopes: &Arc<Scopes>, code: Code, metadata: &[Metadata]) -> Result<Program> {
+        let everywhere = |image: Option<Arc<Image>>| {
+            scopes.devices().map(|device| Part::new(device.handle, image.clone())).collect()
+        };
+        let part = |&(device, bytes)| Ok(Part::new(device::of(device)?.handle, Some(checked_image(bytes)?)));
+        let (source, parts) = match code {
+            Code::Source(text) if !is_ptx(text) => (Some(text.into()), everywhere(None)),
+            Code::Source(text) => (None, everywhere(Some(checked_image(text.as_bytes())?))),
+            Code::Spirv(_) => (None, everywhere(Some(checked_image(&SPIRV_MAGIC)?))),
+            Code::Binaries(binaries) => (None, binaries.iter().map(part).collect::<Result<_>>()?),
+        };
+        Ok(Program { scopes: scopes.clone(), source, metadata: metadata.into(), parts })
+    }
+
+    pub fn imported(scopes: &Arc<Scopes>, module: Handle, ownership: Ownership) -> Result<Program> {
+        let scope = scopes.first()?;
+        let module = Some(Module::new(scope, module, ownership, false)).into();
+        let parts = vec![Part { module, ..Part::new(scope.device.handle, None) }];
+        Ok(Program { scopes: scopes.clone(), source: None, metadata: Vec::new(), parts })
+    }
+
+    pub fn link(
+        scopes: &Arc<Scopes>,
+        devices: &[&dyn hal::Device],
+        inputs: &[&Program],
+        options: &str,
+    ) -> Result<Program> {
+        let metadata = inputs.iter().flat_map(|input| input.metadata.clone()).collect();
+        let mut program = Program { scopes: scopes.clone(), source: None, metadata, parts: Vec::new() };
+        for &device in devices {
+            let scope = scopes.of(device)?;
+            let images = inputs.iter().map(|input| input.part(scope)?.image()).collect::<Result<Vec<_>>>()?;
+            let images: Vec<&Image> = images.iter().map(Arc::as_ref).collect();
+            let linked = scope.enter(|| jit::link(scope.driver(), &images, options))?;
+            let part = Part::new(scope.device.handle, Some(Arc::new(linked)));
+            program.load(&part, options)?;
+            program.parts.push(part);
+        }
+        Ok(program)
+    }
+
+    fn part(&self, scope: &Scope) -> Result<&Part> {
+        self.parts.iter().find(|part| part.device == scope.device.handle).ok_or_else(|| {
+            let message = format!("the program has no code for device {}", scope.device.handle);
+            Error::new(ur::UR_RESULT_ERROR_INVALID_DEVICE, message)
+        })
+    }
+
+    fn first_module(&self) -> Result<Arc<Module>> {
+        self.parts.first().ok_or_else(not_built)?.module()
+    }
+
+    fn translate(&self, part: &Part, options: &str, more: Option<&str>) -> Result<()> {
+        if let Some(source) = &self.source {
+            let options: Vec<&str> = options.split_whitespace().chain(more).collect();
+            let capability = self.scopes.numbered(part.device)?.device.properties.version;
+            *part.image.lock() = Some(Arc::new(Image::new(&nvrtc::compile(source, capability, &options)?)));
+        }
+        Ok(())
+    }
+
+    fn load(&self, part: &Part, options: &str) -> Result<()> {
+        let (scope, image) = (self.scopes.numbered(part.device)?, part.image()?);
+        let handle = scope.enter(|| jit::load(scope.driver(), &image, options))?;
+        let _earlier =
+            part.module.lock().replace(Module::new(scope, handle, Ownership::Owned, self.source.is_some()));
+        Ok(())
     }
 
     fn fact(&self, subject: &str, name: &str) -> Option<&[u8]> {
@@ -134,59 +167,65 @@ fn is_ptx(mut text: &str) -> bool {
 
 impl Object for Program {
     fn native(&self) -> Result<usize> {
-        Ok(self.module()?.handle.0)
+        Ok(self.first_module()?.handle.0)
     }
 }
 
 impl hal::Program for Program {
     fn build(&self, _: &[&dyn hal::Device], options: &str) -> Result<()> {
-        let is_imported = self.image.lock().is_none() && self.module.lock().is_some();
-        if is_imported {
-            return Ok(());
-        }
-        self.translate(options, None)?;
-        self.load(options)
+        let is_imported = |part: &&Part| part.image.lock().is_none() && part.module.lock().is_some();
+        self.parts.iter().filter(|part| !is_imported(part)).try_for_each(|part| {
+            self.translate(part, options, None)?;
+            self.load(part, options)
+        })
     }
 
     fn compile(&self, _: &[&dyn hal::Device], options: &str) -> Result<()> {
-        self.translate(options, Some("--relocatable-device-code=true"))
+        self.parts
+            .iter()
+            .try_for_each(|part| self.translate(part, options, Some("--relocatable-device-code=true")))
     }
 
     fn create_kernel(&self, name: &str) -> Result<Box<dyn hal::Kernel>> {
-        Ok(Box::new(Kernel::new(self.module()?, name, self.required_size(name))?))
+        let mut functions =
+            self.parts.iter().map(|part| Function::new(part.module()?, name, self.required_size(name)));
+        let first = functions.next().ok_or_else(not_built)??;
+        Ok(Box::new(Kernel::new(first, functions.collect::<Result<_>>()?)))
     }
 
     fn kernel_names(&self) -> Result<Vec<String>> {
-        let module = self.module()?;
+        let module = self.first_module()?;
+        let driver = module.scope.driver();
         // SAFETY: the module is alive, and the list has the length that the driver gave.
-        self.scope.enter(|| unsafe {
+        module.scope.enter(|| unsafe {
             let count =
-                driver::get(|out| cuda::cuModuleGetFunctionCount { count: out, mod_: module.handle })?;
+                driver.get(|out| cuda::cuModuleGetFunctionCount { count: out, mod_: module.handle })?;
             let mut functions = vec![Handle::NULL; count as usize];
             if count > 0 {
-                driver::call(cuda::cuModuleEnumerateFunctions {
+                driver.call(cuda::cuModuleEnumerateFunctions {
                     functions: Ptr::new(functions.as_mut_ptr()),
                     numFunctions: count,
                     mod_: module.handle,
                 })?;
             }
-            functions.into_iter().map(|function| kernel::name_of(function)).collect()
+            functions.into_iter().map(|function| function::name_of(driver, function)).collect()
         })
     }
 
     fn binaries(&self) -> Result<Vec<Vec<u8>>> {
-        Ok(vec![self.image()?.bytes().into()])
+        self.parts.iter().map(|part| Ok(part.image()?.bytes().into())).collect()
     }
 
-    fn global(&self, _: &dyn hal::Device, name: &str) -> Result<(usize, usize)> {
+    fn global(&self, device: &dyn hal::Device, name: &str) -> Result<(usize, usize)> {
         // SYCL names a variable by an id, and records the id's symbol in the metadata.
         let symbol =
             self.fact(name, "global_id_mapping").and_then(|value| value.get(8..)).unwrap_or(name.as_bytes());
-        let (module, symbol, mut size) = (self.module()?, [symbol, &[0]].concat(), 0);
+        let (module, symbol, mut size) =
+            (self.part(self.scopes.of(device)?)?.module()?, [symbol, &[0]].concat(), 0);
         // SAFETY: the module is alive, the name ends in a NUL, and both outputs outlive the call.
         let address = unsafe {
             let (name, bytes) = (Ptr::new(symbol.as_ptr()).cast(), Ptr::new(&raw mut size));
-            self.scope.get(|out| cuda::cuModuleGetGlobal_v2 { dptr: out, bytes, hmod: module.handle, name })
+            module.scope.get(|out| cuda::cuModuleGetGlobal_v2 { dptr: out, bytes, hmod: module.handle, name })
         }?;
         Ok((address as usize, size))
     }

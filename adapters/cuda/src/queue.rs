@@ -1,219 +1,227 @@
-//! A queue: one stream. Its commands run in order, which an out-of-order queue allows too.
+//! A queue: one stream if it is in order. Out of order, independent commands go to different streams.
 
-use crate::buffer::{Buffer, Mapping};
 use crate::clock::host_time;
-use crate::driver::{self, both};
-use crate::event::{Epoch, Event, Mark, Timing};
-use crate::place::{address, is_packed};
+use crate::command;
+use crate::driver::both;
+use crate::event::{Epoch, Event, Timing};
+use crate::graph::Graph;
+use crate::lane::{Lane, Point, Turn};
+use crate::pool::Pool;
 use crate::scope::Scope;
-use crate::{fill, launch, usm};
-use offtrace_api::cuda::*;
-use offtrace_api::{Handle, Ptr, Zeroable};
+use crate::texture::Textures;
+use offtrace_api::{Handle, cuda};
 use offtrace_hal::{
-    self as hal, Command, Error, Object, Ownership, Place, Result, Submission, UsmKind, defer, downcast, ur,
+    self as hal, Command, Error, Object, Ownership, Result, Submission, Work, defer, downcast, ur,
 };
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-/// The device number that means the host.
-const HOST: CUdevice = -1;
-/// UR's advice flags, the matching CUDA advice, and whether the advice is about the host. CUDA has no
-/// match for UR's other flags.
-const ADVICE: [(ur::ur_usm_advice_flags_t, CUmem_advise, bool); 10] = [
-    (ur::UR_USM_ADVICE_FLAG_SET_READ_MOSTLY, CU_MEM_ADVISE_SET_READ_MOSTLY, false),
-    (
-        ur::UR_USM_ADVICE_FLAG_CLEAR_READ_MOSTLY | ur::UR_USM_ADVICE_FLAG_DEFAULT,
-        CU_MEM_ADVISE_UNSET_READ_MOSTLY,
-        false,
-    ),
-    (ur::UR_USM_ADVICE_FLAG_SET_PREFERRED_LOCATION, CU_MEM_ADVISE_SET_PREFERRED_LOCATION, false),
-    (
-        ur::UR_USM_ADVICE_FLAG_CLEAR_PREFERRED_LOCATION | ur::UR_USM_ADVICE_FLAG_DEFAULT,
-        CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION,
-        false,
-    ),
-    (ur::UR_USM_ADVICE_FLAG_SET_ACCESSED_BY_DEVICE, CU_MEM_ADVISE_SET_ACCESSED_BY, false),
-    (
-        ur::UR_USM_ADVICE_FLAG_CLEAR_ACCESSED_BY_DEVICE | ur::UR_USM_ADVICE_FLAG_DEFAULT,
-        CU_MEM_ADVISE_UNSET_ACCESSED_BY,
-        false,
-    ),
-    (ur::UR_USM_ADVICE_FLAG_SET_PREFERRED_LOCATION_HOST, CU_MEM_ADVISE_SET_PREFERRED_LOCATION, true),
-    (ur::UR_USM_ADVICE_FLAG_CLEAR_PREFERRED_LOCATION_HOST, CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, true),
-    (ur::UR_USM_ADVICE_FLAG_SET_ACCESSED_BY_HOST, CU_MEM_ADVISE_SET_ACCESSED_BY, true),
-    (ur::UR_USM_ADVICE_FLAG_CLEAR_ACCESSED_BY_HOST, CU_MEM_ADVISE_UNSET_ACCESSED_BY, true),
-];
+/// The most streams of an out-of-order queue. A GPU has eight hardware queues, unless it is told otherwise.
+const MAX_LANES: usize = 16;
+
+thread_local! {
+    /// While the program's function enqueues native commands: the address of its queue, and the stream to use.
+    static LENT: Cell<(usize, Handle)> = const { Cell::new((0, Handle::NULL)) };
+}
 
 pub struct Queue {
     scope: Arc<Scope>,
-    stream: Handle,
-    ownership: Ownership,
+    textures: Arc<Textures>,
     flags: ur::ur_queue_flags_t,
-    /// The origin of the events' times. Only a profiling queue has an epoch.
-    epoch: Option<Arc<Epoch>>,
+    first: Arc<Lane>,
+    /// The further streams, which are made as they are needed.
+    others: [OnceCell<Arc<Lane>>; MAX_LANES - 1],
+    /// Whether commands may go to the further streams. That ends when the program takes the queue's native handle.
+    spreads: AtomicBool,
+    /// Counts the commands that found no stream free, which take the streams in turn.
+    overflows: AtomicUsize,
+    /// The latest barrier, while commands go to several streams.
+    barrier: Mutex<Option<Arc<Point>>>,
+    /// The origin of the events' times.
+    epoch: OnceCell<Arc<Epoch>>,
+}
+
+/// What a command needs besides its own work.
+#[derive(Clone, Copy)]
+struct Needs<'a> {
+    wait: &'a [&'a dyn hal::Event],
+    /// Whether it waits for all earlier commands, and whether all later ones wait for it.
+    joins: bool,
+    holds_up: bool,
+    event: bool,
+    time: Time,
+    blocking: bool,
+}
+
+/// Which of a command's times its event is to have.
+#[derive(Clone, Copy, PartialEq)]
+enum Time {
+    None,
+    End,
+    StartAndEnd,
 }
 
 impl Queue {
-    pub fn new(scope: &Arc<Scope>, flags: ur::ur_queue_flags_t) -> Result<Queue> {
-        scope.enter(|| {
-            let mut queue = match flags & ur::UR_QUEUE_FLAG_USE_DEFAULT_STREAM {
-                0 => Queue::imported(scope, create_stream(flags)?, Ownership::Owned),
-                _ => Queue::imported(scope, Handle::NULL, Ownership::Borrowed),
-            };
-            queue.flags = flags;
-            if flags & ur::UR_QUEUE_FLAG_PROFILING_ENABLE != 0 {
-                let mark = queue.mark(true)?;
-                mark.wait()?;
-                queue.epoch = Some(Arc::new(Epoch { mark, host_time: host_time() }));
-            }
-            Ok(queue)
-        })
+    pub fn new(scope: &Arc<Scope>, textures: &Arc<Textures>, flags: ur::ur_queue_flags_t) -> Result<Queue> {
+        let mut queue = match flags & ur::UR_QUEUE_FLAG_USE_DEFAULT_STREAM {
+            0 => Queue::on(Lane::new(scope, flags)?, textures),
+            _ => Queue::imported(scope, textures, Handle::NULL, Ownership::Borrowed),
+        };
+        let order =
+            flags & (ur::UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE | ur::UR_QUEUE_FLAG_USE_DEFAULT_STREAM);
+        (queue.flags, queue.spreads) =
+            (flags, (order == ur::UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE).into());
+        if queue.time(true) != Time::None {
+            queue.epoch = scope.enter(|| Epoch::now(scope))?.into();
+        }
+        Ok(queue)
     }
 
-    pub fn imported(scope: &Arc<Scope>, stream: Handle, ownership: Ownership) -> Queue {
-        Queue { scope: scope.clone(), stream, ownership, flags: 0, epoch: None }
+    pub fn imported(
+        scope: &Arc<Scope>,
+        textures: &Arc<Textures>,
+        stream: Handle,
+        ownership: Ownership,
+    ) -> Queue {
+        Queue::on(Lane::imported(scope, stream, ownership), textures)
     }
 
-    fn mark(&self, timed: bool) -> Result<Mark> {
-        // SAFETY: the stream lives as long as `self`.
-        unsafe { Mark::new(&self.scope, timed)?.record(self.stream) }
+    fn on(first: Arc<Lane>, textures: &Arc<Textures>) -> Queue {
+        let (others, spreads, overflows, barrier, epoch) = Default::default();
+        let (scope, textures) = (first.scope.clone(), textures.clone());
+        Queue { scope, textures, flags: 0, first, others, spreads, overflows, barrier, epoch }
     }
 
-    unsafe fn submit_in_context(&self, submission: &Submission) -> Result<Option<Event>> {
-        for &event in submission.wait {
-            // SAFETY: the stream and the event are alive.
-            unsafe {
-                driver::call(cuStreamWaitEvent {
-                    hStream: self.stream,
-                    hEvent: downcast::<Event>(event)?.end.handle,
-                    Flags: 0,
-                })
+    fn time(&self, wants_event: bool) -> Time {
+        let profiles = self.flags & ur::UR_QUEUE_FLAG_PROFILING_ENABLE != 0;
+        if profiles && wants_event { Time::StartAndEnd } else { Time::None }
+    }
+
+    fn lanes(&self) -> impl Iterator<Item = &Arc<Lane>> {
+        std::iter::once(&self.first).chain(self.others.iter().map_while(OnceCell::get))
+    }
+
+    /// The stream for a command that follows `after`: one that ends with such a point, so that a chain needs no
+    /// event; else a free one; else a new one.
+    fn choose<'a>(&self, mut after: impl Iterator<Item = &'a Arc<Point>>) -> Result<&Arc<Lane>> {
+        let own =
+            |point: &Arc<Point>| self.lanes().find(|lane| Arc::ptr_eq(lane, &point.lane) && point.is_last());
+        if let Some(lane) = after.find_map(own).or_else(|| self.lanes().find(|lane| lane.is_drained())) {
+            return Ok(lane);
+        }
+        if let Some(unused) = self.others.iter().find(|lane| lane.get().is_none()) {
+            return unused.get_or_try_init(|| Lane::new(&self.scope, self.flags));
+        }
+        Ok(self
+            .lanes()
+            .nth(self.overflows.fetch_add(1, Ordering::Relaxed) % MAX_LANES)
+            .unwrap_or(&self.first))
+    }
+
+    /// The ends of the streams that have work.
+    fn tails(&self) -> Result<SmallVec<[Arc<Point>; 2]>> {
+        self.lanes().filter(|lane| !lane.is_drained()).map(Lane::tail).collect()
+    }
+
+    /// Begins a command, on a stream that waits for all that the command must.
+    #[inline]
+    fn begin(&self, needs: Needs) -> Result<(&Arc<Lane>, Turn<'_>)> {
+        let events = needs.wait.iter().map(|&event| downcast::<Event>(event));
+        let (mut lane, mut implied) = (&self.first, SmallVec::new());
+        if self.spreads.load(Ordering::Acquire) {
+            implied = if needs.joins { self.tails()? } else { implied };
+            implied.extend(self.barrier.lock().clone());
+            let listed = events.clone().filter_map(|event| match event {
+                Ok(Event::Submitted(point, _)) => Some(point),
+                _ => None,
+            });
+            lane = self.choose(listed.chain(&implied))?;
+        }
+        let turn = lane.turn()?;
+        implied.iter().try_for_each(|point| turn.follow(point))?;
+        for event in events {
+            match event? {
+                Event::Submitted(point, _) => turn.follow(point),
+                Event::Imported(mark) => turn.wait_for(mark),
             }?;
         }
-        let begin = |epoch: &Arc<Epoch>| {
-            Ok(Timing { epoch: epoch.clone(), submitted: host_time(), start: self.mark(true)? })
-        };
-        let timing = self.epoch.as_ref().filter(|_| submission.wants_event).map(begin).transpose()?;
-        // SAFETY: the caller vouches for the command.
-        let issued = unsafe { self.issue(&submission.command) };
-        let end =
-            issued.and_then(|()| submission.wants_event.then(|| self.mark(timing.is_some())).transpose());
-        // After a failure the caller may free its memory, so no part of the command may be left running.
-        let waited = if submission.blocking || end.is_err() { hal::Queue::finish(self) } else { Ok(()) };
-        Ok(both(end, waited)?.map(|end| Event { end, timing }))
+        Ok((lane, turn))
     }
 
-    unsafe fn issue(&self, command: &Command) -> Result<()> {
-        let (stream, device) = (self.stream, self.scope.device.handle);
-        // SAFETY: the caller vouches for the command's addresses, and a mapping lies within its buffer.
-        unsafe {
-            match *command {
-                Command::Launch(launch) => launch::issue(&launch, stream),
-                Command::Copy { from, to, extent } => self.copy(from, to, extent),
-                Command::Fill { to, extent, pattern } => {
-                    fill::issue(address(to)?, to, extent, pattern, stream)
-                }
-                Command::Marker | Command::Barrier => Ok(()),
-                Command::Prefetch { address, size, to_host } if self.migrates(address)? => {
-                    let destination = if to_host { HOST } else { device };
-                    driver::call(cuMemPrefetchAsync {
-                        devPtr: address as u64,
-                        count: size,
-                        dstDevice: destination,
-                        hStream: stream,
-                    })
-                }
-                Command::Advise { address, size, advice } if self.migrates(address)? => ADVICE
-                    .iter()
-                    .filter(|row| advice & row.0 != 0)
-                    .try_for_each(|&(_, advice, about_host)| {
-                        driver::call(cuMemAdvise {
-                            devPtr: address as u64,
-                            count: size,
-                            advice,
-                            device: if about_host { HOST } else { device },
-                        })
-                    }),
-                Command::Prefetch { .. } | Command::Advise { .. } => Ok(()),
-                Command::Map { buffer, offset, size, flags, address } => {
-                    let fetch = |range: Mapping| self.copy_bytes(range.device, range.host, range.size);
-                    downcast::<Buffer>(buffer)?.map(offset, size, flags, fetch).map(|host| address.set(host))
-                }
-                Command::Unmap { buffer, address } => downcast::<Buffer>(buffer)?
-                    .unmap(address, |range| self.copy_bytes(range.host, range.device, range.size)),
-                Command::ReadImage { .. } | Command::WriteImage { .. } | Command::CopyImage { .. } => {
-                    Err(Error::unsupported("images"))
-                }
+    /// Submits the work that `issue` puts on a stream.
+    #[inline]
+    fn run(
+        &self,
+        needs: Needs,
+        issue: impl FnOnce(Handle) -> Result<()>,
+    ) -> Result<Option<Box<dyn hal::Event>>> {
+        self.scope.enter(|| {
+            let is_timed = needs.time != Time::None;
+            let epoch =
+                is_timed.then(|| self.epoch.get_or_try_init(|| Epoch::now(&self.scope))).transpose()?;
+            let (lane, turn) = self.begin(needs)?;
+            let submitted = epoch.map(|epoch| (epoch.clone(), host_time()));
+            let start = (needs.time == Time::StartAndEnd).then(|| turn.mark(true)).transpose()?;
+            let is_barrier = needs.holds_up && self.spreads.load(Ordering::Acquire);
+            let end = issue(lane.stream);
+            let end =
+                end.and_then(move |()| (needs.event || is_barrier).then(|| turn.point(is_timed)).transpose());
+            // After a failure the caller may free its memory, so no part of the command may be left running.
+            let waited = if needs.blocking || end.is_err() { lane.finish() } else { Ok(()) };
+            let end = both(end, waited)?;
+            if is_barrier {
+                self.barrier.lock().clone_from(&end);
             }
-        }
-    }
-
-    /// Whether `address` is managed memory that migrates on demand. The driver refuses a prefetch or advice
-    /// for any other memory.
-    fn migrates(&self, address: usize) -> Result<bool> {
-        let on_demand = self.scope.device.properties.usm.shared
-            & ur::UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_CONCURRENT_ACCESS
-            != 0;
-        Ok(on_demand && usm::find(&self.scope, address)?.is_some_and(|found| found.kind == UsmKind::Shared))
-    }
-
-    unsafe fn copy_bytes(&self, src: u64, dst: u64, size: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { driver::call(cuMemcpyAsync { dst, src, ByteCount: size, hStream: self.stream }) }
-    }
-
-    unsafe fn copy(&self, from: Place, to: Place, extent @ [width, height, depth]: [usize; 3]) -> Result<()> {
-        let (source, destination) = (address(from)?, address(to)?);
-        if is_packed(from, extent) && is_packed(to, extent) {
-            // SAFETY: the caller's promise.
-            return unsafe { self.copy_bytes(source, destination, width * height * depth) };
-        }
-        // The driver gives a slice pitch in whole rows. With any other pitch, each slice is its own copy.
-        let whole = [from, to].iter().all(|place| place.slice_pitch.is_multiple_of(place.row_pitch));
-        let slices = if whole { depth } else { 1 };
-        (0..depth).step_by(slices).try_for_each(|z| {
-            let copy = CUDA_MEMCPY3D {
-                srcMemoryType: CU_MEMORYTYPE_UNIFIED,
-                srcDevice: source + (z * from.slice_pitch) as u64,
-                srcPitch: from.row_pitch,
-                srcHeight: (from.slice_pitch / from.row_pitch).max(height),
-                dstMemoryType: CU_MEMORYTYPE_UNIFIED,
-                dstDevice: destination + (z * to.slice_pitch) as u64,
-                dstPitch: to.row_pitch,
-                dstHeight: (to.slice_pitch / to.row_pitch).max(height),
-                WidthInBytes: width,
-                Height: height,
-                Depth: slices,
-                ..Zeroable::zeroed()
-            };
-            // SAFETY: the caller's promise; the description outlives the call.
-            unsafe { driver::call(cuMemcpy3DAsync_v2 { pCopy: Ptr::new(&copy), hStream: self.stream }) }
+            let timing = submitted.map(|(epoch, submitted)| Timing { epoch, submitted, start });
+            Ok(end.filter(|_| needs.event).map(|end| Box::new(Event::Submitted(end, timing)) as _))
         })
     }
-}
 
-fn create_stream(flags: ur::ur_queue_flags_t) -> Result<Handle> {
-    let blocking = flags & ur::UR_QUEUE_FLAG_SYNC_WITH_DEFAULT_STREAM != 0;
-    // A lower number is a higher priority, zero is the lowest, and the driver clamps to its range.
-    let priority = if flags & ur::UR_QUEUE_FLAG_PRIORITY_HIGH != 0 { -100 } else { 0 };
-    let flags = if blocking { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING };
-    // SAFETY: the call takes only numbers and its output.
-    unsafe { driver::get(|out| cuStreamCreateWithPriority { phStream: out, flags, priority }) }
-}
-
-impl Drop for Queue {
-    fn drop(&mut self) {
-        if self.ownership == Ownership::Owned {
-            // SAFETY: the stream is ours; its pending work still runs.
-            defer(
-                self.scope.release(|| unsafe { driver::call(cuStreamDestroy_v2 { hStream: self.stream }) }),
-            );
+    /// Puts `work` on a stream, with the context current. Its addresses must stay valid until it has run.
+    unsafe fn issue(&self, work: &Work, stream: Handle) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match *work {
+                Work::Graph(graph) => downcast::<Graph>(graph)?.launch(stream),
+                Work::Allocate { pool, size, address } => {
+                    downcast::<Pool>(pool)?.allocate(size, stream).map(|allocated| address.set(allocated))
+                }
+                Work::Free { address } => {
+                    self.scope.driver().call(cuda::cuMemFreeAsync { dptr: address as u64, hStream: stream })
+                }
+                Work::Native(enqueue) => {
+                    let outer = LENT.replace((std::ptr::from_ref(self).addr(), stream));
+                    enqueue();
+                    LENT.set(outer);
+                    Ok(())
+                }
+                Work::Timestamp => Ok(()),
+                Work::CopyTexels(copy) => self.textures.copy(self.scope.driver(), copy, stream),
+                _ => Err(Error::unsupported("this kind of command")),
+            }
         }
     }
 }
 
 impl Object for Queue {
+    /// The program may order its own work by the stream, so from now on the queue keeps to that stream.
     fn native(&self) -> Result<usize> {
-        Ok(self.stream.0)
+        if let (queue, stream) = LENT.get()
+            && queue == std::ptr::from_ref(self).addr()
+        {
+            return Ok(stream.0);
+        }
+        self.scope.enter(|| {
+            if self.spreads.swap(false, Ordering::AcqRel) {
+                let (tails, turn) = (self.tails()?, self.first.turn()?);
+                tails.iter().try_for_each(|tail| turn.follow(tail))?;
+            }
+            Ok(self.first.share()?.0)
+        })
     }
 }
 
@@ -223,24 +231,45 @@ impl hal::Queue for Queue {
     }
 
     unsafe fn submit(&self, submission: &Submission) -> Result<Option<Box<dyn hal::Event>>> {
-        // SAFETY: the caller's promise.
-        let event = self.scope.enter(|| unsafe { self.submit_in_context(submission) })?;
-        Ok(event.map(|event| Box::new(event) as _))
+        let Submission { ref command, wait, blocking, wants_event: event } = *submission;
+        let joins = wait.is_empty() && matches!(command, Command::Marker | Command::Barrier);
+        let needs = Needs {
+            wait,
+            joins,
+            holds_up: matches!(command, Command::Barrier),
+            event,
+            time: self.time(event),
+            blocking,
+        };
+        // SAFETY: the caller's promise; the stream is the queue's.
+        self.run(needs, |stream| unsafe { command::issue(&self.scope, command, stream) })
+    }
+
+    unsafe fn submit_work(
+        &self,
+        work: &Work,
+        wait: &[&dyn hal::Event],
+        event: bool,
+    ) -> Result<Option<Box<dyn hal::Event>>> {
+        let time = if matches!(work, Work::Timestamp) { Time::End } else { self.time(event) };
+        let joins = wait.is_empty() && time == Time::End;
+        let needs = Needs { wait, joins, holds_up: false, event, time, blocking: false };
+        // SAFETY: the caller's promise; the stream is the queue's.
+        self.run(needs, |stream| unsafe { self.issue(work, stream) })
     }
 
     fn finish(&self) -> Result<()> {
-        // SAFETY: the stream lives as long as `self`.
-        unsafe { self.scope.call(cuStreamSynchronize { hStream: self.stream }) }
+        self.lanes().skip(1).filter(|lane| !lane.is_drained()).for_each(|lane| defer(lane.finish()));
+        // A fault that has been seen is every wait's answer, so the first stream is always asked.
+        self.first.finish()
     }
 
     fn is_idle(&self) -> Result<bool> {
-        // SAFETY: as in `finish`.
-        self.scope.enter(|| unsafe {
-            driver::succeeds_unless(CUDA_ERROR_NOT_READY, cuStreamQuery { hStream: self.stream })
-        })
+        let mut busy = self.lanes().filter(|lane| !lane.is_drained());
+        busy.try_fold(true, |is_idle, lane| Ok(is_idle && lane.is_idle()?))
     }
 
     fn native_device(&self) -> Result<Option<usize>> {
-        self.scope.device.native().map(Some)
+        Ok(Some(self.scope.device.handle as usize))
     }
 }

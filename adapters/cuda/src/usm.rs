@@ -1,6 +1,6 @@
 //! Unified shared memory: device, pinned and managed allocations.
 
-use crate::scope::Scope;
+use crate::scope::{Scope, Scopes};
 use offtrace_api::Ptr;
 use offtrace_api::cuda::*;
 use offtrace_hal::{Allocation, Error, Result, UsmKind, ur};
@@ -35,8 +35,11 @@ impl Usm {
     }
 
     /// Frees a live allocation, once the context's commands have ended.
-    pub unsafe fn free(&self, scope: &Scope, allocation: &Allocation) -> Result<()> {
+    pub unsafe fn free(&self, scopes: &Scopes, allocation: &Allocation) -> Result<()> {
         let native = self.padded.lock().remove(&allocation.base).unwrap_or(allocation.base);
+        let scope =
+            allocation.native_device.map_or_else(|| scopes.any(), |device| scopes.numbered(device as i32))?;
+        scopes.finish_others(scope);
         // SAFETY: the caller's promise.
         unsafe { free(scope, allocation.kind, native) }
     }

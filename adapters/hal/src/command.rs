@@ -1,6 +1,6 @@
 //! Queues, the commands that they run, and events.
 
-use crate::{Buffer, Error, Image, Kernel, Object, Result, Sampler, ur};
+use crate::{Buffer, Error, Image, Kernel, Object, Result, Sampler, Work, ur};
 
 /// What a copy or fill reads or writes.
 #[derive(Clone, Copy)]
@@ -143,6 +143,19 @@ pub trait Queue: Object {
     /// The addresses in the command must stay valid until the command has ended, and a kernel must be sound
     /// with these arguments.
     unsafe fn submit(&self, submission: &Submission) -> Result<Option<Box<dyn Event>>>;
+
+    /// Submits optional work, as [`Queue::submit`] does a command that doesn't block.
+    ///
+    /// # Safety
+    /// As for [`Queue::submit`].
+    unsafe fn submit_work(
+        &self,
+        _work: &Work,
+        _wait: &[&dyn Event],
+        _wants_event: bool,
+    ) -> Result<Option<Box<dyn Event>>> {
+        Err(Error::unsupported("this kind of command"))
+    }
 
     /// Makes sure that the commands so far will start.
     fn flush(&self) -> Result<()> {

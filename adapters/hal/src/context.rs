@@ -1,6 +1,7 @@
 //! A context: the owner of memory, programs and queues.
 
 use crate::{Allocation, Buffer, Code, Device, Error, Event, Image, ImageDesc, Kernel, Metadata, Object};
+use crate::{Graph, Node, Pool, Textures, VirtualMemory};
 use crate::{Ownership, Program, Queue, Result, Sampler, SamplerDesc, UsmKind, ur};
 
 /// A context. Dropping it releases the native context.
@@ -77,6 +78,30 @@ pub trait Context: Object {
     /// A sampler.
     fn create_sampler(&self, _desc: SamplerDesc) -> Result<Box<dyn Sampler>> {
         Err(Error::unsupported("samplers"))
+    }
+
+    /// A graph of these nodes. Where this is unsupported, the runtime submits the nodes at each launch.
+    ///
+    /// # Safety
+    /// As for [`Queue::submit`], at each launch of the graph.
+    unsafe fn create_graph(&self, _device: &dyn Device, _nodes: &[Node]) -> Result<Box<dyn Graph>> {
+        Err(Error::unsupported("graphs"))
+    }
+
+    /// A pool of device memory, of at most `limit` bytes unless that is zero. Where this is unsupported, the
+    /// runtime allocates at once, and waits before it frees.
+    fn create_pool(&self, _device: &dyn Device, _limit: usize) -> Result<Box<dyn Pool>> {
+        Err(Error::unsupported("pools of device memory"))
+    }
+
+    /// The context's virtual memory.
+    fn virtual_memory(&self) -> Result<&dyn VirtualMemory> {
+        Err(Error::unsupported("virtual memory"))
+    }
+
+    /// The context's bindless images.
+    fn textures(&self) -> Result<&dyn Textures> {
+        Err(Error::unsupported("bindless images"))
     }
 
     /// Wraps a native queue. `device` is `None` where the program didn't say.

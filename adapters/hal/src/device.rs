@@ -121,4 +121,14 @@ pub trait Device: Object {
     fn timestamps(&self) -> Result<(u64, u64)> {
         Err(Error::unsupported("device timestamps"))
     }
+
+    /// Answers a `UR_EXP_PEER_INFO_*`: what this device's kernels can do with the memory of `peer`.
+    fn reaches(&self, _peer: &dyn Device, _query: ur::ur_exp_peer_info_t) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Lets this device's kernels use the memory of `peer`, or no longer.
+    fn set_peer_access(&self, _peer: &dyn Device, _is_enabled: bool) -> Result<()> {
+        Err(Error::unsupported("peer access"))
+    }
 }

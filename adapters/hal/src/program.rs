@@ -87,6 +87,21 @@ pub trait Kernel: Object {
         None
     }
 
+    /// The work-group size that a launch of `global` work-items gets if it names none.
+    fn chosen_group(&self, _device: &dyn Device, _global: [usize; 3]) -> Result<[usize; 3]> {
+        Err(Error::unsupported("suggesting a work-group size"))
+    }
+
+    /// How many work-groups of `items` work-items and `local_memory` bytes can run at once.
+    fn max_cooperative_groups(
+        &self,
+        _device: &dyn Device,
+        _items: usize,
+        _local_memory: usize,
+    ) -> Result<u32> {
+        Err(Error::unsupported("cooperative launches"))
+    }
+
     /// Lets the kernel reach allocations that are not among its arguments.
     fn allow_indirect_access(&self) -> Result<()> {
         Ok(())

@@ -1,6 +1,6 @@
 //! Contexts. A request for a new object goes on to that object's module.
 
-use crate::device::{device_handle, has_extension, is_released_on_drop};
+use crate::device::{device_handle, has_extension, is_released_on_drop, takes_spirv};
 use crate::driver::Driver;
 use crate::event::Event;
 use crate::kernel::Kernel;
@@ -22,6 +22,8 @@ pub struct Context {
     usm: Arc<Usm>,
     /// Whether dropping the context must wait until ours is its last reference.
     must_go_last: bool,
+    /// The names of its devices, if none of them takes SPIR-V.
+    without_spirv: Option<String>,
 }
 object!(Context);
 
@@ -45,7 +47,9 @@ impl Context {
         let is_intel = devices.iter().any(|device| has_extension(device.properties(), usm::INTEL_EXTENSION));
         let must_go_last = driver.is_pocl && devices.iter().any(|device| is_released_on_drop(*device));
         let usm = Arc::new(if is_intel { Usm::Intel(driver) } else { Usm::Svm(Default::default()) });
-        Context { native, driver, usm, must_go_last }
+        let names = || devices.iter().map(|device| &*device.properties().name).collect::<Vec<_>>().join(", ");
+        let without_spirv = (!devices.iter().any(|device| takes_spirv(*device))).then(names);
+        Context { native, driver, usm, must_go_last, without_spirv }
     }
 
     /// Borrows a native object, after checking with `query` that it belongs to this context.
@@ -94,6 +98,11 @@ impl hal::Context for Context {
     }
 
     unsafe fn create_program(&self, code: Code, _: &[Metadata]) -> Result<Box<dyn hal::Program>> {
+        if let (Code::Spirv(_), Some(names)) = (code, &self.without_spirv) {
+            let message =
+                format!("the device {names} can't take SPIR-V; choose another with ONEAPI_DEVICE_SELECTOR");
+            return Err(Error::explained(ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE, message));
+        }
         Ok(self.program(program::create(self.driver, &self.native, code)?))
     }
 

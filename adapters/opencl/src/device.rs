@@ -20,6 +20,7 @@ pub struct Device {
     pub native: Native,
     driver: &'static Driver,
     properties: DeviceProperties,
+    takes_spirv: bool,
     has_timer: OnceLock<bool>,
 }
 object!(Device);
@@ -35,6 +36,10 @@ pub fn device_handles(devices: &[&dyn hal::Device]) -> Result<Vec<Raw>> {
 /// Whether the device is a sub-device that is released when its `Device` is dropped.
 pub fn is_released_on_drop(device: &dyn hal::Device) -> bool {
     downcast::<Device>(device).is_ok_and(|device| device.native.ownership == hal::Ownership::Owned)
+}
+
+pub fn takes_spirv(device: &dyn hal::Device) -> bool {
+    downcast::<Device>(device).is_ok_and(|device| device.takes_spirv)
 }
 
 pub fn has_extension(device: &DeviceProperties, extension: &str) -> bool {
@@ -90,7 +95,8 @@ impl Device {
         } else if version >= Version(2, 0) {
             properties.usm = capabilities::usm_from_svm(native.number(CL_DEVICE_SVM_CAPABILITIES)?);
         }
-        Ok(Device { native, driver, properties, has_timer: OnceLock::new() })
+        let takes_spirv = version >= Version(2, 1) && native.text(CL_DEVICE_IL_VERSION)?.contains("SPIR-V");
+        Ok(Device { native, driver, properties, takes_spirv, has_timer: OnceLock::new() })
     }
 
     fn has(&self, extension: &str) -> bool {

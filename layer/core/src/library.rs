@@ -1,6 +1,7 @@
 //! The program's libraries, and a driver's companions. They are never closed, and a failure leaves `dlerror` clear.
 
 use libloading::os::unix;
+use object::{Object, ObjectSection};
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -81,4 +82,15 @@ pub fn loaded_paths() -> Vec<PathBuf> {
     // SAFETY: the callback matches the data given with it.
     unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
     paths
+}
+
+/// The names of the sections of an executable or a library; none if the file can't be read.
+pub fn section_names(path: &Path) -> Vec<String> {
+    let read = || {
+        // SAFETY: a file of code is replaced, not changed in place.
+        let bytes = unsafe { memmap2::Mmap::map(&std::fs::File::open(path).ok()?) }.ok()?;
+        let file = object::File::parse(&*bytes).ok()?;
+        Some(file.sections().filter_map(|section| section.name().ok().map(String::from)).collect())
+    };
+    read().unwrap_or_default()
 }

@@ -118,6 +118,11 @@ pub fn unseen<T>(work: impl FnOnce() -> T) -> T {
     without_cancellation(|| past_layers(work))
 }
 
+/// Whether this thread is inside [`unseen`]: its calls are a layer's own, and not the program's.
+pub fn is_unseen() -> bool {
+    THREAD.with(|thread| thread.unseen.get())
+}
+
 /// [`unseen`], for work that has no cancellation point.
 #[inline]
 pub(crate) fn past_layers<T>(work: impl FnOnce() -> T) -> T {

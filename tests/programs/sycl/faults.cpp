@@ -216,7 +216,6 @@ static void input_never_written(queue &q) {
 }
 
 static void stale_graph(queue &q) {
-  if (!q.get_device().has(aspect::ext_oneapi_limited_graph)) return;
   int *data = malloc_device<int>(N, q);
   ext::oneapi::experimental::command_graph recorded{q};
   recorded.add([&](handler &h) { h.memset(data, 0, BYTES); });
@@ -255,7 +254,7 @@ int main(int argc, char **argv) {
       CASE(too_much_local_memory), CASE(uneven_groups), CASE(stale_graph), CASE(long_wait), CASE(overrun),
       CASE(scratch_kept), CASE(short_vector), CASE(buffer_over_short_array), CASE(input_never_written), CASE(never_written)};
   wrong = argc < 3;
-  queue q{cpu_selector_v};
+  queue q;
   for (auto [name, run] : all)
     if (argc > 1 && (!std::strcmp(argv[1], name) || !std::strcmp(argv[1], "all"))) {
       run(q);

@@ -1,13 +1,6 @@
-// Correct uses of SYCL's features. `features` runs them all and `features NAME` one; each prints "NAME ok".
-#include <sycl/sycl.hpp>
-#include <cstdio>
-#include <cstring>
-#include <numeric>
+// Correct uses of the features of SYCL 2020.
+#include "features.h"
 #include <thread>
-#include <vector>
-#define CHECK(c) do { if (!(c)) { std::printf("FAIL line %d: %s\n", __LINE__, #c); std::exit(1); } } while (0)
-using namespace sycl;
-constexpr size_t N = 256;
 constexpr specialization_id<int> factor{1};
 
 // Two out-of-order queues share buffers; only the scheduler orders them.
@@ -120,10 +113,10 @@ static void kernel_printf(queue &q) {
 
 static void sub_group_size(queue &q) {
   int *size = malloc_shared<int>(1, q);
-  q.parallel_for(nd_range<1>(32, 32), [=](nd_item<1> i) [[sycl::reqd_sub_group_size(8)]] {
+  q.parallel_for(nd_range<1>(32, 32), [=](nd_item<1> i) [[sycl::reqd_sub_group_size(32)]] {
     *size = i.get_sub_group().get_max_local_range()[0];
   }).wait_and_throw();
-  CHECK(*size == 8);
+  CHECK(*size == 32);
   try {
     q.parallel_for(nd_range<1>(32, 32), [=](nd_item<1>) [[sycl::reqd_sub_group_size(2)]] { *size = 0; }).wait();
     CHECK(!"a sub-group size of 2 was accepted");
@@ -188,24 +181,6 @@ static void empty_work(queue &q) {
   free(data, q);
 }
 
-static void graph(queue &q) {
-  if (!q.get_device().has(aspect::ext_oneapi_limited_graph)) return;
-  queue ordered{q.get_context(), q.get_device(), property::queue::in_order{}};
-  int *data = malloc_device<int>(N, q);
-  std::vector<int> out(N);
-  ext::oneapi::experimental::command_graph recorded{ordered};
-  recorded.begin_recording(ordered);
-  ordered.fill(data, 1, N);
-  ordered.parallel_for(N, [=](id<1> i) { data[i] += 2; });
-  ordered.copy(data, out.data(), N);
-  recorded.end_recording();
-  auto runnable = recorded.finalize();
-  for (int round = 0; round < 2; round++) ordered.ext_oneapi_graph(runnable);
-  ordered.wait_and_throw();
-  CHECK(out[N - 1] == 3);
-  free(data, q);
-}
-
 // A buffer moves between contexts through the host.
 static void two_contexts(queue &q) {
   queue far{context{q.get_device()}, q.get_device()};
@@ -219,25 +194,164 @@ static void two_contexts(queue &q) {
   CHECK(get_pointer_type(&value, q.get_context()) == usm::alloc::unknown);
 }
 
-int main(int argc, char **argv) try {
-  const std::pair<const char *, void (*)(queue &)> all[] = {
-      {"buffers", buffers}, {"sub_buffers", sub_buffers}, {"rectangles", rectangles}, {"reductions", reductions},
-      {"local_memory", local_memory}, {"specialisation_constants", specialisation_constants},
-      {"host_tasks", host_tasks}, {"kernel_printf", kernel_printf}, {"sub_group_size", sub_group_size},
-      {"disjoint_work", disjoint_work}, {"pipeline", pipeline}, {"indirect", indirect},
-      {"empty_work", empty_work}, {"graph", graph}, {"two_contexts", two_contexts}};
-  if (argc > 1 && !std::strcmp(argv[1], "platforms")) {
-    for (auto &each : platform::get_platforms())
-      std::printf("%s: %zu\n", each.get_info<info::platform::name>().c_str(), each.get_devices().size());
-    return 0;
-  }
-  queue q{cpu_selector_v};
-  for (auto [name, run] : all)
-    if (argc < 2 || !std::strcmp(argv[1], name)) {
-      run(q);
-      std::printf("%s ok\n", name);
-    }
-} catch (std::exception &e) {
-  std::printf("FAIL exception: %s\n", e.what());
-  return 1;
+static void usm_kinds(queue &q) {
+  queue ordered = in_order_like(q);
+  int *pinned = malloc_host<int>(N, q), *aligned = aligned_alloc_device<int>(4096, N, q);
+  std::vector<int, usm_allocator<int, usm::alloc::shared>> shared(N, 2, q);
+  std::iota(pinned, pinned + N, 0);
+  ordered.mem_advise(shared.data(), N * sizeof(int), 0);
+  ordered.prefetch(shared.data(), N * sizeof(int));
+  ordered.copy(pinned, aligned, N);
+  ordered.parallel_for(N, [=, out = shared.data()](id<1> i) { out[i] += aligned[i] + pinned[i]; }).wait_and_throw();
+  CHECK(shared[10] == 22 && size_t(aligned) % 4096 == 0);
+  CHECK(get_pointer_type(pinned + 1, q.get_context()) == usm::alloc::host);
+  CHECK(get_pointer_device(aligned + 1, q.get_context()) == q.get_device());
+  free(pinned, q), free(aligned, q);
+}
+
+static void atomics(queue &q) {
+  struct Totals { int count; long long largest; float sum; } *totals = malloc_shared<Totals>(1, q);
+  *totals = {};
+  q.parallel_for(N, [=](id<1> i) {
+    atomic_ref<int, memory_order::acq_rel, memory_scope::device>(totals->count)++;
+    atomic_ref<long long, memory_order::relaxed, memory_scope::device>(totals->largest).fetch_max(i[0] << 32);
+    atomic_fence(memory_order::acq_rel, memory_scope::work_group);
+    atomic_ref<float, memory_order::relaxed, memory_scope::device>(totals->sum) += 0.5f;
+  }).wait_and_throw();
+  CHECK(totals->count == N && totals->largest >> 32 == N - 1 && totals->sum == N / 2);
+  free(totals, q);
+}
+
+static void group_algorithms(queue &q) {
+  int4 *out = malloc_shared<int4>(N, q);
+  q.parallel_for(nd_range<1>(N, 64), [=](nd_item<1> item) {
+    int i = item.get_local_id(0), lane = item.get_sub_group().get_local_id()[0];
+    out[item.get_global_id(0)] = {reduce_over_group(item.get_group(), i, plus<>()), exclusive_scan_over_group(item.get_group(), 2, plus<>()),
+                                  group_broadcast(item.get_group(), i, 5), permute_group_by_xor(item.get_sub_group(), lane, 1) ^ lane};
+  }).wait_and_throw();
+  CHECK(all(out[64 + 10] == int4(63 * 32, 20, 5, 1)));
+  free(out, q);
+}
+
+static void hierarchical(queue &q) {
+  int *out = malloc_shared<int>(N, q);
+  q.submit([&](handler &h) {
+    h.parallel_for_work_group(range<1>(N / 16), range<1>(16), [=](group<1> g) {
+      int base = 100 * g.get_group_id(0);
+      g.parallel_for_work_item([&](h_item<1> i) { out[i.get_global_id(0)] = base + i.get_local_id(0); });
+    });
+  }).wait_and_throw();
+  CHECK(out[35] == 203);
+  free(out, q);
+}
+
+static void three_dimensions(queue &q) {
+  buffer<int, 3> cube{{4, 6, 8}};
+  q.submit([&](handler &h) {
+    accessor x(cube, h, write_only, no_init);
+    h.parallel_for(nd_range<3>({4, 6, 8}, {2, 3, 4}), [=](nd_item<3> i) [[sycl::reqd_work_group_size(2, 3, 4)]] {
+      x[i.get_global_id()] = 1000 * i.get_group_linear_id() + i.get_local_linear_id();
+    });
+  });
+  CHECK(host_accessor(cube)[3][5][7] == 7023);
+}
+
+static void group_copies(queue &q) {
+  std::vector<int> data(N);
+  std::iota(data.begin(), data.end(), 0);
+  buffer<int> b{data.data(), N};
+  q.submit([&](handler &h) {
+    accessor x(b, h);
+    local_accessor<char> odd(3, h);
+    local_accessor<int> tile(32, h);
+    h.parallel_for(nd_range<1>(N, 32), [=](nd_item<1> i) {
+      auto from = x.get_multi_ptr<access::decorated::yes>() + 32 * i.get_group(0);
+      i.wait_for(i.async_work_group_copy(tile.get_multi_ptr<access::decorated::yes>(), from, 32));
+      if (i.get_local_id(0) == 0) odd[2] = 1;
+      group_barrier(i.get_group());
+      x[i.get_global_id()] = tile[31 - i.get_local_id(0)] + odd[2];
+    });
+  });
+  CHECK(host_accessor(b)[32] == 64);
+}
+
+static void mathematics(queue &q) {
+  need(q, aspect::fp64), need(q, aspect::fp16);
+  double *out = malloc_shared<double>(4, q);
+  out[0] = 2;
+  q.single_task([=] {
+    float two = out[0];
+    marray<float, 3> list{two, 3.f, 4.f};
+    out[1] = length(float2(3, 2 * two)) + (list * list)[1];
+    out[2] = half(two) * half(1.5f) + popcount(unsigned(two) + 5);
+    out[3] = sycl::exp(sycl::log(out[0])) + sycl::sqrt(out[0] * 8);
+  }).wait_and_throw();
+  CHECK(std::abs(out[1] - 14) < 1e-4 && out[2] == 6 && std::abs(out[3] - 6) < 1e-12);
+  free(out, q);
+}
+
+static void output_stream(queue &q) {
+  q.submit([&](handler &h) {
+    stream out(256, 64, h);
+    h.single_task([=] { out << "from a stream: " << 6 * 7 << endl; });
+  }).wait_and_throw();
+}
+
+static void kernel_bundles(queue &q) {
+  int *out = malloc_shared<int>(1, q);
+  kernel_id id = get_kernel_id<class Named>();
+  auto bundle = get_kernel_bundle<bundle_state::executable>(q.get_context(), {q.get_device()}, {id});
+  CHECK(bundle.get_kernel(id).get_info<info::kernel_device_specific::work_group_size>(q.get_device()) >= 64);
+  q.submit([&](handler &h) { h.use_kernel_bundle(bundle); h.single_task<class Named>([=] { *out = 8; }); }).wait_and_throw();
+  CHECK(*out == 8);
+  free(out, q);
+}
+
+static void profiling(queue &q) {
+  queue timed{q.get_context(), q.get_device(), property::queue::enable_profiling{}};
+  int *data = malloc_device<int>(N, q);
+  event done = timed.parallel_for(N, timed.fill(data, 1, N), [=](id<1> i) { data[i] *= 2; });
+  uint64_t start = done.get_profiling_info<info::event_profiling::command_start>();
+  CHECK(done.get_profiling_info<info::event_profiling::command_submit>() <= start);
+  CHECK(done.get_profiling_info<info::event_profiling::command_end>() - start - 1 < 1'000'000'000);
+  free(data, q);
+}
+
+// Chains of dependent kernels, which an out-of-order queue may run side by side. There are more than it has streams.
+static void chains(queue &q) {
+  constexpr size_t CHAINS = 40;
+  unsigned *values = malloc_device<unsigned>(CHAINS, q), *sum = malloc_shared<unsigned>(1, q);
+  std::vector<event> ends(CHAINS, q.fill(values, 1u, CHAINS));
+  for (unsigned step = 0; step < 4; step++)
+    for (size_t chain = 0; chain < CHAINS; chain++)
+      ends[chain] = q.single_task(ends[chain], [=, mine = values + chain] { *mine = 10 * *mine + step; });
+  q.single_task(ends, [=] { *sum = std::accumulate(values, values + CHAINS, 0u); }).wait_and_throw();
+  CHECK(*sum == CHAINS * 10123);
+  free(values, q), free(sum, q);
+}
+
+static void asynchronous_errors(queue &q) {
+  int seen = 0;
+  queue handled{q.get_context(), q.get_device(), [&](exception_list all) { seen += all.size(); }};
+  handled.submit([&](handler &h) { h.host_task([] { throw std::runtime_error("from a host task"); }); }).wait();
+  handled.wait_and_throw();
+  CHECK(seen == 1);
+}
+
+static void device_queries(queue &q) {
+  device d = q.get_device();
+  CHECK(!d.get_info<info::device::name>().empty() && !d.get_platform().get_info<info::platform::version>().empty());
+  CHECK(d.get_info<info::device::max_work_item_sizes<3>>()[2] >= 64 && d.get_info<info::device::local_mem_size>() >= 16384);
+  CHECK(!d.get_info<info::device::atomic_memory_order_capabilities>().empty() && !d.get_info<info::device::aspects>().empty());
+  CHECK(!d.get_info<info::device::single_fp_config>().empty() && !d.get_info<info::device::sub_group_sizes>().empty());
+}
+
+int main(int argc, char **argv) {
+  return run_features(argc, argv, {
+      FEATURE(buffers), FEATURE(sub_buffers), FEATURE(rectangles), FEATURE(reductions), FEATURE(local_memory),
+      FEATURE(specialisation_constants), FEATURE(host_tasks), FEATURE(kernel_printf), FEATURE(sub_group_size),
+      FEATURE(disjoint_work), FEATURE(pipeline), FEATURE(indirect), FEATURE(empty_work), FEATURE(two_contexts),
+      FEATURE(usm_kinds), FEATURE(atomics), FEATURE(group_algorithms), FEATURE(hierarchical), FEATURE(three_dimensions),
+      FEATURE(group_copies), FEATURE(mathematics), FEATURE(output_stream), FEATURE(kernel_bundles), FEATURE(profiling),
+      FEATURE(chains), FEATURE(asynchronous_errors), FEATURE(device_queries)});
 }

@@ -34,3 +34,11 @@ int main(int argc, char **argv) {
     if (urLoaderTearDown()) return 1;
     if (!strcmp(mode, "late")) urAdapterGet(0, NULL, &count);
 }
+
+/* The sections in which SYCL's compiler would put the kernels for these targets. */
+#ifdef TARGET_0
+__attribute__((used, section("__CLANG_OFFLOAD_BUNDLE__sycl-" TARGET_0))) static const char first_kernels[1];
+#endif
+#ifdef TARGET_1
+__attribute__((used, section("__CLANG_OFFLOAD_BUNDLE__sycl-" TARGET_1))) static const char second_kernels[1];
+#endif

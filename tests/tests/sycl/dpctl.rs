@@ -32,3 +32,14 @@ fn on_the_vendors_adapter() {
 fn on_our_adapter() {
     check_suite("opencl");
 }
+
+#[test]
+fn our_adapter_uses_the_opencl_loader_that_the_wheels_bring() {
+    let script = "import dpctl; print([platform.name for platform in dpctl.get_platforms()])";
+    let driver = OneApi::V2026.libraries().join("libintelocl.so");
+    // Only the wheels' loader reads this variable.
+    let run = Run::new(tool("dpctl/bin/python")).args(["-c", script]).env("OCL_ICD_FILENAMES", driver);
+    for finished in [run.bare(), run.env(ADAPTERS, "opencl").watched()] {
+        assert!(finished.assert_success().stdout.contains("Intel(R) OpenCL"), "{finished}");
+    }
+}

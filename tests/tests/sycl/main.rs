@@ -1,5 +1,6 @@
 //! The UR door and the UR rules, under real SYCL programs, dpctl, and C programs that link UR.
 
+mod cuda_adapter;
 mod door;
 mod dpctl;
 mod loader;

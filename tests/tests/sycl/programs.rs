@@ -1,7 +1,8 @@
 //! Correct SYCL programs give right results and no alarm, on our OpenCL adapter and on the vendor's.
 
 use crate::{ADAPTERS, FEATURES};
-use offtrace_tests::{Finished, sycl};
+use offtrace_tests::sycl::{self, OneApi};
+use offtrace_tests::{Finished, Run};
 use serde_json::Value;
 
 fn on_both_adapters(source: &str, check: impl Fn(&Finished)) {
@@ -42,7 +43,7 @@ fn interop() {
 }
 
 fn assert_all_features(finished: &Finished) {
-    assert_eq!(finished.stdout.matches(" ok\n").count(), 15, "{finished}");
+    assert_eq!(finished.stdout.matches(" ok\n").count(), 27, "{finished}");
     assert!(finished.stdout.contains("from the kernel: 42\n"), "{finished}");
 }
 
@@ -56,4 +57,33 @@ fn features_with_guard_bytes() {
     assert_all_features(
         sycl::program(FEATURES).option("--layers", "validate,memory").watched().assert_clean(),
     );
+}
+
+#[test]
+fn extensions_on_our_adapter() {
+    let program =
+        sycl::source("tests/programs/sycl/extensions.cpp").args(["-fsycl-device-code-split=per_kernel"]);
+    let run = OneApi::V2025.run(program.build()).env(ADAPTERS, "opencl");
+    let absent = [
+        "virtual_memory",
+        "root_group",
+        "scratch_memory",
+        "profiling_tags",
+        "unsampled_images",
+        "sampled_images",
+        "mipmaps",
+        "layered_images",
+    ];
+    for finished in [run.by_variables(), run.watched()] {
+        let lines = || finished.assert_clean().stdout.lines();
+        assert_eq!(lines().filter_map(|line| line.strip_suffix(" absent")).collect::<Vec<_>>(), absent);
+        assert_eq!(lines().filter(|line| line.ends_with(" ok")).count(), 10, "{finished}");
+    }
+}
+
+#[test]
+fn a_device_that_takes_no_spirv_says_so() {
+    let pocl = OneApi::V2025.c_program("tests/programs/ur/spirv_on_pocl.c").build();
+    let finished = Run::new(pocl).env(ADAPTERS, "opencl").watched();
+    assert!(finished.assert_success().stdout.contains("can't take SPIR-V"), "{finished}");
 }

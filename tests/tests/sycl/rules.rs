@@ -8,8 +8,7 @@ use offtrace_tests::{Case, Mark, Run};
 const SYCL_FAULTS: &str = "tests/programs/sycl/faults.cpp";
 const C_FAULTS: &str = "tests/programs/ur/faults.c";
 /// The SYCL cases that need an adapter or settings of their own, and so have their own tests.
-const SPECIAL_CASES: [&str; 5] =
-    ["stale_graph", "overrun", "never_written", "input_never_written", "long_wait"];
+const SPECIAL_CASES: [&str; 4] = ["overrun", "never_written", "input_never_written", "long_wait"];
 
 #[track_caller]
 fn assert_found_once(case: &Case, run: &Run) {
@@ -33,8 +32,6 @@ fn check_sycl(adapter: &str) {
 #[test]
 fn sycl_on_the_vendors_adapter() {
     check_sycl("vendor");
-    // Our adapter has no command buffers, and so no graphs.
-    assert_found_once(&special_case("stale_graph", Rule::StaleGraphPointer), &sycl::program(SYCL_FAULTS));
 }
 
 #[test]

@@ -92,6 +92,9 @@ pub fn generate(headers: &Path, catalogue: &mut Catalogue) -> Result<String> {
     text += &format!("pub mod v2025 {{\npub use super::*;\n{changed}}}\n");
     text += &catalogue.add_functions(FACTS, &symbols);
 
+    text +=
+        &statuses(&[&new_folder.join("unified-runtime/ur_api.h"), &old_folder.join("ur_api.h")], &symbols)?;
+
     let owners = table_owners(&new_folder)?;
     text += &tables("2026", &new_folder.join("unified-runtime/ur_api_funcs.def"), &owners, &HashMap::new())?;
     text += &tables("2025", &old_folder.join("ur_api_funcs.def"), &owners, &old_ids)?;
@@ -125,6 +128,32 @@ fn merge<T: Clone + PartialEq>(
             None => new.push(item.clone()),
         }
     }
+}
+
+/// The failures that the specification names for each function, from the list of `@returns` before its declaration.
+fn statuses(headers: &[&Path], symbols: &[Symbol]) -> Result<String> {
+    let mut named: HashMap<String, Vec<String>> = HashMap::new();
+    for header in headers {
+        let text = std::fs::read_to_string(header)?;
+        for entry in text.split("/// @returns").skip(1) {
+            let Some((list, declaration)) = entry.split_once("UR_APICALL") else { continue };
+            let name = declaration.split('(').next().unwrap_or_default().trim();
+            let failures = list.lines().filter_map(|line| line.strip_prefix("///     - ::"));
+            let failures = failures.filter_map(|line| line.split_whitespace().next());
+            let failures = failures.filter(|status| status.starts_with("UR_RESULT_ERROR_"));
+            named.entry(name.into()).or_insert_with(|| failures.map(Into::into).collect());
+        }
+    }
+    let row = |symbol: &Symbol| {
+        format!(
+            "    &[{}],\n",
+            named.get(&symbol.function.name).map_or(String::new(), |list| list.join(", "))
+        )
+    };
+    Ok(format!(
+        "pub static FAILURES: [&[Status]; COUNT] = [\n{}];\n",
+        symbols.iter().map(row).collect::<String>()
+    ))
 }
 
 /// The table of each function, from 2026's `ur_ddi.h`. 2025.3 ships no such header.

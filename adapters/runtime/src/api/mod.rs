@@ -1,7 +1,7 @@
 //! The safe Rust API. Its objects are cheap to clone, and release their handle with the last clone.
 
 pub(crate) mod call;
-mod context;
+pub(crate) mod context;
 mod device;
 mod event;
 mod memory;

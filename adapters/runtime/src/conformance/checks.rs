@@ -1,7 +1,8 @@
 //! The list of checks, and running one.
 
 use super::suite::{Checked, Failure, Suite};
-use super::{commands, errors, memory, native, programs, queries};
+use super::{bindless, command_buffers, commands, errors, memory, native, pools, programs, queries};
+use super::{statuses, virtual_memory};
 use offtrace_api::FunctionId;
 use offtrace_api::ur::id::*;
 
@@ -38,6 +39,36 @@ const NATIVE: &[FunctionId] = &[
     urProgramCreateWithNativeHandle,
     urKernelGetNativeHandle,
     urKernelCreateWithNativeHandle,
+];
+const VIRTUAL_MEMORY: &[FunctionId] = &[
+    urVirtualMemGranularityGetInfo,
+    urVirtualMemReserve,
+    urVirtualMemFree,
+    urVirtualMemMap,
+    urVirtualMemUnmap,
+    urVirtualMemSetAccess,
+    urVirtualMemGetInfo,
+    urPhysicalMemCreate,
+    urPhysicalMemRetain,
+    urPhysicalMemRelease,
+    urPhysicalMemGetInfo,
+];
+const BINDLESS: &[FunctionId] = &[
+    urBindlessImagesImageAllocateExp,
+    urBindlessImagesImageFreeExp,
+    urBindlessImagesImageCopyExp,
+    urBindlessImagesImageGetInfoExp,
+    urBindlessImagesMipmapGetLevelExp,
+    urBindlessImagesMipmapFreeExp,
+    urBindlessImagesSampledImageCreateExp,
+    urBindlessImagesSampledImageHandleDestroyExp,
+    urBindlessImagesUnsampledImageCreateExp,
+    urBindlessImagesUnsampledImageHandleDestroyExp,
+];
+const GROUP_ADVICE: &[FunctionId] = &[
+    urKernelGetSuggestedLocalWorkSize,
+    urKernelGetSuggestedLocalWorkSizeWithArgs,
+    urKernelSuggestMaxCooperativeGroupCount,
 ];
 
 /// One check of the suite.
@@ -80,12 +111,21 @@ pub static CHECKS: &[Check] = &[
     optional("maps", memory::maps, &[urEnqueueMemBufferMap, urEnqueueMemUnmap]),
     optional("sub-buffers", memory::sub_buffers, &[urMemBufferPartition]),
     optional("images", memory::images, IMAGES),
+    optional("bindless-images", bindless::images, BINDLESS),
+    optional("virtual-memory", virtual_memory::mapping, VIRTUAL_MEMORY),
+    required("pools", pools::reuse),
+    required("allocation-in-order", pools::in_order),
     required("launches", commands::launches),
     required("grids-and-offsets", commands::grids),
     required("local-memory", commands::local_memory),
     required("arguments-set-ahead", commands::arguments_set_ahead),
     required("order", commands::order),
     required("profiling", commands::profiling),
+    optional("timestamp-commands", commands::timestamps, &[urEnqueueTimestampRecordingExp]),
+    optional("native-commands", commands::native, &[urEnqueueNativeCommandExp]),
+    optional("group-advice", commands::group_advice, GROUP_ADVICE),
+    required("command-buffers", command_buffers::replays),
+    required("command-buffer-updates", command_buffers::updates),
     required("callbacks", commands::callbacks),
     required("threads", commands::threads),
     required("printf", commands::printf),
@@ -94,6 +134,11 @@ pub static CHECKS: &[Check] = &[
     optional("native-handles", native::round_trips, NATIVE),
     provoking(required("bad-handles", errors::handles)),
     provoking(required("bad-sizes", errors::sizes)),
+    provoking(required("bad-sub-buffers", statuses::sub_buffers)),
+    provoking(optional("bad-images", statuses::images, &[])),
+    provoking(required("no-profile", statuses::profile)),
+    provoking(required("last-error", statuses::last_error)),
+    provoking(required("bad-command-buffers", command_buffers::mistakes)),
     provoking(optional("bad-source", errors::source, &[urProgramCreateWithIL])),
     provoking(optional("register-limit", errors::registers, &[])),
 ];

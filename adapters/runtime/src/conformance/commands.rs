@@ -1,14 +1,14 @@
 //! Checks of launches, and of the order and progress of commands.
 
 use super::suite::{Checked, Failure, Suite, expect};
-use crate::api::call::{call, ptr};
-use crate::api::queue::enqueue;
+use crate::api::call::{call, out, output, ptr};
+use crate::api::queue::{Step, enqueue};
 use crate::{Arg, Event, Grid, Kernel, Memory, Queue, QueueOptions};
 use offtrace_api::{Callback, Handle, Ptr, ur};
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
-const ITEMS: usize = 64;
+pub const ITEMS: usize = 64;
 
 /// Adds `a` times `x` to `y`.
 fn axpy(
@@ -23,7 +23,7 @@ fn axpy(
 
 impl Suite<'_> {
     /// Buffers of ones and of zeros.
-    fn operands(&self) -> crate::Result<[Memory<f32>; 2]> {
+    pub(super) fn operands(&self) -> crate::Result<[Memory<f32>; 2]> {
         Ok([self.context.buffer_from(&[1.0; ITEMS])?, self.context.buffer_from(&[0.0; ITEMS])?])
     }
 
@@ -150,6 +150,80 @@ pub fn profiling(suite: &Suite) -> Checked {
     let (first, second) = (events[0].device_time()?, events[1].device_time()?);
     let times = [first.start, first.end, second.end];
     expect(&format!("whether {times:?} run forwards"), times.is_sorted() && first.start < second.end, true)
+}
+
+/// A queue that doesn't profile still gives the times of its timestamps.
+pub fn timestamps(suite: &Suite) -> Checked {
+    let stamp = || {
+        // SAFETY: the call has no pointer but its event's.
+        let record =
+            |step: Step| unsafe { enqueue!(step, urEnqueueTimestampRecordingExp { blocking: false }) };
+        suite.queue.submit(&[], record)
+    };
+    let before = stamp()?;
+    suite.try_axpy(&suite.queue, &suite.kernel("axpy")?)?;
+    let after = stamp()?;
+    after.wait()?;
+    let times = [before.device_time()?.end, after.device_time()?.end];
+    expect(&format!("whether {times:?} run forwards"), times[0] < times[1], true)
+}
+
+pub fn native(suite: &Suite) -> Checked {
+    unsafe extern "C" fn note(queue: Handle, seen: *mut Handle) {
+        // SAFETY: `seen` is the local of `native`.
+        unsafe { seen.write(queue) };
+    }
+    let (mut seen, pfnNativeEnqueue) = (Handle::NULL, Callback(note as *const () as usize));
+    let (data, phMemList, pProperties) = (out(&mut seen), Ptr::NULL, Ptr::NULL);
+    // SAFETY: `note` has the signature that UR gives, and runs before the call returns.
+    let event = suite.queue.submit(&[], |step| unsafe {
+        enqueue!(
+            step,
+            urEnqueueNativeCommandExp { pfnNativeEnqueue, data, numMemsInMemList: 0, phMemList, pProperties }
+        )
+    })?;
+    event.wait()?;
+    expect("the function's queue", seen, suite.queue.handle())
+}
+
+pub fn group_advice(suite: &Suite) -> Checked {
+    let (kernel, hDevice, items) = (suite.kernel("axpy")?, suite.device().handle(), 96 * 1000usize);
+    // SAFETY: each list has its one dimension.
+    let (group, count): (usize, u32) = unsafe {
+        let (hKernel, hQueue, pGlobalWorkOffset, pGlobalWorkSize) =
+            (kernel.handle(), suite.queue.handle(), ptr(&0usize), ptr(&items));
+        let group = output(|pSuggestedLocalWorkSize| {
+            call!(urKernelGetSuggestedLocalWorkSize {
+                hKernel,
+                hQueue,
+                numWorkDim: 1,
+                pGlobalWorkOffset,
+                pGlobalWorkSize,
+                pSuggestedLocalWorkSize
+            })
+        })?;
+        let count = output(|pGroupCountRet| {
+            call!(urKernelSuggestMaxCooperativeGroupCount {
+                hKernel,
+                hDevice,
+                workDim: 1,
+                pLocalWorkSize: ptr(&group),
+                dynamicSharedMemorySize: 0,
+                pGroupCountRet
+            })
+        })?;
+        (group, count)
+    };
+    expect(
+        &format!("whether groups of {group} divide {items}"),
+        group > 1 && items.is_multiple_of(group),
+        true,
+    )?;
+    expect(
+        "whether each compute unit can run a group",
+        count >= suite.device().properties().compute_units,
+        true,
+    )
 }
 
 pub fn callbacks(suite: &Suite) -> Checked {

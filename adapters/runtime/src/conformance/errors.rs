@@ -10,7 +10,7 @@ fn failure<T>(what: &str, result: crate::Result<T>) -> Checked<Error> {
     result.err().ok_or_else(|| Failure::Wrong(format!("{what} succeeded")))
 }
 
-fn expect_status<T>(what: &str, result: crate::Result<T>, wanted: Status) -> Checked {
+pub fn expect_status<T>(what: &str, result: crate::Result<T>, wanted: Status) -> Checked {
     expect(what, failure(what, result)?.status(), wanted)
 }
 

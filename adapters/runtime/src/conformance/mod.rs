@@ -14,15 +14,20 @@
 //! # Ok::<(), offtrace_runtime::Error>(())
 //! ```
 
+mod bindless;
 mod checks;
+mod command_buffers;
 mod commands;
 mod errors;
 mod memory;
 mod native;
+mod pools;
 mod programs;
 mod queries;
+mod statuses;
 mod suite;
 mod support;
+mod virtual_memory;
 
 pub use checks::{CHECKS, Check, Outcome};
 pub use suite::{Code, Suite};

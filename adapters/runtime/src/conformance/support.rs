@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 /// An adapter that implements a function, and its cell in the table: "yes", or a condition.
 type Implementer = (&'static str, &'static str);
 
-/// The functions that the suite can't check, since it has no kernel for them.
-const UNCHECKED: [(&[FunctionId], &[Implementer]); 2] = [
+/// The functions that the suite can't check, since it has no kernel for them, or only one device.
+const UNCHECKED: [(&[FunctionId], &[Implementer]); 3] = [
+    (&[urUsmP2PEnablePeerAccessExp, urUsmP2PDisablePeerAccessExp], &[("cuda", "yes")]),
     (&[urProgramSetSpecializationConstants], &[("opencl", "with SPIR-V")]),
     (
         &[

@@ -79,3 +79,17 @@ pub fn or_else(answer: Result<Info>, fallback: impl FnOnce() -> Option<Info>) ->
         answer => answer,
     }
 }
+
+/// The struct of this type in a chain of `pNext` links.
+pub fn chained<T: Readable>(mut next: Ptr<c_void>, stype: ur::ur_structure_type_t) -> Option<T> {
+    // SAFETY: UR requires each link to start with its type and the next link, and to be the struct that it says.
+    unsafe {
+        loop {
+            let link = next.cast::<ur::ur_base_properties_t>().trusted().read()?;
+            if link.stype == stype {
+                return next.cast::<T>().trusted().read();
+            }
+            next = link.pNext;
+        }
+    }
+}

@@ -4,23 +4,32 @@ use super::adapter::Adapter;
 use super::answer::{answer, ownership, required};
 use super::handles::{Handled, Id, find, find_all, handled, publish};
 use super::hardware::{Device, Platform, device_handles, hal_devices};
+use super::pool_state::{DevicePools, Pool};
 use offtrace_api::{Callback, Ptr, ur};
 use offtrace_hal::{self as hal, Allocation, Backend, Error, Info, Result};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
-/// A context's allocations with their devices, by base address.
-type Allocations = BTreeMap<usize, (Allocation, Option<Arc<Device>>)>;
+/// An allocation that the runtime made.
+#[derive(Clone)]
+pub struct Known {
+    pub allocation: Allocation,
+    pub device: Option<Arc<Device>>,
+    pub pool: Weak<Pool>,
+}
 
 pub struct Context {
     id: Id,
+    /// The pools of its devices. They come before `hal`, which must outlive them.
+    pub pools: Mutex<Vec<DevicePools>>,
     pub hal: Box<dyn hal::Context>,
     /// Never empty.
     pub devices: Vec<Arc<Device>>,
-    pub allocations: Mutex<Allocations>,
+    /// By base address.
+    pub allocations: Mutex<BTreeMap<usize, Known>>,
     /// Whether the program has the native context too, so that allocations may outlive this object.
     is_shared: AtomicBool,
     deleters: Mutex<Vec<(Callback, Ptr<c_void>)>>,
@@ -29,8 +38,8 @@ handled!(Context, "context", ur::UR_RESULT_ERROR_INVALID_CONTEXT);
 
 impl Context {
     fn new(hal: Box<dyn hal::Context>, devices: Vec<Arc<Device>>, is_shared: bool) -> Context {
-        let (allocations, deleters) = Default::default();
-        Context { id: Id::new(), hal, devices, allocations, is_shared: is_shared.into(), deleters }
+        let (pools, allocations, deleters) = Default::default();
+        Context { id: Id::new(), pools, hal, devices, allocations, is_shared: is_shared.into(), deleters }
     }
 
     pub fn platform(&self) -> &Arc<Platform> {
@@ -45,7 +54,7 @@ impl Drop for Context {
             unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(Ptr<c_void>)>(deleter.0)(data) };
         }
         if !*self.is_shared.get_mut() {
-            for (allocation, _) in self.allocations.get_mut().values() {
+            for Known { allocation, .. } in self.allocations.get_mut().values() {
                 // SAFETY: the allocation is live, and nothing can use it without the context.
                 hal::defer(unsafe { self.hal.free(allocation) });
             }

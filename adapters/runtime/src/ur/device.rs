@@ -1,11 +1,11 @@
 //! The entry points of devices and sub-devices.
 
 use super::adapter::Adapter;
-use super::answer::{list, ownership, read, required};
+use super::answer::{answer, list, ownership, read, required};
 use super::handles::{self, Handled, find};
 use super::hardware::{Device, Platform, device_handles, unknown};
 use offtrace_api::{Handle, ur};
-use offtrace_hal::{Error, Partition, Result};
+use offtrace_hal::{Error, Info, Partition, Result};
 use std::sync::Arc;
 
 fn of_type(mut devices: Vec<Arc<Device>>, wanted: ur::ur_device_type_t) -> Result<Vec<Handle>> {
@@ -120,4 +120,18 @@ pub fn import(args: ur::urDeviceCreateWithNativeHandle) -> Result<()> {
         }
     }
     Err(unknown(native))
+}
+
+pub fn set_peer_access(device: Handle, peer: Handle, is_enabled: bool) -> Result<()> {
+    find::<Device>(device)?.hal.set_peer_access(&*find::<Device>(peer)?.hal, is_enabled)
+}
+
+pub fn get_peer_info(args: ur::urUsmP2PPeerAccessGetInfoExp) -> Result<()> {
+    let (device, peer) = (find::<Device>(args.commandDevice)?, find::<Device>(args.peerDevice)?);
+    if args.propName > ur::UR_EXP_PEER_INFO_UR_PEER_ATOMICS_SUPPORT {
+        return Err(Error::unknown_query(args.propName));
+    }
+    let reaches =
+        Arc::ptr_eq(&device.platform, &peer.platform) && device.hal.reaches(&*peer.hal, args.propName)?;
+    answer(&Info::of(i32::from(reaches)), args.propSize, args.pPropValue, args.pPropSizeRet)
 }

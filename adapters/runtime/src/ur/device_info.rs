@@ -20,6 +20,17 @@ pub fn get_info(args: urDeviceGetInfo) -> Result<()> {
         UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES => Info::of(implied(properties.atomics).scopes),
         UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => Info::of(implied(properties.fences).orders),
         UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => Info::of(implied(properties.fences).scopes),
+        // The runtime has these features for an adapter that lacks them.
+        UR_DEVICE_INFO_COMMAND_BUFFER_SUPPORT_EXP
+        | UR_DEVICE_INFO_USM_POOL_SUPPORT
+        | UR_DEVICE_INFO_ASYNC_USM_ALLOCATIONS_SUPPORT_EXP => Info::flag(true),
+        UR_DEVICE_INFO_COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP => Info::of(
+            UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_KERNEL_ARGUMENTS
+                | UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_LOCAL_WORK_SIZE
+                | UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_GLOBAL_WORK_SIZE
+                | UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_GLOBAL_WORK_OFFSET
+                | UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_KERNEL_HANDLE,
+        ),
         _ => or_else(device.hal.info(query), || described(properties, query).or_else(|| modest(query)))?,
     };
     answer(&info, args.propSize, args.pPropValue, args.pPropSizeRet)
@@ -108,7 +119,6 @@ fn modest(query: ur_device_info_t) -> Option<Info> {
         | UR_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES
         | UR_DEVICE_INFO_PARTITION_AFFINITY_DOMAIN
         | UR_DEVICE_INFO_KERNEL_LAUNCH_CAPABILITIES
-        | UR_DEVICE_INFO_COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP
         | UR_DEVICE_INFO_2D_BLOCK_ARRAY_CAPABILITIES_EXP
         | UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP
         | UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP => Info::of(0u32),

@@ -14,6 +14,8 @@ use std::sync::Arc;
 pub struct Event {
     id: Id,
     pub hal: Box<dyn hal::Event>,
+    /// Where one call submitted several commands, the first one's event. `hal` is then the last one's.
+    pub first: Option<Box<dyn hal::Event>>,
     source: Source,
 }
 handled!(Event, "event", ur::UR_RESULT_ERROR_INVALID_EVENT);
@@ -26,7 +28,7 @@ enum Source {
 
 impl Event {
     pub fn new(hal: Box<dyn hal::Event>, queue: Arc<Queue>, command: ur::ur_command_t) -> Event {
-        Event { id: Id::new(), hal, source: Source::Submitted { queue, command } }
+        Event { id: Id::new(), hal, first: None, source: Source::Submitted { queue, command } }
     }
 
     fn queue(&self) -> Result<Option<&Arc<Queue>>> {
@@ -77,7 +79,9 @@ pub fn get_profiling_info(args: ur::urEventGetProfilingInfo) -> Result<()> {
     if args.propName > ur::UR_PROFILING_INFO_COMMAND_COMPLETE {
         return Err(Error::unknown_query(args.propName));
     }
-    let time = find::<Event>(args.hEvent)?.hal.profile(args.propName)?;
+    let event = find::<Event>(args.hEvent)?;
+    let first = event.first.as_ref().filter(|_| args.propName <= ur::UR_PROFILING_INFO_COMMAND_START);
+    let time = first.unwrap_or(&event.hal).profile(args.propName)?;
     answer(&Info::of(time), args.propSize, args.pPropValue, args.pPropSizeRet)
 }
 
@@ -122,5 +126,13 @@ pub fn import(args: ur::urEventCreateWithNativeHandle) -> Result<()> {
     let (out, context) = (required(args.phEvent, "phEvent")?, find::<Context>(args.hContext)?);
     // SAFETY: UR requires a live native event of this context.
     let hal = unsafe { context.hal.import_event(args.hNativeEvent, ownership(args.pProperties)) }?;
-    publish(out, Event { id: Id::new(), hal, source: Source::Imported { queue: OnceCell::new(), context } })
+    publish(
+        out,
+        Event {
+            id: Id::new(),
+            hal,
+            first: None,
+            source: Source::Imported { queue: OnceCell::new(), context },
+        },
+    )
 }

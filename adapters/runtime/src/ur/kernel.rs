@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// An argument that was set ahead of a launch. It keeps no object alive.
+#[derive(Clone)]
 pub enum Argument {
     Value(SmallVec<[u8; 32]>),
     Pointer(usize),

@@ -1,8 +1,9 @@
 //! Kernel launches: those of oneAPI 2026 carry their arguments; those of 2025.3 use arguments set earlier.
 
-use super::answer::{bytes, required};
+use super::answer::{bytes, chained, required};
 use super::enqueue::{Order, order, submit_to};
 use super::handles::{find, find_optional};
+use super::hardware::Device;
 use super::image::Sampler;
 use super::kernel::{Argument, Kernel};
 use super::memory::{Mem, Storage};
@@ -10,32 +11,98 @@ use super::queue::Queue;
 use offtrace_api::{Handle, Ptr, ur};
 use offtrace_hal::{Arg, Command, Error, Launch, Result};
 use smallvec::SmallVec;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// An argument whose object is held for the launch.
-enum Held<'a> {
-    Plain(Arg<'a>),
-    Mem(Arc<Mem>),
+#[derive(Clone)]
+pub enum Held<'a> {
+    Value(Cow<'a, [u8]>),
+    Pointer(usize),
+    Local(usize),
+    Mem(Option<Arc<Mem>>),
     Sampler(Arc<Sampler>),
 }
 
-type Arguments<T> = SmallVec<[(u32, T); 12]>;
+pub type Arguments<T> = SmallVec<[(u32, T); 12]>;
 
 impl Held<'_> {
-    fn mem(handle: Handle) -> Result<Self> {
-        Ok(find_optional(handle)?.map_or(Held::Plain(Arg::Buffer(None)), Held::Mem))
+    /// The same argument, for a launch that is recorded.
+    pub fn into_owned(self) -> Held<'static> {
+        match self {
+            Held::Value(bytes) => Held::Value(bytes.into_owned().into()),
+            Held::Pointer(address) => Held::Pointer(address),
+            Held::Local(size) => Held::Local(size),
+            Held::Mem(mem) => Held::Mem(mem),
+            Held::Sampler(sampler) => Held::Sampler(sampler),
+        }
     }
 
     fn arg(&self) -> Arg<'_> {
         match self {
-            Held::Plain(arg) => *arg,
+            Held::Value(bytes) => Arg::Value(bytes),
+            Held::Pointer(address) => Arg::Pointer(*address),
+            Held::Local(size) => Arg::Local(*size),
             Held::Sampler(sampler) => Arg::Sampler(&*sampler.hal),
-            Held::Mem(mem) => match &mem.storage {
+            Held::Mem(None) => Arg::Buffer(None),
+            Held::Mem(Some(mem)) => match &mem.storage {
                 Storage::Buffer(buffer) => Arg::Buffer(Some(&**buffer)),
                 Storage::Image(image) => Arg::Image(&**image),
             },
         }
     }
+}
+
+/// The arguments as an adapter takes them.
+#[inline]
+pub fn lend<'a>(held: &'a [(u32, Held)]) -> Arguments<Arg<'a>> {
+    held.iter().map(|(index, held)| (*index, held.arg())).collect()
+}
+
+/// Holds the arguments that `urKernelSetArg*` has set.
+#[inline]
+pub fn hold_set<'a>(arguments: &'a [(u32, Argument)], held: &mut Arguments<Held<'a>>) -> Result<()> {
+    for (index, argument) in arguments {
+        let argument = match argument {
+            Argument::Value(value) => Held::Value(Cow::Borrowed(value)),
+            Argument::Pointer(address) => Held::Pointer(*address),
+            Argument::Local(size) => Held::Local(*size),
+            Argument::Mem(handle) => Held::Mem(find_optional(*handle)?),
+            Argument::Sampler(handle) => Held::Sampler(find(*handle)?),
+        };
+        held.push((*index, argument));
+    }
+    Ok(())
+}
+
+/// Holds the arguments that come with a call. They borrow from the caller, until the call returns.
+#[inline]
+pub fn hold_given(
+    list: Ptr<ur::ur_exp_kernel_arg_properties_t>,
+    count: u32,
+    held: &mut Arguments<Held>,
+) -> Result<()> {
+    if count > 0 {
+        required(list, "pArgs")?;
+    }
+    for given in list.iter(count as usize) {
+        let argument = match given.type_ {
+            ur::UR_EXP_KERNEL_ARG_TYPE_VALUE => {
+                // SAFETY: UR requires a value of this size.
+                Held::Value(unsafe { bytes(given.value.value(), given.size, "an argument's value") }?.into())
+            }
+            ur::UR_EXP_KERNEL_ARG_TYPE_POINTER => Held::Pointer(given.value.pointer().address()),
+            ur::UR_EXP_KERNEL_ARG_TYPE_LOCAL => Held::Local(given.size),
+            ur::UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ => Held::Mem(find_optional(given.value.memObjTuple().hMem)?),
+            ur::UR_EXP_KERNEL_ARG_TYPE_SAMPLER => Held::Sampler(find(given.value.sampler())?),
+            other => {
+                let message = format!("argument {} has the unknown type {other}", given.index);
+                return Err(Error::new(ur::UR_RESULT_ERROR_INVALID_ENUMERATION, message));
+            }
+        };
+        held.push((given.index, argument));
+    }
+    Ok(())
 }
 
 pub fn set_argument(kernel: Handle, index: u32, argument: Argument) -> Result<()> {
@@ -60,58 +127,81 @@ pub fn set_value(args: ur::urKernelSetArgValue) -> Result<()> {
 }
 
 /// A launch's sizes and properties.
-struct Grid {
-    dimensions: u32,
-    offset: Ptr<usize>,
-    global: Ptr<usize>,
-    local: Ptr<usize>,
+#[derive(Clone, Copy)]
+pub struct Grid {
+    pub dimensions: u32,
+    pub offset: [usize; 3],
+    pub global: [usize; 3],
+    pub local: Option<[usize; 3]>,
     extra_local_memory: usize,
     cooperative: bool,
 }
 
+#[inline]
+pub fn check_dimensions(dimensions: u32) -> Result<()> {
+    if !(1..=3).contains(&dimensions) {
+        let message = format!("a launch has 1 to 3 dimensions, not {dimensions}");
+        return Err(Error::new(ur::UR_RESULT_ERROR_INVALID_WORK_DIMENSION, message));
+    }
+    Ok(())
+}
+
+/// The sizes of a list that has one for each dimension. `None` for a null list.
+#[inline]
+fn sizes(dimensions: u32, list: Ptr<usize>, unused: usize) -> Result<Option<[usize; 3]>> {
+    check_dimensions(dimensions)?;
+    let used = |axis: usize| if axis < dimensions as usize { list.at(axis) } else { None };
+    Ok((!list.is_null()).then(|| [0, 1, 2].map(|axis| used(axis).unwrap_or(unused))))
+}
+
 impl Grid {
-    fn new(dimensions: u32, [offset, global, local]: [Ptr<usize>; 3]) -> Grid {
-        Grid { dimensions, offset, global, local, extra_local_memory: 0, cooperative: false }
+    #[inline]
+    pub fn new(dimensions: u32, [offset, global, local]: [Ptr<usize>; 3]) -> Result<Grid> {
+        Ok(Grid {
+            dimensions,
+            offset: sizes(dimensions, offset, 0)?.unwrap_or_default(),
+            global: sizes(dimensions, required(global, "pGlobalWorkSize")?, 1)?.unwrap_or_default(),
+            local: sizes(dimensions, local, 1)?,
+            extra_local_memory: 0,
+            cooperative: false,
+        })
     }
 
-    fn sizes(&self, list: Ptr<usize>, unused: usize) -> [usize; 3] {
-        let used = |axis: usize| if axis < self.dimensions as usize { list.at(axis) } else { None };
-        [0, 1, 2].map(|axis| used(axis).unwrap_or(unused))
+    /// The launch of `kernel` on this grid; a marker for an empty grid.
+    #[inline]
+    pub fn command<'a>(
+        &self,
+        device: &Device,
+        kernel: &'a Kernel,
+        args: &'a [(u32, Arg)],
+    ) -> Result<Command<'a>> {
+        let device = device.hal.properties();
+        if let Some(size) = kernel.hal.required_sub_group_size()
+            && !device.sub_group_sizes.contains(&size)
+        {
+            let (name, sizes) = (kernel.hal.name(), &device.sub_group_sizes);
+            let message =
+                format!("kernel {name} requires sub-group size {size}, and {} has {sizes:?}", device.name);
+            return Err(Error::explained(ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE, message));
+        }
+        let Grid { dimensions, offset, global, local, extra_local_memory, cooperative } = *self;
+        let kernel = &*kernel.hal;
+        let launch =
+            Launch { kernel, args, dimensions, offset, global, local, extra_local_memory, cooperative };
+        Ok(if global.contains(&0) { Command::Marker } else { Command::Launch(launch) })
     }
 }
 
 fn launch(order: Order, kernel: &Kernel, grid: &Grid, held: &[(u32, Held)]) -> Result<()> {
-    let queue = find::<Queue>(order.queue)?;
-    if !(1..=3).contains(&grid.dimensions) {
-        let message = format!("a launch has 1 to 3 dimensions, not {}", grid.dimensions);
-        return Err(Error::new(ur::UR_RESULT_ERROR_INVALID_WORK_DIMENSION, message));
-    }
-    let device = queue.device.hal.properties();
-    if let Some(size) = kernel.hal.required_sub_group_size()
-        && !device.sub_group_sizes.contains(&size)
-    {
-        let (name, sizes) = (kernel.hal.name(), &device.sub_group_sizes);
-        let message =
-            format!("kernel {name} requires sub-group size {size}, and {} has {sizes:?}", device.name);
-        return Err(Error::explained(ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE, message));
-    }
-    let args: Arguments<Arg> = held.iter().map(|(index, held)| (*index, held.arg())).collect();
-    let launch = Launch {
-        kernel: &*kernel.hal,
-        args: &args,
-        dimensions: grid.dimensions,
-        offset: grid.sizes(grid.offset, 0),
-        global: grid.sizes(required(grid.global, "pGlobalWorkSize")?, 1),
-        local: (!grid.local.is_null()).then(|| grid.sizes(grid.local, 1)),
-        extra_local_memory: grid.extra_local_memory,
-        cooperative: grid.cooperative,
-    };
-    submit_to(queue, order, ur::UR_COMMAND_KERNEL_LAUNCH, Command::Launch(launch))
+    let (queue, args) = (find::<Queue>(order.queue)?, lend(held));
+    let command = grid.command(&queue.device, kernel, &args)?;
+    submit_to(queue, order, ur::UR_COMMAND_KERNEL_LAUNCH, command)
 }
 
 pub fn with_set_arguments(args: ur::urEnqueueKernelLaunch) -> Result<()> {
+    let kernel = find::<Kernel>(args.hKernel)?;
     let mut grid =
-        Grid::new(args.workDim, [args.pGlobalWorkOffset, args.pGlobalWorkSize, args.pLocalWorkSize]);
+        Grid::new(args.workDim, [args.pGlobalWorkOffset, args.pGlobalWorkSize, args.pLocalWorkSize])?;
     for property in args.launchPropList.iter(args.numPropsInLaunchPropList as usize) {
         match property.id {
             ur::UR_KERNEL_LAUNCH_PROPERTY_ID_COOPERATIVE => {
@@ -124,70 +214,55 @@ pub fn with_set_arguments(args: ur::urEnqueueKernelLaunch) -> Result<()> {
             _ => {}
         }
     }
-    let kernel = find::<Kernel>(args.hKernel)?;
     // The lock is held across the adapter's launch, which borrows the values; copying them could allocate.
     // The adapters run none of the program's callbacks inside a launch, and a launch that blocks delays only
     // the other users of this kernel.
     let arguments = kernel.arguments.lock();
     let mut held = Arguments::new();
-    for (index, argument) in arguments.iter() {
-        let argument = match argument {
-            Argument::Value(value) => Held::Plain(Arg::Value(value)),
-            Argument::Pointer(address) => Held::Plain(Arg::Pointer(*address)),
-            Argument::Local(size) => Held::Plain(Arg::Local(*size)),
-            Argument::Mem(handle) => Held::mem(*handle)?,
-            Argument::Sampler(handle) => Held::Sampler(find(*handle)?),
-        };
-        held.push((*index, argument));
-    }
+    hold_set(&arguments, &mut held)?;
     launch(order!(args), &kernel, &grid, &held)
 }
 
 pub fn with_arguments(args: ur::urEnqueueKernelLaunchWithArgsExp) -> Result<()> {
+    let kernel = find::<Kernel>(args.hKernel)?;
     let mut grid =
-        Grid::new(args.workDim, [args.pGlobalWorkOffset, args.pGlobalWorkSize, args.pLocalWorkSize]);
-    if let Some(properties) = args.launchPropList.read() {
-        grid.cooperative = properties.flags & ur::UR_KERNEL_LAUNCH_FLAG_COOPERATIVE != 0;
-        let mut next = properties.pNext;
-        // SAFETY: UR requires each link of the chain to start with its type and the next link.
-        while let Some(link) = unsafe { next.cast::<ur::ur_base_properties_t>().trusted() }.read() {
-            match link.stype {
-                ur::UR_STRUCTURE_TYPE_KERNEL_LAUNCH_WORKGROUP_PROPERTY => {
-                    // SAFETY: the link says that it is this struct.
-                    let property =
-                        unsafe { next.cast::<ur::ur_kernel_launch_workgroup_property_t>().trusted() }.read();
-                    grid.extra_local_memory = property.map_or(0, |property| property.workgroup_mem_size);
-                }
-                ur::UR_STRUCTURE_TYPE_KERNEL_LAUNCH_CLUSTER_PROPERTY => {
-                    return Err(Error::unsupported("clusters"));
-                }
-                _ => {}
-            }
-            next = link.pNext;
+        Grid::new(args.workDim, [args.pGlobalWorkOffset, args.pGlobalWorkSize, args.pLocalWorkSize])?;
+    if let Some(ur::ur_kernel_launch_ext_properties_t { flags, pNext: next, .. }) = args.launchPropList.read()
+    {
+        grid.cooperative = flags & ur::UR_KERNEL_LAUNCH_FLAG_COOPERATIVE != 0;
+        grid.extra_local_memory = chained(next, ur::UR_STRUCTURE_TYPE_KERNEL_LAUNCH_WORKGROUP_PROPERTY)
+            .map_or(0, |property: ur::ur_kernel_launch_workgroup_property_t| property.workgroup_mem_size);
+        let cluster = ur::UR_STRUCTURE_TYPE_KERNEL_LAUNCH_CLUSTER_PROPERTY;
+        if chained::<ur::ur_kernel_launch_cluster_property_t>(next, cluster).is_some() {
+            return Err(Error::unsupported("clusters"));
         }
     }
-    if args.numArgs > 0 {
-        required(args.pArgs, "pArgs")?;
-    }
     let mut held = Arguments::new();
-    for given in args.pArgs.iter(args.numArgs as usize) {
-        let argument = match given.type_ {
-            ur::UR_EXP_KERNEL_ARG_TYPE_VALUE => {
-                // SAFETY: UR requires a value of this size.
-                Held::Plain(Arg::Value(unsafe {
-                    bytes(given.value.value(), given.size, "an argument's value")
-                }?))
-            }
-            ur::UR_EXP_KERNEL_ARG_TYPE_POINTER => Held::Plain(Arg::Pointer(given.value.pointer().address())),
-            ur::UR_EXP_KERNEL_ARG_TYPE_LOCAL => Held::Plain(Arg::Local(given.size)),
-            ur::UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ => Held::mem(given.value.memObjTuple().hMem)?,
-            ur::UR_EXP_KERNEL_ARG_TYPE_SAMPLER => Held::Sampler(find(given.value.sampler())?),
-            other => {
-                let message = format!("argument {} has the unknown type {other}", given.index);
-                return Err(Error::new(ur::UR_RESULT_ERROR_INVALID_ENUMERATION, message));
-            }
-        };
-        held.push((given.index, argument));
+    hold_given(args.pArgs, args.numArgs, &mut held)?;
+    launch(order!(args), &kernel, &grid, &held)
+}
+
+pub fn suggest_group(
+    (kernel, queue): (Handle, Handle),
+    dimensions: u32,
+    global: Ptr<usize>,
+    out: Ptr<usize>,
+) -> Result<()> {
+    let (kernel, queue) = (find::<Kernel>(kernel)?, find::<Queue>(queue)?);
+    let global = Grid::new(dimensions, [Ptr::NULL, global, Ptr::NULL])?.global;
+    let (out, group) =
+        (required(out, "pSuggestedLocalWorkSize")?, kernel.hal.chosen_group(&*queue.device.hal, global)?);
+    for (axis, size) in group.into_iter().take(dimensions as usize).enumerate() {
+        out.write_at(axis, size);
     }
-    launch(order!(args), &*find::<Kernel>(args.hKernel)?, &grid, &held)
+    Ok(())
+}
+
+pub fn max_cooperative_groups(args: ur::urKernelSuggestMaxCooperativeGroupCount) -> Result<()> {
+    let (kernel, device) = (find::<Kernel>(args.hKernel)?, find::<Device>(args.hDevice)?);
+    let group = sizes(args.workDim, required(args.pLocalWorkSize, "pLocalWorkSize")?, 1)?.unwrap_or_default();
+    let items = group.into_iter().fold(1, usize::saturating_mul);
+    let count = kernel.hal.max_cooperative_groups(&*device.hal, items, args.dynamicSharedMemorySize)?;
+    required(args.pGroupCountRet, "pGroupCountRet")?.write(count);
+    Ok(())
 }

@@ -16,15 +16,17 @@ pub enum Storage {
 pub struct Mem {
     id: Id,
     pub storage: Storage,
+    /// The `UR_MEM_FLAG_*` that a buffer was made with.
+    flags: ur::ur_mem_flags_t,
     /// The buffer that a sub-buffer is a part of.
-    parent: Option<Arc<Mem>>,
+    _parent: Option<Arc<Mem>>,
     context: Arc<Context>,
 }
 handled!(Mem, "memory object", ur::UR_RESULT_ERROR_INVALID_MEM_OBJECT);
 
 impl Mem {
     pub fn new(storage: Storage, context: Arc<Context>) -> Mem {
-        Mem { id: Id::new(), storage, parent: None, context }
+        Mem { id: Id::new(), storage, flags: 0, _parent: None, context }
     }
 
     pub fn buffer(&self) -> Result<&dyn hal::Buffer> {
@@ -72,16 +74,31 @@ pub fn create_buffer(args: ur::urMemBufferCreate) -> Result<()> {
     let host = host_memory(args.flags, args.pProperties.read().map_or(Ptr::NULL, |it| it.pHost))?;
     // SAFETY: UR's requirements on the host pointer are the adapter's.
     let buffer = unsafe { context.hal.create_buffer(args.flags, args.size, host) }?;
-    publish(out, Mem::new(Storage::Buffer(buffer), context))
+    publish(out, Mem { flags: args.flags, ..Mem::new(Storage::Buffer(buffer), context) })
 }
 
 pub fn partition(args: ur::urMemBufferPartition) -> Result<()> {
     let (out, whole) = (required(args.phMem, "phMem")?, find::<Mem>(args.hBuffer)?);
     let region = read(args.pRegion, "pRegion")?;
-    let part = whole.range(region.origin, region.size)?.sub_buffer(args.flags, region.origin, region.size)?;
-    let mut part = Mem::new(Storage::Buffer(part), whole.context.clone());
-    part.parent = Some(whole);
-    publish(out, part)
+    let (origin, size, limit) = (region.origin, region.size, whole.buffer()?.size());
+    if args.flags & ur::UR_MEM_FLAGS_MASK != 0 || args.bufferCreateType != ur::UR_BUFFER_CREATE_TYPE_REGION {
+        let message =
+            format!("the flags {:#x} or the type {} are unknown", args.flags, args.bufferCreateType);
+        return Err(Error::new(ur::UR_RESULT_ERROR_INVALID_ENUMERATION, message));
+    }
+    if size == 0 || origin.checked_add(size).is_none_or(|end| end > limit) {
+        let message = format!("{size} bytes at offset {origin} are no part of a buffer of {limit}");
+        return Err(Error::new(ur::UR_RESULT_ERROR_INVALID_BUFFER_SIZE, message));
+    }
+    let restriction = whole.flags & (ur::UR_MEM_FLAG_READ_ONLY | ur::UR_MEM_FLAG_WRITE_ONLY);
+    let access = ur::UR_MEM_FLAG_READ_WRITE | ur::UR_MEM_FLAG_READ_ONLY | ur::UR_MEM_FLAG_WRITE_ONLY;
+    if restriction != 0 && args.flags & access & !restriction != 0 {
+        let message = "a sub-buffer can't allow an access that its buffer forbids";
+        return Err(Error::new(ur::UR_RESULT_ERROR_INVALID_VALUE, message));
+    }
+    let part = Storage::Buffer(whole.buffer()?.sub_buffer(args.flags, origin, size)?);
+    let (flags, context) = (args.flags | restriction, whole.context.clone());
+    publish(out, Mem { flags, _parent: Some(whole), ..Mem::new(part, context) })
 }
 
 pub fn get_info(args: ur::urMemGetInfo) -> Result<()> {

@@ -4,6 +4,8 @@
 
 mod adapter;
 mod answer;
+mod bindless;
+mod command_buffer;
 mod context;
 mod device;
 mod device_info;
@@ -18,10 +20,15 @@ mod launch;
 mod loader;
 mod memory;
 mod platform;
+mod pool;
+mod pool_state;
 mod program;
 mod queue;
+mod status;
 mod table;
+mod transfer;
 mod usm;
+mod virtual_memory;
 
 pub(crate) use adapter::{Adapter, offer};
 pub(crate) use failure::take_last_error;

@@ -4,10 +4,12 @@ use super::handles::{find, release, retain};
 use super::kernel::Argument;
 use super::launch::set_argument;
 use super::{adapter, context, device, device_info, enqueue, event, failure, image, kernel, launch, loader};
-use super::{memory, platform, program, queue, usm};
+use super::{
+    bindless, command_buffer, memory, platform, pool, pool_state, program, queue, usm, virtual_memory,
+};
 use offtrace_api::ur::*;
 use offtrace_api::{Args, FunctionId, Word};
-use offtrace_hal::{Error, Result};
+use offtrace_hal::{Error, Result, TextureUse};
 use std::sync::LazyLock;
 
 type Handler = Box<dyn Fn(&[Word]) -> Result<()> + Send + Sync>;
@@ -20,6 +22,9 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
     table.add_memory();
     table.add_programs();
     table.add_commands();
+    table.add_pools();
+    table.add_bindless_images();
+    table.add_command_buffers();
     table
 });
 
@@ -80,6 +85,13 @@ impl Table {
         self.add(device::get_timestamps);
         self.add(device::get_native);
         self.add(device::import);
+        self.add(device::get_peer_info);
+        self.add(|it: urUsmP2PEnablePeerAccessExp| {
+            device::set_peer_access(it.commandDevice, it.peerDevice, true)
+        });
+        self.add(|it: urUsmP2PDisablePeerAccessExp| {
+            device::set_peer_access(it.commandDevice, it.peerDevice, false)
+        });
 
         self.add(context::create);
         self.add(context::get_info);
@@ -118,6 +130,18 @@ impl Table {
         // Hints that host memory is about to be copied often, or no longer.
         self.add(|it: urUSMImportExp| find::<context::Context>(it.hContext).map(drop));
         self.add(|it: urUSMReleaseExp| find::<context::Context>(it.hContext).map(drop));
+
+        self.add(virtual_memory::get_granularity);
+        self.add(virtual_memory::reserve);
+        self.add(virtual_memory::unreserve);
+        self.add(virtual_memory::map);
+        self.add(virtual_memory::unmap);
+        self.add(virtual_memory::set_access);
+        self.add(virtual_memory::get_info);
+        self.add(virtual_memory::create_physical);
+        self.add(virtual_memory::get_physical_info);
+        self.add(|it: urPhysicalMemRetain| retain::<virtual_memory::Physical>(it.hPhysicalMem));
+        self.add(|it: urPhysicalMemRelease| release::<virtual_memory::Physical>(it.hPhysicalMem));
     }
 
     fn add_programs(&mut self) {
@@ -156,6 +180,23 @@ impl Table {
         self.add(kernel::get_sub_group_info);
         self.add(|it: urKernelRetain| retain::<kernel::Kernel>(it.hKernel));
         self.add(|it: urKernelRelease| release::<kernel::Kernel>(it.hKernel));
+        self.add(launch::max_cooperative_groups);
+        self.add(|it: urKernelGetSuggestedLocalWorkSize| {
+            launch::suggest_group(
+                (it.hKernel, it.hQueue),
+                it.numWorkDim,
+                it.pGlobalWorkSize,
+                it.pSuggestedLocalWorkSize,
+            )
+        });
+        self.add(|it: urKernelGetSuggestedLocalWorkSizeWithArgs| {
+            launch::suggest_group(
+                (it.hKernel, it.hQueue),
+                it.numWorkDim,
+                it.pGlobalWorkSize,
+                it.pSuggestedLocalWorkSize,
+            )
+        });
         self.add(launch::set_value);
         self.add(|it: urKernelSetArgLocal| {
             set_argument(it.hKernel, it.argIndex, Argument::Local(it.argSize))
@@ -215,5 +256,90 @@ impl Table {
         self.add(image::enqueue_read);
         self.add(image::enqueue_write);
         self.add(image::enqueue_copy);
+        self.add(enqueue::timestamp);
+        self.add(enqueue::native_command);
+    }
+
+    fn add_pools(&mut self) {
+        self.add(pool::create);
+        self.add(pool::create_on_device);
+        self.add(pool::trim);
+        self.add(pool::get_default);
+        self.add(pool::get_current);
+        self.add(pool::set_current);
+        self.add(pool::set_info);
+        self.add(|it: urUSMPoolRetain| retain::<pool_state::Pool>(it.pPool));
+        self.add(|it: urUSMPoolRelease| pool::release(it.pPool));
+        self.add(|it: urUSMPoolDestroyExp| pool::release(it.hPool));
+        self.add(|it: urUSMPoolGetInfo| {
+            pool::get_info(it.hPool, it.propName, it.propSize, it.pPropValue, it.pPropSizeRet)
+        });
+        // This function has no size for its value: the caller knows the type.
+        self.add(|it: urUSMPoolGetInfoExp| {
+            pool::get_info(it.hPool, it.propName, usize::MAX, it.pPropValue, it.pPropSizeRet)
+        });
+        self.add(pool::allocate_device);
+        self.add(pool::allocate_shared);
+        self.add(pool::allocate_host);
+        self.add(pool::free);
+    }
+
+    fn add_bindless_images(&mut self) {
+        use bindless::{on, supports};
+        self.add(bindless::allocate);
+        self.add(bindless::get_level);
+        self.add(bindless::get_info);
+        self.add(bindless::create_unsampled);
+        self.add(bindless::create_sampled);
+        self.add(bindless::copy_of_2025);
+        self.add(bindless::copy_of_2026);
+        self.add(|it: urBindlessImagesImageFreeExp| {
+            on((it.hContext, it.hDevice), |all, _| all.free(it.hImageMem))
+        });
+        self.add(|it: urBindlessImagesMipmapFreeExp| {
+            on((it.hContext, it.hDevice), |all, _| all.free(it.hMem))
+        });
+        self.add(|it: urBindlessImagesUnsampledImageHandleDestroyExp| {
+            on((it.hContext, it.hDevice), |all, device| all.destroy_handle(device, it.hImage, false))
+        });
+        self.add(|it: urBindlessImagesSampledImageHandleDestroyExp| {
+            on((it.hContext, it.hDevice), |all, device| all.destroy_handle(device, it.hImage, true))
+        });
+        self.add(|it: urBindlessImagesGetImageMemoryHandleTypeSupportExp| {
+            let question = (it.imageMemHandleType, TextureUse::Memory);
+            supports((it.hContext, it.hDevice), (it.pImageFormat, it.pImageDesc), question, it.pSupportedRet)
+        });
+        self.add(|it: urBindlessImagesGetImageUnsampledHandleSupportExp| {
+            let question = (it.imageMemHandleType, TextureUse::Unsampled);
+            supports((it.hContext, it.hDevice), (it.pImageFormat, it.pImageDesc), question, it.pSupportedRet)
+        });
+        self.add(|it: urBindlessImagesGetImageSampledHandleSupportExp| {
+            let question = (it.imageMemHandleType, TextureUse::Sampled);
+            supports((it.hContext, it.hDevice), (it.pImageFormat, it.pImageDesc), question, it.pSupportedRet)
+        });
+    }
+
+    fn add_command_buffers(&mut self) {
+        use command_buffer::{CommandBuffer, append, update};
+        self.add(command_buffer::create);
+        self.add(command_buffer::finalize);
+        self.add(command_buffer::enqueue);
+        self.add(command_buffer::get_info);
+        self.add(|it: urCommandBufferRetainExp| retain::<CommandBuffer>(it.hCommandBuffer));
+        self.add(|it: urCommandBufferReleaseExp| release::<CommandBuffer>(it.hCommandBuffer));
+        self.add(update::launches);
+        self.add(append::launch_with_set_arguments);
+        self.add(append::launch_with_arguments);
+        self.add(append::copy_usm);
+        self.add(append::fill_usm);
+        self.add(append::fill_buffer);
+        self.add(append::copy_buffer);
+        self.add(append::write_buffer);
+        self.add(append::read_buffer);
+        self.add(append::copy_rect);
+        self.add(append::write_rect);
+        self.add(append::read_rect);
+        self.add(append::prefetch);
+        self.add(append::advise);
     }
 }

@@ -68,7 +68,7 @@ fn a_ur_caller_gets_adapter_specific_then_the_nearest_status_on_its_own_thread_o
 }
 
 #[test]
-fn a_launch_returns_directly_only_what_sycl_branches_on() {
+fn a_launch_returns_directly_only_what_the_specification_names_for_it() {
     let (context, faults) = mock_context();
     let queue = context.queue(QueueOptions::default()).unwrap();
     let kernel = context.host_program(Kernels::new().with("idle", |_| {})).unwrap().kernel("idle").unwrap();
@@ -92,7 +92,30 @@ fn a_launch_returns_directly_only_what_sycl_branches_on() {
         launch(ur::UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE),
         ur::UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE
     );
-    assert_eq!(launch(ur::UR_RESULT_ERROR_INVALID_WORK_ITEM_SIZE), ur::UR_RESULT_ERROR_ADAPTER_SPECIFIC);
+    assert_eq!(launch(ur::UR_RESULT_ERROR_INVALID_KERNEL_ARGS), ur::UR_RESULT_ERROR_INVALID_KERNEL_ARGS);
+    assert_eq!(last_error().2, -54);
+    for vague in [
+        ur::UR_RESULT_ERROR_INVALID_WORK_ITEM_SIZE,
+        ur::UR_RESULT_ERROR_OUT_OF_RESOURCES,
+        ur::UR_RESULT_ERROR_DEVICE_LOST,
+    ] {
+        assert_eq!(launch(vague), ur::UR_RESULT_ERROR_ADAPTER_SPECIFIC);
+    }
+}
+
+#[test]
+fn an_unread_native_error_outlasts_releases_but_no_other_call() {
+    let (context, faults) = mock_context();
+    let queue = context.queue(QueueOptions::default()).unwrap();
+    let code_after = |next: &dyn Fn(Handle) -> Status| {
+        assert_eq!(call(ur::urQueueRetain { hQueue: queue.handle() }), Status::SUCCESS);
+        faults.fail(Operation::Finish, native_failure(ur::UR_RESULT_ERROR_OUT_OF_RESOURCES, "clFinish", -5));
+        call(ur::urQueueFinish { hQueue: queue.handle() });
+        assert_eq!(next(queue.handle()), Status::SUCCESS);
+        last_error().2
+    };
+    assert_eq!(code_after(&|hQueue| call(ur::urQueueRelease { hQueue })), -5);
+    assert_eq!(code_after(&|hQueue| call(ur::urQueueFlush { hQueue })), 0);
 }
 
 #[test]
@@ -104,7 +127,7 @@ fn a_failure_in_a_drop_is_the_failure_of_the_release() {
         Operation::ReleaseQueue,
         native_failure(ur::UR_RESULT_ERROR_INVALID_QUEUE, "clReleaseCommandQueue", -36),
     );
-    assert_eq!(call(ur::urQueueRelease { hQueue: queue }), ur::UR_RESULT_ERROR_ADAPTER_SPECIFIC);
+    assert_eq!(call(ur::urQueueRelease { hQueue: queue }), ur::UR_RESULT_ERROR_INVALID_QUEUE);
     assert_eq!(last_error().2, -36);
 }
 

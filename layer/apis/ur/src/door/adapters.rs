@@ -2,11 +2,11 @@
 
 use super::library::Library;
 use super::release::Release;
-use super::{DRIVER, route, vendor};
+use super::{DRIVER, route, targets, vendor};
 use offtrace_api::{Handle, Ptr, Status, ur};
 use offtrace_core::{Driver, Settings, lifecycle, message};
 use offtrace_runtime::{Backend, backends};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 const VENDOR: &str = "vendor";
@@ -29,7 +29,7 @@ pub fn is_ours(mark: usize) -> bool {
 pub fn open(release: Option<Release>, loader: Option<&Path>) -> Release {
     static OPENED: OnceLock<Release> = OnceLock::new();
     let opened = *OPENED.get_or_init(|| {
-        let mut chosen = Chosen { release, drivers: Vec::new() };
+        let mut chosen = Chosen { release, drivers: Vec::new(), paths: Vec::new() };
         chosen.add_all(loader);
         let driver = match chosen.drivers[..] {
             [] => None,
@@ -71,6 +71,8 @@ pub fn offer_none() {
 struct Chosen {
     release: Option<Release>,
     drivers: Vec<&'static Driver>,
+    /// The files of the libraries among them.
+    paths: Vec<PathBuf>,
 }
 
 impl Chosen {
@@ -100,6 +102,9 @@ impl Chosen {
         if self.drivers.is_empty() && is_default && (loader.is_none() || lifecycle::process().is_some()) {
             ours.extend(own_names());
         }
+        if is_default && !ours.contains(&"cuda") && lifecycle::process().is_some() {
+            ours.extend(targets::adapter_for_nvidia(&self.paths));
+        }
         for path in paths {
             let adapter = |library: Library| match library.symbol("urLoaderInit") {
                 Some(_) => {
@@ -113,6 +118,9 @@ impl Chosen {
         // be loaded. Nothing of that adapter runs.
         if ours.contains(&"opencl") && self.release == Some(Release::V2025) {
             vendor::find("opencl", loader);
+        }
+        if let Some(loader) = loader.filter(|_| ours.contains(&"opencl")) {
+            vendor::open_opencl_beside(loader);
         }
         if !ours.is_empty() {
             self.add_ours(&ours);
@@ -128,6 +136,7 @@ impl Chosen {
             self.drivers.push(library.driver(release)?);
             self.release = Some(release);
             record(&library.path.to_string_lossy(), release.name());
+            self.paths.push(library.path);
             Ok(())
         });
         if let Err(why) = added {

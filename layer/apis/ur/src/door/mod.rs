@@ -10,6 +10,7 @@ mod loader;
 mod private_loader;
 mod release;
 mod route;
+mod targets;
 mod vendor;
 mod vendor_layers;
 
