@@ -34,7 +34,7 @@ pub fn sycl_programs() -> Result<PathBuf> {
         run(Command::new(compiler.join("bin/icpx"))
             .args(["-fsycl", "-fsycl-targets=nvptx64-nvidia-cuda", "-Xsycl-target-backend", ARCHITECTURE])
             .arg(format!("--cuda-path={}", toolkit.display()))
-            .args(["-static-intel", "-Xarch_host", "-g1", optimisation])
+            .args(["-DFOR_NVIDIA", "-static-intel", "-Xarch_host", "-g1", optimisation])
             .arg(source)
             .arg("-o")
             .arg(program))?;

@@ -219,6 +219,7 @@ impl hal::Device for Device {
         let DeviceProperties { version, device_type, vendor_id, .. } = self.properties;
         match query {
             UR_DEVICE_INFO_IMAGE_SUPPORT | UR_DEVICE_INFO_IMAGE_SRGB => flag(CL_DEVICE_IMAGE_SUPPORT),
+            UR_DEVICE_INFO_ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP => Ok(Info::flag(true)),
             UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT => flag(CL_DEVICE_ERROR_CORRECTION_SUPPORT),
             UR_DEVICE_INFO_HOST_UNIFIED_MEMORY => flag(CL_DEVICE_HOST_UNIFIED_MEMORY),
             UR_DEVICE_INFO_ENDIAN_LITTLE => flag(CL_DEVICE_ENDIAN_LITTLE),

@@ -195,7 +195,8 @@ impl hal::Queue for Queue {
             wait.push(downcast::<Event>(*event)?.native.handle);
         }
         let step = self.step(&wait, submission.blocking);
-        let must_wait = submission.blocking && matches!(submission.command, Command::Marker);
+        let must_wait =
+            submission.blocking && matches!(submission.command, Command::Marker | Command::Fill { .. });
         let wants_event = submission.wants_event || must_wait;
         // SAFETY: the caller's promise.
         let event = unsafe {
@@ -215,6 +216,30 @@ impl hal::Queue for Queue {
             event::wait(&event.native)?;
         }
         Ok(Some(Box::new(event)))
+    }
+
+    unsafe fn submit_work(
+        &self,
+        work: &hal::Work,
+        wait: &[&dyn hal::Event],
+        wants_event: bool,
+    ) -> Result<Option<Box<dyn hal::Event>>> {
+        let hal::Work::Native(enqueue) = work else {
+            return Err(hal::Error::unsupported("this kind of command"));
+        };
+        // SAFETY: neither command has memory or a kernel.
+        unsafe {
+            if !wait.is_empty() {
+                self.submit(&Submission {
+                    command: Command::Barrier,
+                    wait,
+                    blocking: false,
+                    wants_event: false,
+                })?;
+            }
+            enqueue();
+            self.submit(&Submission { command: Command::Marker, wait: &[], blocking: false, wants_event })
+        }
     }
 
     fn flush(&self) -> Result<()> {

@@ -53,7 +53,7 @@ pub use offtrace_settings::{Identity, Settings};
 pub use process::Process;
 pub use room::with_room;
 pub use site::Site;
-pub use thread::{count_skipped, count_skipped_with, is_unseen, thread_id, unseen};
+pub use thread::{count_skipped, count_skipped_with, is_in_layer, thread_id, unseen};
 
 /// Two copies of this crate may hand each other function indices and [`Driver`]s if their `ABI`s are equal.
 pub const ABI: u64 = {

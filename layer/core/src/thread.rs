@@ -118,9 +118,9 @@ pub fn unseen<T>(work: impl FnOnce() -> T) -> T {
     without_cancellation(|| past_layers(work))
 }
 
-/// Whether this thread is inside [`unseen`]: its calls are a layer's own, and not the program's.
-pub fn is_unseen() -> bool {
-    THREAD.with(|thread| thread.unseen.get())
+/// Whether a layer is making calls of its own on this thread, inside a call of the program's.
+pub fn is_in_layer() -> bool {
+    THREAD.with(|thread| thread.unseen.get() && !thread.current.get().is_null())
 }
 
 /// [`unseen`], for work that has no cancellation point.

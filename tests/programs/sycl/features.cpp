@@ -117,12 +117,14 @@ static void sub_group_size(queue &q) {
     *size = i.get_sub_group().get_max_local_range()[0];
   }).wait_and_throw();
   CHECK(*size == 32);
+#ifndef FOR_NVIDIA // Its compiler drops any size but 32.
   try {
     q.parallel_for(nd_range<1>(32, 32), [=](nd_item<1>) [[sycl::reqd_sub_group_size(2)]] { *size = 0; }).wait();
     CHECK(!"a sub-group size of 2 was accepted");
   } catch (exception &e) {
     CHECK(e.code() == errc::kernel_not_supported);
   }
+#endif
   free(size, q);
 }
 

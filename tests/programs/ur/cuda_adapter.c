@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <ur_api.h>
-#define OK(call) do { int status = (call); if (status) { printf("line %d: status %d\n", __LINE__, status); exit(1); } } while (0)
+#define OK(call) do { int failure = (call); if (failure) { printf("line %d: status %d\n", __LINE__, failure); exit(1); } } while (0)
 
 static const char PTX[] = ".version 7.0\n.target sm_75\n.address_size 64\n"
                           ".visible .entry two(.param .u32 a, .param .u32 b) { ret; }\n"
@@ -141,10 +141,7 @@ static void held_up(ur_queue_flags_t flags, bool takes_stream) {
     ur_event_handle_t earlier = command(queue, nothing, NULL), held = command(queue, hold, NULL), marker;
     ur_native_handle_t stream;
     show("earlier", earlier);
-    if (takes_stream) {
-        OK(urQueueGetNativeHandle(queue, NULL, &stream));
-        printf("the stream %s\n", cuStreamQuery((CUstream)stream) ? "waits" : "ended");
-    }
+    if (takes_stream) OK(urQueueGetNativeHandle(queue, NULL, &stream));
     show("independent", command(queue, nothing, NULL));
     show("dependent", command(queue, nothing, held));
     show("second dependent", command(queue, nothing, held));

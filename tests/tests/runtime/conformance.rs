@@ -41,9 +41,14 @@ fn pocl_conforms_and_its_calls_lie_inside_the_ur_calls() {
 }
 
 #[test]
-fn intels_driver_conforms_with_every_optional_feature() {
+fn intels_driver_conforms_with_every_feature_that_opencl_has() {
     let run = assert_conforms(OneApi::V2025.run(offtrace()).args(["devices", "--check", "opencl"]));
-    assert!(run.stdout.contains(" 0 unsupported, 0 failed\n"), "{run}");
+    let lacking =
+        run.stdout.lines().filter_map(|line| line.strip_prefix("  unsupported ")?.split(':').next());
+    assert_eq!(
+        Vec::from_iter(lacking),
+        ["bindless-images", "virtual-memory", "timestamp-commands", "group-advice"]
+    );
 }
 
 #[test]

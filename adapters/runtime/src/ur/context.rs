@@ -85,7 +85,9 @@ pub fn get_info(args: ur::urContextGetInfo) -> Result<()> {
         ur::UR_CONTEXT_INFO_NUM_DEVICES => Info::of(context.devices.len() as u32),
         ur::UR_CONTEXT_INFO_DEVICES => Info::list(&device_handles(&context.devices)),
         ur::UR_CONTEXT_INFO_REFERENCE_COUNT => Info::of(context.count()),
-        ur::UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT | ur::UR_CONTEXT_INFO_USM_FILL2D_SUPPORT => Info::flag(true),
+        ur::UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT => Info::flag(true),
+        // The function works, but SYCL would give it a width and a pitch in elements, where UR has bytes.
+        ur::UR_CONTEXT_INFO_USM_FILL2D_SUPPORT => Info::flag(false),
         query => return Err(Error::unknown_query(query)),
     };
     answer(&info, args.propSize, args.pPropValue, args.pPropSizeRet)

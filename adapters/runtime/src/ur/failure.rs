@@ -70,7 +70,7 @@ impl Last {
     #[cold]
     fn age(&mut self, function: FunctionId) {
         let is_awaited = self.error.must_be_read() && !self.is_read && ON_THE_WAY.contains(&function);
-        self.is_stale = !is_awaited && !offtrace_core::is_unseen();
+        self.is_stale = !is_awaited && !offtrace_core::is_in_layer();
     }
 }
 
@@ -99,7 +99,7 @@ pub fn get_last_error(args: ur::urAdapterGetLastError) -> Status {
         return error.status();
     }
     LAST.with_borrow_mut(|last| {
-        last.iter_mut().for_each(|last| last.is_read |= !offtrace_core::is_unseen());
+        last.iter_mut().for_each(|last| last.is_read |= !offtrace_core::is_in_layer());
         let last = last.as_ref().filter(|last| !last.is_stale);
         let (error, text) = last.map_or((None, c""), |last| (Some(&last.error), &last.text));
         // SAFETY: the text lives until this thread's next failure, which is what UR promises.

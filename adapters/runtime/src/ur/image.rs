@@ -24,8 +24,40 @@ pub fn create(args: ur::urMemImageCreate) -> Result<()> {
         shape: read(args.pImageDesc, "pImageDesc")?,
     };
     // SAFETY: UR's requirements on the host pointer are the adapter's.
-    let image = unsafe { context.hal.create_image(args.flags, &desc, host_memory(args.flags, args.pHost)?) }?;
+    let image = unsafe { context.hal.create_image(args.flags, &desc, host_memory(args.flags, args.pHost)?) };
+    // The status for a device without images is also PoCL's for a size or a format that it lacks.
+    let image = image.map_err(|error| match error.native() {
+        Some(native) if error.status() == ur::UR_RESULT_ERROR_INVALID_OPERATION && has_images(&context) => {
+            let (size, format) =
+                (ur::UR_RESULT_ERROR_INVALID_IMAGE_SIZE, ur::UR_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT);
+            Error::from_native(if is_too_large(&context, &desc) { size } else { format }, native.clone())
+        }
+        _ => error,
+    })?;
     publish(out, Mem::new(Storage::Image(image), context))
+}
+
+fn has_images(context: &Context) -> bool {
+    let answers = context.devices.iter().map(|device| device.hal.info(ur::UR_DEVICE_INFO_IMAGE_SUPPORT));
+    answers.flatten().any(|answer| answer.to_value::<u8>() != 0)
+}
+
+/// Whether the image is larger than each of the context's devices allows.
+fn is_too_large(context: &Context, ImageDesc { shape, .. }: &ImageDesc) -> bool {
+    let flat = [
+        (ur::UR_DEVICE_INFO_IMAGE2D_MAX_WIDTH, shape.width),
+        (ur::UR_DEVICE_INFO_IMAGE2D_MAX_HEIGHT, shape.height),
+    ];
+    let solid = [
+        (ur::UR_DEVICE_INFO_IMAGE3D_MAX_WIDTH, shape.width),
+        (ur::UR_DEVICE_INFO_IMAGE3D_MAX_HEIGHT, shape.height),
+        (ur::UR_DEVICE_INFO_IMAGE3D_MAX_DEPTH, shape.depth),
+    ];
+    let sizes: &[_] = if shape.type_ == ur::UR_MEM_TYPE_IMAGE3D { &solid } else { &flat };
+    context.devices.iter().all(|device| {
+        let exceeds = |limit: Info, size| (1..size).contains(&limit.to_value());
+        sizes.iter().any(|&(query, size)| device.hal.info(query).is_ok_and(|limit| exceeds(limit, size)))
+    })
 }
 
 pub fn import(args: ur::urMemImageCreateWithNativeHandle) -> Result<()> {

@@ -201,8 +201,9 @@ pub fn free(args: ur::urEnqueueUSMFreeExp) -> Result<()> {
     };
     let known = context.allocations.lock().get(&address).cloned();
     let Some(known) = known.filter(is_native) else {
-        submit_to(queue, order!(args).blocking(true), KIND, Command::Marker)?;
-        return usm::give_back(&context, address);
+        submit_to(queue.clone(), Order { event: Ptr::NULL, blocking: true, ..order!(args) }, KIND, Command::Marker)?;
+        usm::give_back(&context, address)?;
+        return submit_to(queue, order!(args), KIND, Command::Marker);
     };
     // Remove the record before the free, since another thread can be given the same address at once.
     context.allocations.lock().remove(&address);

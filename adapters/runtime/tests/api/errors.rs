@@ -92,7 +92,7 @@ fn a_launch_returns_directly_only_what_the_specification_names_for_it() {
         launch(ur::UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE),
         ur::UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE
     );
-    assert_eq!(launch(ur::UR_RESULT_ERROR_INVALID_KERNEL_ARGS), ur::UR_RESULT_ERROR_INVALID_KERNEL_ARGS);
+    assert_eq!(launch(ur::UR_RESULT_ERROR_INVALID_EVENT), ur::UR_RESULT_ERROR_INVALID_EVENT);
     assert_eq!(last_error().2, -54);
     for vague in [
         ur::UR_RESULT_ERROR_INVALID_WORK_ITEM_SIZE,

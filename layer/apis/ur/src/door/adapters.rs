@@ -1,6 +1,6 @@
 //! Turns `OFFTRACE_ADAPTERS` into the door's driver.
 
-use super::library::Library;
+use super::library::{Library, open_opencl_beside};
 use super::release::Release;
 use super::{DRIVER, route, targets, vendor};
 use offtrace_api::{Handle, Ptr, Status, ur};
@@ -120,7 +120,7 @@ impl Chosen {
             vendor::find("opencl", loader);
         }
         if let Some(loader) = loader.filter(|_| ours.contains(&"opencl")) {
-            vendor::open_opencl_beside(loader);
+            open_opencl_beside(loader);
         }
         if !ours.is_empty() {
             self.add_ours(&ours);

@@ -3,7 +3,7 @@
 use super::release::{FIRST_GETTER, Release};
 use libloading::os::unix;
 use offtrace_api::{Api, Status, ur};
-use offtrace_core::Driver;
+use offtrace_core::{Driver, message};
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
@@ -76,5 +76,25 @@ impl Library {
             }
         }
         Ok(Box::leak(driver))
+    }
+}
+
+/// Loads the OpenCL loader that the vendor's adapter would use: that of the library path, or else the one beside
+/// `loader`. Whoever then asks for it by name gets that one, and not the system's, which may know other drivers.
+pub fn open_opencl_beside(loader: &Path) {
+    const OPENCL: &str = "libOpenCL.so.1";
+    /// Intel's build of it needs these, in this order, and has no path to them.
+    const NEEDED: [&str; 4] = ["libintlc.so.5", "libsvml.so", "libirng.so", "libimf.so"];
+    let listed = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let is_listed = std::env::split_paths(&listed).any(|folder| folder.join(OPENCL).exists());
+    if is_listed || !loader.with_file_name(OPENCL).exists() {
+        return;
+    }
+    let absent = NEEDED
+        .into_iter()
+        .chain([OPENCL])
+        .filter(|name| Library::open(Path::new(name), libc::RTLD_NOLOAD).is_err());
+    for path in absent.map(|name| loader.with_file_name(name)).filter(|path| path.exists()) {
+        Library::open(&path, 0).err().into_iter().for_each(message::say);
     }
 }

@@ -1,7 +1,7 @@
 //! A second instance of the vendor's loader, started as if we weren't there. It is the only way to
 //! the adapters that are built into a loader, and it has the adapter ABI itself.
 
-use super::library::Library;
+use super::library::{Library, open_opencl_beside};
 use offtrace_api::{Api, Args, Handle, ur};
 use offtrace_core::{clock, message, output, settings};
 use std::ffi::{CStr, CString, c_char};
@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 pub const USERS_FORCE_LOAD: &str = "OFFTRACE_INTERNAL_UR_FORCE_LOAD";
 /// The loader's list of folders to look in first.
 pub const SEARCH_PATH: &str = "UR_ADAPTERS_SEARCH_PATH";
-const OPENCL: &str = "libOpenCL.so.1";
 const FILE_NAME: &str = "libur_loader.so.0";
 
 /// Starts the `libur_loader.so.0` that lies beside `module`, the file with the program's loader.
@@ -60,12 +59,7 @@ impl Copied {
     }
 
     fn open(&self, original: &Path) -> Result<Library, String> {
-        // The original would open the OpenCL loader beside it, where the library path has none.
-        let opencl = original.with_file_name(OPENCL);
-        let listed = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        if !std::env::split_paths(&listed).any(|folder| folder.join(OPENCL).exists()) && opencl.exists() {
-            Library::open(&opencl, 0)?;
-        }
+        open_opencl_beside(original);
         // Deep binding keeps the copy's calls of its own exports from going to the original.
         let mut library = Library::open(&self.0, libc::RTLD_DEEPBIND)?;
         library.path = original.into();

@@ -45,18 +45,6 @@ pub fn find(name: &str, loader: Option<&Path>) -> Option<Library> {
     folders.iter().find_map(|folder| Library::open(&folder.join(&file), 0).ok())
 }
 
-/// Loads the OpenCL loader that the vendor's adapter would use: that of the library path, or else the one beside
-/// `loader`. Whoever then asks for it by name gets that one, and not the system's, which may know other drivers.
-pub fn open_opencl_beside(loader: &Path) {
-    const OPENCL: &str = "libOpenCL.so.1";
-    let (beside, listed) =
-        (loader.with_file_name(OPENCL), std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default());
-    let is_listed = std::env::split_paths(&listed).any(|folder| folder.join(OPENCL).exists());
-    if !is_listed && beside.exists() && Library::open(Path::new(OPENCL), libc::RTLD_NOLOAD).is_err() {
-        Library::open(&beside, 0).err().into_iter().for_each(message::say);
-    }
-}
-
 fn paths_in(variable: &str) -> Vec<PathBuf> {
     let list = std::env::var(variable).unwrap_or_default();
     list.split(',')
