@@ -6,6 +6,7 @@
 //! | reading it | `syntax`, `access`, `lines`, `registers` |
 //! | what the kernel reaches, and which checks its constructs allow | `program` |
 //! | which array each pointer came from | `roots` |
+//! | what a kernel reads and writes, for the rules of order | [`uses`] |
 //! | writing the copy | `writer`, `rounding`, and one file for each check in `writer::checks` |
 //!
 //! The copy's own names start with `%ot_`, `$ot_` or `__offtrace_`.
@@ -18,6 +19,7 @@ mod registers;
 mod roots;
 mod rounding;
 mod syntax;
+pub mod uses;
 mod writer;
 
 use crate::{Checked, Options, OwnVariable, Unchecked, Variable};

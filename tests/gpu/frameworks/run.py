@@ -288,9 +288,9 @@ def operators(check):
 def conformance(check):
     suite = [check.offtrace, "devices", "--check", "cuda"]
     done = check.run("with-errors", [*suite, "--with-errors"])
-    assert done.stdout.count("  unsupported ") == len(["sub-devices", "images"]), (
-        done.stdout
-    )
+    assert done.stdout.count("  unsupported ") == len(
+        ["sub-devices", "images", "bad-images"]
+    ), done.stdout
     assert "printf from a kernel: 42" in check.watch(suite).stdout
     check.assert_no_alarm()
     return done.stdout.strip().splitlines()[-1]

@@ -21,8 +21,10 @@ HERE = Path(__file__).resolve().parent
 SOURCES = sorted(HERE.glob("*.cu")) + sorted((HERE / "../../programs/cuda").resolve().glob("*.c"))
 SANITIZER = ["compute-sanitizer", "--track-stream-ordered-races=all"]
 SCRIPTS = [HERE / "frameworks.py", HERE / "tensors.py"]
-# The cases of tensors.py run on these too, but for those that need the caching allocator's blocks.
+# The cases of tensors.py run on these too.
 ALLOCATORS = ["expandable_segments:True", "backend:cudaMallocAsync"]
+# These need the caching allocator's blocks, or have `use-before-alloc` as their first fault without it.
+NOT_ASYNC = ("native", "triton_result_read_early")
 MARK = re.compile((HERE / "../../programs/mark.regex").read_text())
 DEEP = ["legal", "host_access", "frameworks", "kernels", "legal_kernels"]
 # A checked kernel would skip the writes that the guards are there to find.
@@ -65,7 +67,7 @@ def cases_in(source: Path) -> list[Case]:
             replace(case, allocator=allocator)
             for case in cases.values()
             for allocator in ALLOCATORS
-            if source.stem == "tensors" and not (case.name.startswith("native") and "Async" in allocator)
+            if source.stem == "tensors" and not (case.name.startswith(NOT_ASYNC) and "Async" in allocator)
         ),
     ]
 

@@ -226,7 +226,7 @@ static void atomics(queue &q) {
 
 static void group_algorithms(queue &q) {
   int4 *out = malloc_shared<int4>(N, q);
-  q.parallel_for(nd_range<1>(N, 64), [=](nd_item<1> item) {
+  q.parallel_for(nd_range<1>(N, 64), [=](nd_item<1> item) [[sycl::reqd_work_group_size(64)]] {
     int i = item.get_local_id(0), lane = item.get_sub_group().get_local_id()[0];
     out[item.get_global_id(0)] = {reduce_over_group(item.get_group(), i, plus<>()), exclusive_scan_over_group(item.get_group(), 2, plus<>()),
                                   group_broadcast(item.get_group(), i, 5), permute_group_by_xor(item.get_sub_group(), lane, 1) ^ lane};
@@ -251,7 +251,7 @@ static void three_dimensions(queue &q) {
   buffer<int, 3> cube{{4, 6, 8}};
   q.submit([&](handler &h) {
     accessor x(cube, h, write_only, no_init);
-    h.parallel_for(nd_range<3>({4, 6, 8}, {2, 3, 4}), [=](nd_item<3> i) [[sycl::reqd_work_group_size(2, 3, 4)]] {
+    h.parallel_for(nd_range<3>({4, 6, 8}, {2, 3, 4}), [=](nd_item<3> i) {
       x[i.get_global_id()] = 1000 * i.get_group_linear_id() + i.get_local_linear_id();
     });
   });

@@ -74,8 +74,9 @@ fn extensions_on_our_adapter() {
         "mipmaps",
         "layered_images",
     ];
-    for finished in [run.by_variables(), run.watched()] {
-        let lines = || finished.assert_clean().stdout.lines();
+    let (idle, watched) = (run.by_variables(), run.watched());
+    for finished in [idle.assert_success(), watched.assert_clean()] {
+        let lines = || finished.stdout.lines();
         assert_eq!(lines().filter_map(|line| line.strip_suffix(" absent")).collect::<Vec<_>>(), absent);
         assert_eq!(lines().filter(|line| line.ends_with(" ok")).count(), 10, "{finished}");
     }

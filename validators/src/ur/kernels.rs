@@ -24,7 +24,7 @@ const ADDRESSES: std::ops::RangeFrom<u64> = 1 << 20..;
 /// What is known of a kernel.
 pub struct Kernel {
     pub name: Arc<str>,
-    /// What the kernel does with its parameters, if we saw its module as SPIR-V.
+    /// What the kernel does with its parameters, if we saw its module as SPIR-V or PTX.
     pub summary: Option<Summary>,
     /// Whether the kernel may follow pointers that are not among its arguments.
     pub is_indirect: AtomicBool,

@@ -18,6 +18,7 @@ mod launch;
 mod objects;
 mod pointers;
 mod programs;
+mod ptx;
 mod spirv;
 mod stable;
 mod transfers;

@@ -16,15 +16,13 @@ use std::sync::Arc;
 const BUILDS: &[FunctionId] =
     &[ur::id::urProgramBuild, ur::id::urProgramBuildExp, ur::id::v2025_urProgramBuildExp];
 
-/// What each SPIR-V module of a program says about its kernels.
+/// What each module of a program says about its kernels.
 pub struct Program(pub Vec<Arc<Kernels>>);
 
 pub fn register(table: &mut Table) {
     use ur::id::*;
     table.on(create_with_il);
-    table.on(|cx, args: ur::urProgramCreateWithBinary| {
-        create_plain(cx, &PROGRAM, args.hContext, args.phProgram)
-    });
+    table.on(create_with_binary);
     table.on(|cx, args: ur::urProgramCreateWithNativeHandle| {
         create_plain(cx, &PROGRAM, args.hContext, args.phProgram)
     });
@@ -43,6 +41,19 @@ fn create_with_il(cx: &Cx, args: ur::urProgramCreateWithIL) -> Checked {
     if let Some(program) = made(cx, args.phProgram) {
         let words = args.pIL.cast::<u32>().iter(args.length / size_of::<u32>());
         let kernels = cx.checks(Group::Order).then(|| Arc::new(Kernels::of(words)));
+        cx.create(
+            in_context(&PROGRAM, program, context.as_ref()).data(Program(kernels.into_iter().collect())),
+        );
+    }
+    Ok(())
+}
+
+fn create_with_binary(cx: &Cx, args: ur::urProgramCreateWithBinary) -> Checked {
+    let context = cx.get(args.hContext, &CONTEXT)?;
+    if let Some(program) = made(cx, args.phProgram) {
+        let first = args.ppBinaries.read().zip(args.pLengths.read()).filter(|_| cx.checks(Group::Order));
+        let kernels =
+            first.map(|(binary, length)| Arc::new(super::ptx::kernels(binary.address() as u64, length)));
         cx.create(
             in_context(&PROGRAM, program, context.as_ref()).data(Program(kernels.into_iter().collect())),
         );

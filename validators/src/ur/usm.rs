@@ -3,14 +3,24 @@
 use super::arguments::invalid;
 use super::enqueue::enqueue;
 use super::guards;
-use super::objects::{CONTEXT, explain_foreign_device, is_sycls, sole};
+use super::objects::{CONTEXT, QUEUE, explain_foreign_device, is_sycls, sole};
 use super::pointers::{BAD_POINTER, DEVICE, HOST, SHARED, confirmed, operand, target};
 use super::transfers::{Side, check_pattern, check_pitch, check_size, copy};
 use super::watch;
-use crate::layer::Table;
-use crate::model::{Checked, Class, Cx, Free, HostView, New, Obj, Pointer, Region};
+use crate::layer::{Commands, Table};
+use crate::model::{Checked, Class, Cx, Free, HostView, Leak, New, Obj, Pointer, Region};
 use offtrace_api::{Args, Handle, Ptr, ur};
 use std::ffi::c_void;
+
+/// The SYCL runtime never releases the event of an allocation on a queue, and its programs have no way to.
+static ALLOCATION_EVENT: Class = Class::new(
+    "allocation's event",
+    "ur_event_handle_t",
+    ur::UR_RESULT_ERROR_INVALID_EVENT,
+    "urEventRelease",
+    Leak::Note,
+);
+static ALLOCATIONS: Commands = Commands { queue: &QUEUE, event: &ALLOCATION_EVENT };
 
 /// What the three allocating functions are asked for.
 struct Request {
@@ -139,7 +149,7 @@ fn hint(cx: &Cx, what: &'static str, pointer: Ptr<c_void>, size: usize) -> Check
 fn register_queued_allocations(table: &mut Table) {
     fn allocate(cx: &Cx, class: &'static Class, size: usize, place: Ptr<Ptr<c_void>>) -> Checked {
         let mut context = None;
-        let point = enqueue(cx, "allocation", |_, queue| {
+        let point = ALLOCATIONS.enqueue(cx, "allocation", |_, queue| {
             context = queue.and_then(|queue| queue.context.clone());
             Ok(())
         })?;

@@ -201,7 +201,12 @@ pub fn free(args: ur::urEnqueueUSMFreeExp) -> Result<()> {
     };
     let known = context.allocations.lock().get(&address).cloned();
     let Some(known) = known.filter(is_native) else {
-        submit_to(queue.clone(), Order { event: Ptr::NULL, blocking: true, ..order!(args) }, KIND, Command::Marker)?;
+        submit_to(
+            queue.clone(),
+            Order { event: Ptr::NULL, blocking: true, ..order!(args) },
+            KIND,
+            Command::Marker,
+        )?;
         usm::give_back(&context, address)?;
         return submit_to(queue, order!(args), KIND, Command::Marker);
     };

@@ -16,7 +16,7 @@ const SUFFIXES: u64 = 0x30_0000;
 
 pub struct Entry<'a> {
     kind: u64,
-    architecture: u64,
+    pub architecture: u64,
     flags: u64,
     packed_bytes: usize,
     unpacked_bytes: usize,

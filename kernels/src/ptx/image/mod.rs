@@ -56,6 +56,14 @@ pub fn ptx(image: &[u8], architecture: u32) -> Vec<String> {
     }
 }
 
+/// The texts in `image` for the newest architecture that it has any for.
+pub fn newest_ptx(image: &[u8]) -> Vec<String> {
+    let is_fat = number::<4>(image, 0) == Some(fat_binary::MAGIC);
+    let entries = is_fat.then(|| fat_binary::entries(image)).into_iter().flatten();
+    let newest = entries.filter(|entry| entry.may_have_ptx()).map(|entry| entry.architecture).max();
+    ptx(image, newest.unwrap_or(0) as u32)
+}
+
 fn text(bytes: &[u8]) -> Option<String> {
     let text = bytes.split(|&byte| byte == 0).next().filter(|text| text.len() <= MAX_TEXT)?;
     Some(String::from_utf8_lossy(text).into_owned())

@@ -19,6 +19,10 @@ impl Words {
     pub const MAX: usize = u128::BITS as usize;
     pub const FIRST: Words = Words(1);
 
+    pub fn of(positions: &[usize]) -> Words {
+        Words(positions.iter().filter(|&&word| word < Words::MAX).fold(0, |words, word| words | 1 << word))
+    }
+
     pub fn has(self, word: usize) -> bool {
         word < Words::MAX && self.0 >> word & 1 == 1
     }

@@ -98,12 +98,16 @@ impl Chosen {
         if self.drivers.is_empty() && wants_vendor {
             message::say("OFFTRACE_ADAPTERS: the program has no vendor's UR adapter");
         }
-        // With the layers off, a program that brings a loader must see what it sees without us.
-        if self.drivers.is_empty() && is_default && (loader.is_none() || lifecycle::process().is_some()) {
-            ours.extend(own_names());
-        }
-        if is_default && !ours.contains(&"cuda") && lifecycle::process().is_some() {
+        if is_default && lifecycle::process().is_some() {
             ours.extend(targets::adapter_for_nvidia(&self.paths));
+        }
+        // With the layers off, a program that brings a loader must see what it sees without us.
+        if self.drivers.is_empty()
+            && ours.is_empty()
+            && is_default
+            && (loader.is_none() || lifecycle::process().is_some())
+        {
+            ours.extend(own_names());
         }
         for path in paths {
             let adapter = |library: Library| match library.symbol("urLoaderInit") {

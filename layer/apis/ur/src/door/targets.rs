@@ -22,7 +22,7 @@ pub fn adapter_for_nvidia(vendors: &[PathBuf]) -> Option<&'static str> {
         .iter()
         .filter_map(|name| name.strip_prefix(BUNDLE))
         .partition(|target| target.starts_with("nvptx"));
-    if !nvidia.is_empty() && !others.is_empty() {
+    if !nvidia.is_empty() && !others.is_empty() && !vendors.is_empty() {
         message::say(
             "the program has kernels for NVIDIA, and no adapter for them: `--adapters cuda` runs them on the GPU",
         );
