@@ -21,8 +21,8 @@ TIME_LIMIT = 60
 GUARDED = ["overrun", "never_written", "input_never_written"]
 # From PTX we don't tell a test of the work-item's range from a flag that makes an input optional.
 NEED_SPIRV = ["input_never_written"]
-# Two contexts of one GPU share their memory, so the wrong free succeeds and the right one comes second.
-FOLLOWED_BY = {"free_in_other_context": {"double-release"}}
+# Two contexts of one GPU share their memory, so the wrong free succeeds, and the right one then throws.
+FOLLOWED_BY = {"free_in_other_context": {"double-release", "crash"}}
 # A row's work, what it is divided by, and its goal.
 ROWS = [
     ("A launch, against CUDA's", "sycl launch", "cuda launch", 1.25),
