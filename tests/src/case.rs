@@ -45,6 +45,22 @@ impl Case {
         assert_eq!(failed.map(|case| &case.name).collect::<Vec<_>>(), [""; 0], "these cases failed");
     }
 
+    /// As [`Case::check_all`], with the settings that each case's rule needs.
+    #[track_caller]
+    pub fn check_each(source: impl AsRef<Path>, run: &Run) {
+        let cases = Case::all_in(source);
+        let with_settings = |case: &Case| match case.rule {
+            None | Some(Rule::KernelOverrun | Rule::UninitialisedRead | Rule::HostAccessInFlight) => {
+                case.check(&run.clone().option("--layers", "trace,validate,memory"))
+            }
+            Some(Rule::Hang) => case.check(&run.clone().option("--hang-after", "2s")),
+            Some(_) => case.check(run),
+        };
+        let failed =
+            cases.iter().filter(|case| std::panic::catch_unwind(|| drop(with_settings(case))).is_err());
+        assert_eq!(failed.map(|case| &case.name).collect::<Vec<_>>(), [""; 0], "these cases failed");
+    }
+
     /// Checks the case and its twin, and returns the faulty run.
     #[track_caller]
     pub fn check(&self, run: &Run) -> Finished {

@@ -2,6 +2,8 @@
 
 pub mod browser;
 pub mod case;
+pub mod hip;
+pub mod level_zero;
 pub mod mark;
 pub mod mock_cuda;
 pub mod paths;

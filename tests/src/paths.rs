@@ -35,7 +35,8 @@ pub fn tools() -> PathBuf {
 }
 
 /// A path among the tools: `dpcpp` (SYCL 2025.3), `dpctl` and `py` (virtual environments),
-/// `pytorch-{2.8,2.13}`, `pyopencl-2026.1.5` (its source) and `hdr/{ur-2025,ur-2026,cuda,nvtx}`. A missing tool fails the test.
+/// `pytorch-{2.8,2.13}`, `pyopencl-2026.1.5` (its source), `level-zero` and `hdr/{ur-2025,ur-2026,cuda,nvtx,hip}`.
+/// A missing tool fails the test.
 #[track_caller]
 pub fn tool(path: &str) -> PathBuf {
     let path = tools().join(path);

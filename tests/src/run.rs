@@ -167,6 +167,10 @@ impl Finished {
 
     /// The calls that the OpenCL, UR and CUDA doors saw.
     pub fn calls(&self) -> [u64; 3] {
+        self.calls_of_first()
+    }
+
+    fn calls_of_first<const APIS: usize>(&self) -> [u64; APIS] {
         let processes = offtrace_core::output::process_folders(&self.out()).unwrap_or_default();
         let counts: Vec<_> =
             processes.iter().map(|folder| offtrace_core::read_call_counts(folder).unwrap()).collect();
@@ -197,7 +201,8 @@ impl Finished {
     /// Whether the program succeeded and was watched, with no error, warning or panic.
     #[track_caller]
     pub fn is_clean(&self) -> bool {
-        let is_watched = self.calls().iter().any(|calls| *calls > 0);
+        let is_watched =
+            self.calls_of_first::<{ offtrace_api::Api::ALL.len() }>().iter().any(|calls| *calls > 0);
         is_watched
             && self.alarms().is_empty()
             && !self.stderr.contains("layer panicked")

@@ -25,10 +25,14 @@
 
 #![forbid(unsafe_code)]
 
+mod callers;
 pub mod cuda;
+pub mod hip;
 pub mod layer;
+pub mod level_zero;
 pub mod model;
 pub mod opencl;
+mod spirv;
 mod streams;
 pub mod ur;
 

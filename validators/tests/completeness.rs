@@ -11,6 +11,8 @@ fn names(api: Api, register: Register) -> Vec<&'static str> {
         apis::register(&offtrace_api_opencl::OpenClApi);
         apis::register(&offtrace_api_ur::UrApi);
         apis::register(&offtrace_api_cuda::CudaApi);
+        apis::register(&offtrace_api_level_zero::LevelZeroApi);
+        apis::register(&offtrace_api_hip::HipApi);
     });
     unmodelled(api, register).into_iter().map(|function| function.name()).collect()
 }
@@ -28,6 +30,16 @@ fn the_ur_rules_cover_every_such_function() {
 #[test]
 fn the_cuda_rules_cover_every_such_function() {
     assert_eq!(names(Api::Cuda, offtrace_validators::cuda::register), [""; 0]);
+}
+
+#[test]
+fn the_level_zero_rules_cover_every_such_function() {
+    assert_eq!(names(Api::LevelZero, offtrace_validators::level_zero::register), [""; 0]);
+}
+
+#[test]
+fn the_hip_rules_cover_every_such_function() {
+    assert_eq!(names(Api::Hip, offtrace_validators::hip::register), [""; 0]);
 }
 
 #[test]

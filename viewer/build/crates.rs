@@ -7,7 +7,7 @@ use std::fs::File;
 use std::path::Path;
 
 /// The plug-ins' crate and the runtime, with those of ours that they depend on.
-const CRATES: [&str; 11] = [
+const CRATES: [&str; 13] = [
     "layer/api",
     "layer/message",
     "layer/plugin",
@@ -15,7 +15,9 @@ const CRATES: [&str; 11] = [
     "layer/settings",
     "adapters/cuda",
     "adapters/hal",
+    "adapters/hip",
     "adapters/host",
+    "adapters/level-zero",
     "adapters/mock",
     "adapters/opencl",
     "adapters/runtime",

@@ -6,6 +6,10 @@
 mod cuda;
 #[path = "../../layer/frameworks/src/exports.rs"]
 mod frameworks;
+#[path = "../src/doors/hip/stand_in.rs"]
+mod hip;
+#[path = "../src/doors/level_zero/stand_in.rs"]
+mod level_zero;
 #[path = "../src/doors/opencl/stand_in.rs"]
 mod opencl;
 #[path = "../src/doors/ur/stand_in.rs"]
@@ -42,8 +46,8 @@ pub fn build(out: &Path) -> Result {
         "-Wl,-Bsymbolic-functions",
         "-ldl",
     ]))?;
-    let all = [opencl::stand_in(), ur::stand_in(), cuda::stand_in(), pools()];
-    all.iter().try_for_each(|stand_in| stand_in.build(out))
+    let all = [opencl::stand_in(), ur::stand_in(), cuda::stand_in(), level_zero::stand_in(), pools()];
+    all.into_iter().chain(hip::stand_ins()).try_for_each(|stand_in| stand_in.build(out))
 }
 
 /// The library through which allocators tell of their blocks.

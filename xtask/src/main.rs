@@ -84,7 +84,7 @@ fn lint() -> Result<()> {
 }
 
 fn generate() -> Result<()> {
-    tools::system_packages(&["libclang-dev"])?;
+    tools::system_packages(&["libclang-dev", "libze-dev"])?;
     run(cargo(&["run", "-qp", "offtrace-generate", "--"])
         .arg(tools::headers()?)
         .arg("layer/api/src/generated"))

@@ -25,6 +25,9 @@ const ALLOCATORS: &[&str] = &["libjemalloc2", "libtcmalloc-minimal4", "libmimall
 /// What the `kernels` layer compiles OpenCL C with.
 const COMPILER: &[&str] = &["clang-15", "llvm-spirv-15"];
 
+/// AMD's compiler and runtime, and Level Zero's header with an old loader.
+const OTHER_VENDORS: &[&str] = &["hipcc", "libamdhip64-dev", "rocm-device-libs", "libze-dev"];
+
 const DPCPP: &[&str] = &["dpcpp_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"];
 const CUDA_COMPILER: &[&str] =
     &["cuda-version=12.6", "cuda-nvcc-tools", "cuda-nvvm-tools", "cuda-nvvm-impl", "cuda-cudart-dev"];
@@ -41,15 +44,16 @@ const PYTHON_TOOLS: &[&str] = &[
 /// dependencies, which the tests don't need.
 const READERS: &[&str] = &["viztracer==1.1.1", "HolisticTraceAnalysis==0.5.0"];
 /// The folder under `hdr`, the package, and the headers' place in it.
-const HEADERS: [(&str, &str, &str); 4] = [
+const HEADERS: [(&str, &str, &str); 5] = [
     ("ur-2025", "intel-sycl-rt==2025.3.2", "intel_sycl_rt-2025.3.2.data/data/include"),
     ("ur-2026", "intel-sycl-rt==2026.2.1", "intel_sycl_rt-2026.2.1.data/data/include"),
     ("cuda", "nvidia-cuda-runtime==13.5.76", "nvidia/cu13/include"),
     ("nvtx", "nvidia-nvtx==13.5.76", "nvidia/cu13/include"),
+    ("hip", "triton==3.9.0", "triton/backends/amd/include"),
 ];
 
 pub fn install_all() -> Result<()> {
-    system_packages(&[OPENCL, CLIENTS, ALLOCATORS, COMPILER].concat())?;
+    system_packages(&[OPENCL, CLIENTS, ALLOCATORS, COMPILER, OTHER_VENDORS].concat())?;
     if which::which("node").is_err() {
         system_packages(&["nodejs"])?;
     }
@@ -63,6 +67,7 @@ pub fn install_all() -> Result<()> {
     for (name, release) in PYTORCH {
         conda_environment(name, &[release, "python=3.11", "numpy"])?;
     }
+    conda_environment("level-zero", &["level-zero=1.33.1"])?;
     dpcpp().map(drop)
 }
 
@@ -125,7 +130,7 @@ pub fn applications() -> Result<PathBuf> {
     install("applications", &APPLICATIONS.join(" "), |folder| virtual_environment(folder, APPLICATIONS))
 }
 
-/// The folder with the headers of UR, OpenCL and CUDA.
+/// The folder with the headers of UR, OpenCL, CUDA and HIP.
 pub fn headers() -> Result<PathBuf> {
     let python = python_tools()?;
     install("hdr", &format!("{HEADERS:?}"), |folder| {

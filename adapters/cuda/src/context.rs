@@ -34,7 +34,8 @@ impl Context {
 
 impl Object for Context {
     fn native(&self) -> Result<usize> {
-        Ok(self.scopes.first()?.handle.0)
+        let scope = self.scopes.first()?;
+        scope.driver().require_cuda("native contexts").map(|()| scope.handle.0)
     }
 }
 
@@ -105,6 +106,7 @@ impl hal::Context for Context {
     }
 
     fn textures(&self) -> Result<&dyn hal::Textures> {
+        self.scopes.any()?.driver().require_cuda("bindless images")?;
         Ok(&*self.textures)
     }
 

@@ -5,8 +5,6 @@ use offtrace_api::cuda::*;
 use offtrace_api::ur::*;
 use offtrace_hal::{self as hal, Atomics, DeviceProperties, Object, Result, UsmAccess, Version, downcast};
 
-const NVIDIA: u32 = 0x10de;
-const BINARY_TARGET: &str = "nvptx64";
 const ACCESS: u32 = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ACCESS;
 const ATOMIC: u32 = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_ACCESS;
 const CONCURRENT: u32 = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_CONCURRENT_ACCESS;
@@ -42,11 +40,11 @@ impl Device {
         let shared_memory = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
         let properties = DeviceProperties {
             name,
-            vendor: "NVIDIA Corporation".into(),
-            vendor_id: NVIDIA,
+            vendor: driver.vendor().name.into(),
+            vendor_id: driver.vendor().id,
             device_type: UR_DEVICE_TYPE_GPU,
             version,
-            driver_version: format!("CUDA {}.{}", driver.version() / 1000, driver.version() % 1000 / 10),
+            driver_version: driver.release(),
             extensions: format!("cl_khr_fp64 cl_khr_int64_base_atomics cl_khr_int64_extended_atomics{half}"),
             available: get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? != CU_COMPUTEMODE_PROHIBITED,
             compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
@@ -61,7 +59,7 @@ impl Device {
             atomics: atomics(version),
             fences: fences(version),
             usm: usm(driver, handle)?,
-            binary_targets: vec![BINARY_TARGET],
+            binary_targets: vec![driver.vendor().binary_target],
         };
         let registers = get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)? as usize;
         Ok(Device {

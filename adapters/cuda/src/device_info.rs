@@ -16,7 +16,8 @@ impl hal::Device for Gpu {
     fn info(&self, query: ur_device_info_t) -> Result<Info> {
         let device @ &Device { driver, handle: dev, .. } = &self.0;
         let get = |name| device.attribute(name);
-        let since = |major| Info::flag(device.properties.version >= Version(major, 0));
+        let since =
+            |major| Info::flag(driver.dialect.is_none() && device.properties.version >= Version(major, 0));
         Ok(match query {
             UR_DEVICE_INFO_MAX_REGISTERS_PER_WORK_GROUP => Info::of(device.registers as u32),
             UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => Info::of(device.max_grid),
@@ -41,8 +42,8 @@ impl hal::Device for Gpu {
             }
             UR_DEVICE_INFO_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => since(7),
             UR_DEVICE_INFO_ASYNC_BARRIER | UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE => since(8),
-            UR_DEVICE_INFO_LINKER_AVAILABLE
-            | UR_DEVICE_INFO_GLOBAL_VARIABLE_SUPPORT
+            UR_DEVICE_INFO_LINKER_AVAILABLE => Info::flag(driver.dialect.is_none()),
+            UR_DEVICE_INFO_GLOBAL_VARIABLE_SUPPORT
             | UR_DEVICE_INFO_USE_NATIVE_ASSERT
             | UR_DEVICE_INFO_USM_P2P_SUPPORT_EXP
             | UR_DEVICE_INFO_TIMESTAMP_RECORDING_SUPPORT_EXP
@@ -76,6 +77,7 @@ impl hal::Device for Gpu {
                 }?;
                 Info::text(&driver::text(&address))
             }
+            _ if driver.dialect.is_some() => return Err(hal::Error::unknown_query(query)),
             _ => texture::device_info(device, query)?,
         })
     }

@@ -3,6 +3,7 @@
 //! The calls don't go through `cudarc`, whose `CUresult` is a closed enum: a newer driver's status
 //! would be undefined behaviour there, and here it keeps its number.
 
+use crate::dialect::{Dialect, NVIDIA, Vendor};
 use offtrace_api::{
     Api, Args, Callback, DriverTable, FunctionId, Handle, Ptr, Status, Zeroable, cuda, guard, ur,
 };
@@ -21,7 +22,7 @@ static LIBRARY: LazyLock<std::result::Result<libloading::Library, libloading::Er
     // SAFETY: this is NVIDIA's driver or our stand-in for it, and it stays loaded.
     LazyLock::new(|| unsafe { libloading::Library::new(SONAME) });
 /// NVIDIA's driver.
-pub static CUDA: Driver = Driver { functions: DriverTable::new(), version: OnceLock::new() };
+pub static CUDA: Driver = Driver::new(None);
 /// How many lines the driver has logged. A failed call's message is the lines that its thread has
 /// logged since the call began.
 static LOGGED: AtomicU64 = AtomicU64::new(0);
@@ -36,9 +37,33 @@ thread_local! {
 pub struct Driver {
     functions: DriverTable,
     version: OnceLock<i32>,
+    /// `None` for CUDA itself.
+    pub dialect: Option<&'static dyn Dialect>,
 }
 
 impl Driver {
+    pub const fn new(dialect: Option<&'static dyn Dialect>) -> Driver {
+        Driver { functions: DriverTable::new(), version: OnceLock::new(), dialect }
+    }
+
+    pub fn vendor(&self) -> &'static Vendor {
+        self.dialect.map_or(&NVIDIA, |dialect| dialect.vendor())
+    }
+
+    /// The started driver's name and release.
+    pub fn release(&self) -> String {
+        let version = self.version.get().copied().unwrap_or(0);
+        self.dialect.map_or_else(
+            || format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
+            |it| it.release(version),
+        )
+    }
+
+    /// Fails for a dialect, which lacks `feature`.
+    pub fn require_cuda(&self, feature: &str) -> Result<()> {
+        self.dialect.map_or(Ok(()), |_| Err(Error::unsupported(feature)))
+    }
+
     /// Loads and starts the driver. Returns false if the driver has no device.
     pub fn start(&self) -> Result<bool> {
         // SAFETY: the outputs outlive the calls, and the callback has the driver's signature.
@@ -47,7 +72,7 @@ impl Driver {
                 return Ok(false);
             }
             let version = self.get(|out| cuda::cuDriverGetVersion { driverVersion: out })?;
-            if self.version.get().is_none() && version >= LOG_VERSION {
+            if self.dialect.is_none() && self.version.get().is_none() && version >= LOG_VERSION {
                 let callback = Callback(logged as *const () as usize);
                 self.get::<Handle, _>(|out| cuda::cuLogsRegisterCallback {
                     callbackFunc: callback,
@@ -60,9 +85,9 @@ impl Driver {
         Ok(true)
     }
 
-    /// The newest CUDA that the started driver supports, such as 13000.
+    /// The newest CUDA that the started driver supports, such as 13000. Zero for a dialect.
     pub fn version(&self) -> i32 {
-        self.version.get().copied().unwrap_or(0)
+        self.version.get().copied().filter(|_| self.dialect.is_none()).unwrap_or(0)
     }
 
     /// Calls the driver.
@@ -111,6 +136,12 @@ impl Driver {
 
     #[cold]
     fn look_up(&self, function: FunctionId) -> Result<usize> {
+        if let Some(dialect) = self.dialect {
+            // SAFETY: a dialect gives a function of this signature.
+            return dialect
+                .function(function)
+                .inspect(|&address| unsafe { self.functions.set(function, address) });
+        }
         let library = LIBRARY.as_ref().map_err(|error| {
             Error::new(ur::UR_RESULT_ERROR_UNINITIALIZED, format!("{SONAME} was not found: {error}"))
         })?;
@@ -132,6 +163,9 @@ impl Driver {
 
     #[cold]
     fn failure(&self, function: FunctionId, status: Status, first_line: u64) -> Error {
+        if let Some(dialect) = self.dialect {
+            return Error::from_native(nearest(status), dialect.failure(function, status));
+        }
         let lines = ManuallyDrop::into_inner(LINES.take());
         let lines: Vec<String> =
             lines.into_iter().filter(|(number, _)| *number >= first_line).map(|(_, line)| line).collect();

@@ -123,7 +123,9 @@ fn add_offset<'a>(
     let takes_offset = |function: &Function| {
         function.parameters.as_ref().is_some_and(|sizes| sizes.get(values.len()..) == Some(&[OFFSET_BYTES]))
     };
-    if offset != [0; 3] && !takes_offset(function) {
+    // Where the driver doesn't describe parameters, our own source is trusted to take the offset.
+    let is_trusted = function.module.is_from_source && function.parameters.is_none();
+    if offset != [0; 3] && !takes_offset(function) && !is_trusted {
         match function.with_offset()? {
             Some(twin) => function = twin,
             None if function.module.is_from_source => {

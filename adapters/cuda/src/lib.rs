@@ -10,6 +10,7 @@ mod context;
 mod copy;
 mod device;
 mod device_info;
+mod dialect;
 mod driver;
 mod event;
 mod fill;
@@ -33,11 +34,18 @@ mod texture;
 mod usm;
 mod virtual_memory;
 
+pub use dialect::{Dialect, Vendor};
+
 use offtrace_api::Status;
 
 /// The adapter. Making it does not touch the driver.
 pub fn adapter() -> Box<dyn offtrace_hal::Adapter> {
     Box::new(platform::Adapter(&driver::CUDA))
+}
+
+/// The adapter of another vendor's API. Making it does not touch the driver.
+pub fn adapter_for(dialect: &'static dyn Dialect) -> Box<dyn offtrace_hal::Adapter> {
+    Box::new(platform::Adapter(Box::leak(Box::new(driver::Driver::new(Some(dialect))))))
 }
 
 /// The error for a driver call that failed with `status`, with the driver's description as its message.

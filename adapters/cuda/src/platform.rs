@@ -11,7 +11,7 @@ pub struct Adapter(pub &'static Driver);
 
 impl hal::Adapter for Adapter {
     fn backend(&self) -> Backend {
-        Backend::Cuda
+        self.0.vendor().backend
     }
 
     fn platforms(&self) -> Result<Vec<Box<dyn hal::Platform>>> {
@@ -24,7 +24,7 @@ impl hal::Adapter for Adapter {
         let devices = (0..count).map(|ordinal| Device::at(driver, ordinal)).collect::<Result<Vec<_>>>()?;
         let Some(first) = devices.first() else { return Ok(Vec::new()) };
         let properties = PlatformProperties {
-            name: "NVIDIA CUDA".into(),
+            name: driver.vendor().platform.into(),
             vendor: first.properties.vendor.clone(),
             version: first.properties.driver_version.clone(),
             extensions: String::new(),
@@ -66,6 +66,7 @@ impl hal::Platform for Platform {
         devices: &[&dyn hal::Device],
         ownership: Ownership,
     ) -> Result<Box<dyn hal::Context>> {
+        self.driver.require_cuda("native contexts")?;
         let [device] = *devices else {
             let message = format!("a native context has one device, not {}", devices.len());
             return Err(Error::explained(ur::UR_RESULT_ERROR_INVALID_VALUE, message));
@@ -76,6 +77,7 @@ impl hal::Platform for Platform {
 
     unsafe fn devices_of_context(&self, native: usize) -> Result<Vec<usize>> {
         let driver = self.driver;
+        driver.require_cuda("native contexts")?;
         // SAFETY: the caller promises a live context.
         let device = unsafe {
             scope::within(driver, Handle(native), || driver.get(|out| cuda::cuCtxGetDevice { device: out }))

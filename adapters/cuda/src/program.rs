@@ -124,8 +124,12 @@ impl Program {
     fn translate(&self, part: &Part, options: &str, more: Option<&str>) -> Result<()> {
         if let Some(source) = &self.source {
             let options: Vec<&str> = options.split_whitespace().chain(more).collect();
-            let capability = self.scopes.numbered(part.device)?.device.properties.version;
-            *part.image.lock() = Some(Arc::new(Image::new(&nvrtc::compile(source, capability, &options)?)));
+            let scope = self.scopes.numbered(part.device)?;
+            let code = match scope.driver().dialect {
+                Some(dialect) => scope.enter(|| dialect.compile(source, &options)),
+                None => nvrtc::compile(source, scope.device.properties.version, &options),
+            };
+            *part.image.lock() = Some(Arc::new(Image::new(&code?)));
         }
         Ok(())
     }
@@ -181,6 +185,7 @@ impl hal::Program for Program {
     }
 
     fn compile(&self, _: &[&dyn hal::Device], options: &str) -> Result<()> {
+        self.scopes.any()?.driver().require_cuda("separate compilation")?;
         self.parts
             .iter()
             .try_for_each(|part| self.translate(part, options, Some("--relocatable-device-code=true")))
@@ -196,6 +201,9 @@ impl hal::Program for Program {
     fn kernel_names(&self) -> Result<Vec<String>> {
         let module = self.first_module()?;
         let driver = module.scope.driver();
+        if let Some(dialect) = driver.dialect {
+            return Ok(dialect.kernel_names(self.parts[0].image()?.bytes()));
+        }
         // SAFETY: the module is alive, and the list has the length that the driver gave.
         module.scope.enter(|| unsafe {
             let count =

@@ -44,6 +44,22 @@ static ROWS: &[Row] = &[
         suite_source: None,
     },
     Row {
+        backend: offtrace_level_zero::BACKEND,
+        adapter: offtrace_level_zero::adapter,
+        ur: ur::UR_BACKEND_LEVEL_ZERO,
+        is_default: false,
+        score: Some((50, "Level Zero is the hardware's own API")),
+        suite_source: Some(include_str!("conformance/kernels.cl")),
+    },
+    Row {
+        backend: offtrace_hip::BACKEND,
+        adapter: offtrace_hip::adapter,
+        ur: ur::UR_BACKEND_HIP,
+        is_default: false,
+        score: Some((50, "HIP is the hardware's own API")),
+        suite_source: Some(include_str!("conformance/kernels.cu")),
+    },
+    Row {
         backend: Backend::Mock,
         adapter: || Box::new(offtrace_mock::Mock::default()),
         ur: ur::UR_BACKEND_UNKNOWN,
@@ -65,6 +81,11 @@ pub fn all() -> impl Iterator<Item = Backend> {
 /// The backends that a runtime has when `OFFTRACE_ADAPTERS` names none.
 pub fn defaults() -> impl Iterator<Item = Backend> {
     ROWS.iter().filter(|row| row.is_default).map(|row| row.backend)
+}
+
+/// The backends that have yet to meet their vendor's hardware. A runtime has them only if they are named.
+pub fn experimental() -> impl Iterator<Item = Backend> {
+    ROWS.iter().filter(|row| !row.is_default && row.backend != Backend::Mock).map(|row| row.backend)
 }
 
 /// The backend among [`all`] called `name`, in any case.

@@ -1,6 +1,6 @@
 //! The APIs as data: every function's id, parameters and typed argument view, and every
-//! constant and struct. The modules [`cl`], [`ur`] and [`cuda`] are generated from the C headers
-//! and keep their names.
+//! constant and struct. The modules [`cl`], [`ur`], [`cuda`], [`ze`] and [`hip`] are generated from the
+//! C headers and keep their names.
 
 mod api;
 mod borrowed;
@@ -23,9 +23,13 @@ mod generated {
     pub mod cl;
     /// The CUDA driver API. `VERSIONS` lists (name, first driver version, per-thread stream).
     pub mod cuda;
+    /// The HIP runtime.
+    pub mod hip;
     /// The Unified Runtime of oneAPI 2026 and 2025.3. `v2025` has what 2025.3 declares differently,
     /// and `TABLES_*` each release's dispatch tables, in order.
     pub mod ur;
+    /// Level Zero's core API.
+    pub mod ze;
 }
 
 /// What generated code refers to.
@@ -39,7 +43,7 @@ pub use api::function::{Args, Declaration, Door, Function, FunctionId, Kind, Par
 pub use api::{Api, ApiInfo};
 pub use borrowed::Signature;
 pub use bytemuck::{Pod, Zeroable};
-pub use generated::{cl, cuda, ur};
+pub use generated::{cl, cuda, hip, ur, ze};
 pub use handle::{Callback, Handle};
 pub use loan::{Lender, lend};
 pub use names::Names;

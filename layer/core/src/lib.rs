@@ -24,6 +24,7 @@ pub mod kernel_log;
 mod layer;
 pub mod library;
 pub mod lifecycle;
+pub mod link;
 pub mod output;
 mod peek;
 mod process;

@@ -29,7 +29,7 @@ settings! {
     /// `FUNCTION=STATUS[@N]`, in a list: fail that function, always or on its Nth call.
     inject: List = "";
     /// What a UR program runs on: `vendor` (the adapters it would have had; the default, where it has
-    /// any), ours (`host`, `opencl`, `cuda`), or the path of a UR adapter library.
+    /// any), ours (`host`, `opencl`, `cuda`, `level_zero`, `hip`), or the path of a UR adapter library.
     adapters: List = "";
     /// Cap on a process's journal, such as `512M`, or `unlimited`. Past it the oldest calls go, and the
     /// trace says how many. The default is 1G, or less where free space is short or many journals are large.

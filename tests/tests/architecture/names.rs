@@ -20,9 +20,9 @@ const SHARED: &[&str] = &[
 
 /// An API or one of its companions; a short prefix as a word, or as part of an identifier; a function.
 static API_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let long = "(?i:opencl|cuda|sycl|oneapi|unified runtime|cupti|nvtx|nvrtc)";
-    let short = r"(?:\b|_)(?:cl|CL|CU|ur|UR|Ur)(?:\b|_)|\b(?:Cl|Ur)[A-Z]";
-    let function = r"\b(?:cl|cu|ur)[A-Z]|\bCU[a-z]";
+    let long = "(?i:opencl|cuda|sycl|oneapi|unified runtime|cupti|nvtx|nvrtc|level.zero|roctx)";
+    let short = r"(?:\b|_)(?:cl|CL|CU|ur|UR|Ur|hip|HIP|ze|ZE)(?:\b|_)|\b(?:Cl|Ur)[A-Z]";
+    let function = r"\b(?:cl|cu|ur|ze|_*hip)[A-Z]|\bCU[a-z]";
     Regex::new(&format!("{long}|{short}|{function}")).unwrap()
 });
 

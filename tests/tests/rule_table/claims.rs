@@ -83,7 +83,21 @@ pub const CUDA: Column = Column {
     more: &[UseBeforeAlloc, UseAfterTeardown, IllegalInCapture, StaleGraphPointer],
 };
 
-pub const COLUMNS: &[Column] = &[OPENCL, UR, CUDA];
+pub const LEVEL_ZERO: Column = Column {
+    api: Api::LevelZero,
+    heading: "Level Zero",
+    folder: "validators/src/level_zero",
+    more: &[StaleGraphPointer],
+};
+
+pub const HIP: Column = Column {
+    api: Api::Hip,
+    heading: "HIP",
+    folder: "validators/src/hip",
+    more: &[UseBeforeAlloc, IllegalInCapture, StaleGraphPointer],
+};
+
+pub const COLUMNS: &[Column] = &[OPENCL, UR, CUDA, LEVEL_ZERO, HIP];
 
 /// The model raises these rules only for an API whose checks make these calls into the model.
 const RAISED_THROUGH: [(Rule, &str); 5] = [

@@ -3,7 +3,7 @@
 use offtrace_api::Api;
 use offtrace_core::Rule;
 use offtrace_tests::sycl::{self, OneApi};
-use offtrace_tests::{Mark, Program, Run, mock_cuda, sources};
+use offtrace_tests::{Mark, Program, Run, hip, level_zero, mock_cuda, sources};
 
 /// Programs that run in the same way.
 #[derive(Clone, Copy)]
@@ -67,6 +67,12 @@ pub const ALL: &[Programs] = &[
     },
     Programs::of(Api::Cuda, "tests/programs/cuda", "Mock", |source, rule| {
         with_settings(mock_cuda::run(mock_cuda::program(source).build()), rule)
+    }),
+    Programs::of(Api::LevelZero, "tests/programs/level_zero/faults.c", "Test driver", |source, rule| {
+        with_settings(level_zero::program(source), rule)
+    }),
+    Programs::of(Api::Hip, "tests/programs/hip/faults.c", "Test runtime", |source, rule| {
+        with_settings(hip::program(source), rule)
     }),
 ];
 

@@ -17,21 +17,22 @@ mod kernels;
 mod memory;
 mod streams;
 
+use crate::callers::Callers;
 use crate::layer::Table;
 use crate::model::{Cx, Obj};
-use crate::streams::Captures;
+use crate::streams::{Captures, NodeEdits};
 use offtrace_api_cuda::query::Cuda;
 use std::sync::OnceLock;
 
 /// What the rules know besides the model's objects.
 #[derive(Default)]
 struct State {
-    callers: caller::Callers,
+    callers: Callers,
     captures: Captures,
     copies: kernels::copies::Copies,
     failures: failures::Seen,
     kernels: kernels::Kernels,
-    node_edits: graphs::NodeEdits,
+    node_edits: NodeEdits,
     contexts: contexts::Contexts,
     pools: memory::pools::Pools,
     tables: memory::tables::Tables,
@@ -54,10 +55,7 @@ pub fn register(table: &mut Table) {
     table.conventions.is_recording =
         |state| state.downcast_ref().is_some_and(|state: &State| state.captures.any());
     table.conventions.wrong_size = offtrace_api::cuda::CUDA_ERROR_INVALID_VALUE;
-    table.conventions.remedy = |earlier, later| {
-        let (what, stream, waiter) = (earlier.what, earlier.queue(), later.queue());
-        format!("record an event on {stream} after the {what}, and make {waiter} wait for it")
-    };
+    table.conventions.remedy = crate::streams::remedy;
     // The guards' handlers come first, so that they read memory after the other handlers have seen a wait
     // end.
     memory::guards::register(table);

@@ -138,6 +138,26 @@ impl<'a> Command<'a> {
         }
     }
 
+    /// The same work once more, for `queue`, with no wait list.
+    pub fn again<'b>(&self, queue: Option<&'b Obj>) -> Command<'b> {
+        let (name, accesses, unreachable) =
+            (self.name.clone(), self.accesses.clone(), self.unreachable.clone());
+        let Command { fence, runs_host_code, has_hidden_pointers, writes_host_memory, talks_to_host, .. } =
+            *self;
+        let plain = Command::new(queue, self.what);
+        Command {
+            fence,
+            name,
+            runs_host_code,
+            has_hidden_pointers,
+            writes_host_memory,
+            talks_to_host,
+            unreachable,
+            accesses,
+            ..plain
+        }
+    }
+
     /// The command waits for the work that these events stand for now.
     pub fn after(&mut self, cx: &Cx, events: impl IntoIterator<Item = Handle>) {
         events.into_iter().for_each(|event| self.after_event(cx.find(event).as_ref()));

@@ -122,6 +122,13 @@ impl Fault {
         self
     }
 
+    /// Adds the calls that have freed `memory` and made it.
+    pub fn with_life_of(self, memory: &super::Object) -> Fault {
+        let fault =
+            memory.released().into_iter().fold(self, |fault, release| fault.related("freed", release));
+        fault.related("made", memory.origin)
+    }
+
     /// Adds the driver's failure. For `call-failed` and `build-failed`, the failure of an adapter's native
     /// call replaces it.
     pub fn native(mut self, native: Native) -> Fault {

@@ -1,16 +1,23 @@
 //! The rules of streams, for any API that has a legacy default stream, a default stream for each thread,
-//! events that are recorded on streams, and capture.
+//! events that are recorded on streams, capture and graphs.
 //!
 //! An API describes itself in one static [`Streams`]. Its handlers pick the handles and flags out of a
 //! call's arguments, and give them to the methods here.
 
 mod capture;
 mod events;
+mod failures;
+mod graphs;
+pub mod parameters;
 
 pub use capture::{Capture, Captures};
 pub use events::Event;
+pub use failures::{Breach, device_fault};
+pub use graphs::{Graphs, NodeEdits, RECORDINGS};
 
-use crate::model::{Checked, Class, Command, Cx, Leak, Mode, New, Obj, Point, QueueOrder, Recording, Wait};
+use crate::model::{
+    Checked, Class, Command, Cx, Leak, Mode, New, Obj, Point, QueueOrder, Recording, Submitted, Wait,
+};
 use capture::Membership;
 use offtrace_api::{Handle, Ptr};
 use offtrace_core::{Outcome, thread_id};
@@ -188,6 +195,12 @@ impl Streams {
         let make = || cx.create(new_stream(class, Handle::NULL, order).context(Some(&context)));
         Some(streams.entry(key).or_insert_with(make).clone())
     }
+}
+
+/// The help line that says how to order the `later` command after the `earlier` one.
+pub fn remedy(earlier: &Submitted, later: &Submitted) -> String {
+    let (what, stream, waiter) = (earlier.what, earlier.queue(), later.queue());
+    format!("record an event on {stream} after the {what}, and make {waiter} wait for it")
 }
 
 fn new_stream(class: &'static Class, handle: Handle, order: QueueOrder) -> New {

@@ -4,8 +4,8 @@ use super::buffers::Buffer;
 use super::kernels::{Argument, Kernel};
 use super::objects::{IMAGE, is_sycls};
 use super::pointers;
-use super::spirv::{Use, Words};
 use crate::model::{Checked, Command, Cx, Fault, Mode, Obj, Pointer, Reading, Region, Scalars, Span};
+use crate::spirv::{Use, Words};
 use offtrace_api::ur;
 use offtrace_core::Rule;
 use offtrace_core::query::host;
@@ -194,13 +194,8 @@ impl<'a, 'c, 'q> Inference<'a, 'c, 'q> {
             self.cx.same_context(self.user, Some(&allocation));
         }
         let bytes = |size| Span::of(&allocation, Region::linear(offset, size));
-        let mode = match used {
-            Use { writes: true, .. } => Mode::ReadWrite,
-            Use { escapes: true, .. } => Mode::Unknown,
-            _ => Mode::Read,
-        };
-        let is_placed = !self.has_offset && (used.writes_start || (used.reads_start && mode == Mode::Read));
-        if is_placed {
+        let (mode, is_at_start) = used.access();
+        if is_at_start && !self.has_offset {
             self.command.may(mode, bytes(1));
             let element = if mode == Mode::Read { used.read_by_each } else { used.written_by_each };
             if let Some(access) = self.command.accesses.last_mut() {

@@ -3,10 +3,10 @@
 
 use super::objects::{BUFFER, CONTEXT, KERNEL, PROGRAM, SAMPLER, in_context, is_sycls};
 use super::programs::Program;
-use super::spirv::{Summary, Words};
 use super::{driver, made};
 use crate::layer::Table;
 use crate::model::{Checked, Cx, New, Obj};
+use crate::spirv::{Summary, Words};
 use offtrace_api::{Handle, ur};
 use offtrace_api_ur::arguments::LaunchArgument;
 use offtrace_api_ur::query::Subject;

@@ -19,7 +19,6 @@ mod objects;
 mod pointers;
 mod programs;
 mod ptx;
-mod spirv;
 mod stable;
 mod transfers;
 mod unfollowed;

@@ -2,10 +2,10 @@
 
 use super::arguments::invalid;
 use super::objects::{CONTEXT, PROGRAM, create_plain, in_context};
-use super::spirv::Kernels;
 use super::{driver, failures, made};
 use crate::layer::Table;
 use crate::model::{Checked, Cx, Fault, Group, Obj};
+use crate::spirv::Kernels;
 use offtrace_api::{Api, FunctionId, Handle, ur};
 use offtrace_api_ur::query::Subject;
 use offtrace_core::query::host::handles;

@@ -41,11 +41,30 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.check.is_some() {
         return check::run(&runtime, &args.choice);
     }
-    let listing = describe::Listing::of(&runtime.survey()?)?;
+    let survey = runtime.survey()?;
+    let listing = describe::Listing::of(&survey)?;
     let text = match args.format {
-        Format::Text => listing.to_string(),
+        Format::Text => listing.to_string() + &experimental_devices(&survey),
         Format::Json => serde_json::to_string_pretty(&listing)? + "\n",
     };
     std::io::stdout().write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A line for each experimental backend that `survey` leaves out, and that has devices.
+fn experimental_devices(survey: &offtrace_runtime::Survey) -> String {
+    let is_listed = |backend| survey.devices.iter().any(|(device, ..)| device.backend() == backend);
+    let line = |backend: Backend| {
+        let count = Runtime::with_backends(&[backend]).ok()?.survey().ok()?.devices.len();
+        let name = backend.name();
+        (count > 0).then(|| {
+            format!(
+                "{name}  {count} device(s) on an experimental adapter: OFFTRACE_ADAPTERS={name} uses it\n"
+            )
+        })
+    };
+    offtrace_runtime::backends::experimental()
+        .filter(|&backend| !is_listed(backend))
+        .filter_map(line)
+        .collect()
 }

@@ -17,6 +17,11 @@ pub struct Probed {
 pub trait Door: Sync {
     fn api(&self) -> Api;
 
+    /// Whether the door has yet to meet its vendor's hardware. A run's summary names such an API only if it was used.
+    fn is_experimental(&self) -> bool {
+        false
+    }
+
     /// Adds the variables that put the door between a program and the API's loader or driver.
     fn add_variables(&self, doors: &mut Doors) -> Result<()>;
 

@@ -6,6 +6,9 @@
 mod cuda;
 mod door;
 mod environment;
+mod hip;
+mod installed;
+mod level_zero;
 mod opencl;
 mod search;
 mod ur;
@@ -26,7 +29,7 @@ const POOLS: StandIn = StandIn {
 };
 
 /// Every door, in the order in which their variables are set.
-pub static ALL: &[&dyn Door] = &[&opencl::OpenCl, &ur::Ur, &cuda::Cuda];
+pub static ALL: &[&dyn Door] = &[&opencl::OpenCl, &ur::Ur, &cuda::Cuda, &level_zero::LevelZero, &hip::Hip];
 
 /// The door of `api`. A journal may have an API for which this command has no door.
 pub fn of(api: Api) -> Option<&'static dyn Door> {

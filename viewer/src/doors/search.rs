@@ -1,11 +1,12 @@
 //! Finds the real loaders and drivers, as the dynamic linker would without our stand-ins.
 
 use crate::library;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 /// The library that `dlopen(soname)` would find, from `LD_LIBRARY_PATH` and the system's cache.
 pub fn on_library_path(soname: &str) -> Option<PathBuf> {
@@ -18,10 +19,13 @@ pub fn on_library_path(soname: &str) -> Option<PathBuf> {
 
 /// The library called `soname` that `program` is linked to, directly or not.
 pub fn linked_to(program: &OsStr, soname: &str) -> Option<PathBuf> {
+    // Every door asks about the one program of a command.
+    static LISTINGS: Mutex<BTreeMap<OsString, Vec<u8>>> = Mutex::new(BTreeMap::new());
     let mut ldd = Command::new("ldd");
     ldd.arg("--").arg(which::which(program).ok()?).env_remove("LD_PRELOAD");
     ldd.env("LD_LIBRARY_PATH", without_ours("LD_LIBRARY_PATH"));
-    targets(&stdout(&mut ldd), soname)
+    let mut listings = LISTINGS.lock().ok()?;
+    targets(listings.entry(program.into()).or_insert_with(|| stdout(&mut ldd)), soname)
         .find(|path| is_usable(path))
         .and_then(|path| std::path::absolute(path).ok())
 }

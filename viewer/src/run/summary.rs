@@ -64,7 +64,12 @@ impl Summary {
             let call = if finding.call.is_empty() { String::new() } else { format!(" at {}", finding.call) };
             message::say(format!("{} times: {}{call}{place}", finding.count, finding.rule));
         }
-        let doors = Vec::from_iter(self.calls.iter().map(|(api, count)| format!("{count} {}", api.title())));
+        let is_named = |&(&api, &count): &_| {
+            count > 0u64 || !crate::doors::of(api).is_some_and(|it| it.is_experimental())
+        };
+        let doors = Vec::from_iter(
+            self.calls.iter().filter(is_named).map(|(api, count)| format!("{count} {}", api.title())),
+        );
         let found = [Severity::Error, Severity::Warning, Severity::Note].map(|severity| {
             let count = self.findings.iter().filter(|finding| finding.severity == severity).count();
             format!("{count} {}{}", severity.name(), if count == 1 { "" } else { "s" })

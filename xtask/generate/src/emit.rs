@@ -82,7 +82,9 @@ impl Catalogue {
             // UR's `*_flags_t` is a plain integer; its bits are the values of `*_flag_t`.
             let bits = alias.replace("_flags_t", "_flag_t");
             let of_type = |constant: &&Constant| {
+                // Level Zero's enumerations have their typedef's name after an underscore.
                 constant.ty == bits
+                    || constant.ty.strip_prefix("_ze") == Some(bits.trim_start_matches("ze"))
                     || (*target == Type::Named(constant.ty.clone()) && constant.ty.ends_with("_enum"))
             };
             self.add_names(alias, header.constants.iter().filter(of_type));

@@ -1,4 +1,4 @@
-//! Writes `layer/api/src/generated` from the C headers of OpenCL, the Unified Runtime and CUDA.
+//! Writes `layer/api/src/generated` from the C headers of each API.
 //!
 //! Only ABI facts cross over: names, values, layouts and signatures. `cargo xtask generate`
 //! fetches the headers and runs this program.
@@ -6,7 +6,9 @@
 mod cuda;
 mod emit;
 mod header;
+mod hip;
 mod layout;
+mod level_zero;
 mod opencl;
 mod reach;
 mod ur;
@@ -26,6 +28,8 @@ fn main() -> Result<()> {
         ("cl.rs", opencl::generate(&headers, &mut catalogue)?),
         ("ur.rs", ur::generate(&headers, &mut catalogue)?),
         ("cuda.rs", cuda::generate(&headers, &mut catalogue)?),
+        ("ze.rs", level_zero::generate(&mut catalogue)?),
+        ("hip.rs", hip::generate(&headers, &mut catalogue)?),
         ("catalogue.rs", catalogue.finish()),
     ];
     for (name, text) in files {

@@ -44,7 +44,7 @@ pub fn device(suite: &Suite) -> Checked {
     }
     let hPlatform = device.info(ur::UR_DEVICE_INFO_PLATFORM)?.to_value();
     let backend = ask!(urPlatformGetInfo { hPlatform, propName: ur::UR_PLATFORM_INFO_BACKEND })?;
-    expect("the backend", backend.to_value(), device.backend().ur())
+    expect("the backend", backend.to_value(), crate::backends::ur_backend(device.backend()))
 }
 
 pub fn objects(suite: &Suite) -> Checked {

@@ -28,7 +28,7 @@ pub struct Candidate<'a> {
 
 /// A backend as a filter names it. SYCL's names for backends that we lack are valid, and match nothing.
 pub fn parse_backend(name: &str) -> Result<Option<Backend>, String> {
-    const FOREIGN: [&str; 3] = ["level_zero", "hip", "offload"];
+    const FOREIGN: [&str; 1] = ["offload"];
     let plain = name.strip_prefix("ext_oneapi_").unwrap_or(name);
     if plain == "*" {
         return Ok(None);

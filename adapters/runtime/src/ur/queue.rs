@@ -66,7 +66,15 @@ pub fn get_info(args: ur::urQueueGetInfo) -> Result<()> {
 }
 
 pub fn get_native(args: ur::urQueueGetNativeHandle) -> Result<()> {
-    required(args.phNativeQueue, "phNativeQueue")?.write(find::<Queue>(args.hQueue)?.hal.native()?);
+    let queue = find::<Queue>(args.hQueue)?;
+    required(args.phNativeQueue, "phNativeQueue")?.write(queue.hal.native()?);
+    // On Level Zero the description's data says whether the handle is an immediate list, as ours always is.
+    if let Some(description) =
+        args.pDesc.read().filter(|_| queue.device.platform.backend == offtrace_level_zero::BACKEND)
+    {
+        // SAFETY: UR requires null or the address of an `int32_t` there.
+        unsafe { description.pNativeData.cast::<i32>().trusted() }.write(1);
+    }
     Ok(())
 }
 

@@ -3,25 +3,17 @@
 use offtrace_api::{Api, Ptr, cuda};
 use offtrace_core::Driver;
 use offtrace_core::library::Library;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-/// The link to the real driver that the stand-in depends on.
-const DRIVER_LINK: &str = "libofftrace-cuda-driver.so";
+use offtrace_core::link::Link;
 
 /// The driver's functions, once [`library`] has found it.
 pub static DRIVER: Driver = Driver::new();
 
+// SAFETY: the link is to the real driver.
+static LINK: Link = unsafe { Link::new(&["libofftrace-cuda-driver.so"], Api::Cuda, &DRIVER) };
+
 /// The installed driver, with its functions in [`DRIVER`].
 pub fn library() -> Option<Library> {
-    // No lock: a library's constructor can come here while another thread waits for the dynamic linker.
-    static FILLED: AtomicBool = AtomicBool::new(false);
-    let library = Library::loaded(DRIVER_LINK)?;
-    if !FILLED.load(Ordering::Acquire) {
-        // SAFETY: the driver exports each function under its name, and is never unloaded.
-        unsafe { DRIVER.fill(Api::Cuda.functions(), |name| library.address(name)) };
-        FILLED.store(true, Ordering::Release);
-    }
-    Some(library)
+    LINK.library()
 }
 
 /// The newest CUDA that the driver supports, such as 13000; zero if it doesn't say.

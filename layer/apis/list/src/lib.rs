@@ -3,13 +3,15 @@
 use offtrace_api::Api;
 use offtrace_core::apis::{self, NativeApi};
 use offtrace_validators::layer::Register;
-use offtrace_validators::{cuda, opencl, ur};
+use offtrace_validators::{cuda, hip, level_zero, opencl, ur};
 
 /// Every built-in API with its rules, in the order of [`Api::ALL`].
 static APIS: &[(&dyn NativeApi, Register)] = &[
     (&offtrace_api_opencl::OpenClApi, opencl::register),
     (&offtrace_api_ur::UrApi, ur::register),
     (&offtrace_api_cuda::CudaApi, cuda::register),
+    (&offtrace_api_level_zero::LevelZeroApi, level_zero::register),
+    (&offtrace_api_hip::HipApi, hip::register),
 ];
 
 /// Makes the built-in APIs known to the shared code of this process.

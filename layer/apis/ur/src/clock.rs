@@ -83,7 +83,11 @@ impl EventClock for Clock {
     }
 
     fn queue_of(&self, driver: &'static Driver, event: Handle) -> Handle {
-        Ur(driver).value(Subject::Event(event), ur::UR_EVENT_INFO_COMMAND_QUEUE).unwrap_or_default()
+        // A timestamp has its time whether or not its queue profiles, so there is nothing to hide about it.
+        match Ur(driver).value(Subject::Event(event), ur::UR_EVENT_INFO_COMMAND_TYPE) {
+            Ok(ur::UR_COMMAND_TIMESTAMP_RECORDING_EXP) => Handle::NULL,
+            _ => Ur(driver).value(Subject::Event(event), ur::UR_EVENT_INFO_COMMAND_QUEUE).unwrap_or_default(),
+        }
     }
 
     fn progress(&self, driver: &'static Driver, event: Handle) -> Progress {

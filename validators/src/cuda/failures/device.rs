@@ -4,14 +4,10 @@
 use super::Verdict;
 use crate::cuda::contexts::{self, Context};
 use crate::cuda::streams::{self, STREAMS};
-use crate::model::{Cx, Fault};
+use crate::model::Cx;
+use crate::streams::device_fault;
 use offtrace_api::{Status, cuda};
-use offtrace_core::Rule;
-use offtrace_core::apis::Action;
 use std::sync::atomic::Ordering;
-
-/// How many pending launches a finding lists.
-const MAX_SUSPECTS: usize = 8;
 
 pub fn is_fault(status: Status) -> bool {
     cause(status).is_some()
@@ -46,22 +42,8 @@ pub(super) fn fault(cx: &Cx, status: Status) -> Verdict {
     {
         return Verdict::Named(fault);
     }
-    let mut suspects = cx.pending(context.as_ref());
-    suspects.retain(|command| command.name.is_some() || command.what == "graph launch");
-    let mut seen = rustc_hash::FxHashSet::default();
-    suspects.retain(|command| seen.insert((command.origin.site.id(), command.name.clone())));
-    let is_launch = cx.call.effect().action == Action::Launches;
-    let who = match (suspects.as_slice(), is_launch) {
-        ([], false) => "a kernel".into(),
-        ([], true) => "this launch".into(),
-        ([only], false) => only.to_string(),
-        ([.., oldest], _) => format!("a launch since {oldest}"),
-    };
-    let (name, cause) = (status.name(cx.call.api()), cause(status).unwrap_or_default());
-    let mut fault = Fault::error(Rule::DeviceFault, format!("fails with {name}: {who} {cause}"))
-        .help("CUDA_LAUNCH_BLOCKING=1 narrows the fault to one launch, and compute-sanitizer to a line");
-    for suspect in suspects.iter().take(MAX_SUSPECTS) {
-        fault = fault.related(format!("{suspect} was not seen to finish"), suspect.origin);
-    }
-    Verdict::Named(fault)
+    let fault = device_fault(cx, context.as_ref(), status, cause(status).unwrap_or_default());
+    Verdict::Named(
+        fault.help("CUDA_LAUNCH_BLOCKING=1 narrows the fault to one launch, and compute-sanitizer to a line"),
+    )
 }

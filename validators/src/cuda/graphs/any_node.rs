@@ -1,6 +1,6 @@
 //! The functions that take a node of any type in one struct. The struct also hands out graphs and addresses.
 
-use super::{add_child, add_unfollowed, add_unknown};
+use super::GRAPHS;
 use crate::layer::Table;
 use crate::model::{Checked, Cx};
 use offtrace_api::{Handle, cuda, cuda::id};
@@ -17,7 +17,7 @@ fn add(cx: &Cx) -> Checked {
     match node.type_ {
         cuda::CU_GRAPH_NODE_TYPE_KERNEL
         | cuda::CU_GRAPH_NODE_TYPE_MEMCPY
-        | cuda::CU_GRAPH_NODE_TYPE_MEMSET => add_unfollowed(cx, graph),
+        | cuda::CU_GRAPH_NODE_TYPE_MEMSET => GRAPHS.add_unfollowed(cx, graph),
         cuda::CU_GRAPH_NODE_TYPE_EMPTY | cuda::CU_GRAPH_NODE_TYPE_MEM_FREE => Ok(()),
         cuda::CU_GRAPH_NODE_TYPE_MEM_ALLOC => {
             let allocation = node.__bindgen_anon_1.alloc();
@@ -27,15 +27,15 @@ fn add(cx: &Cx) -> Checked {
         cuda::CU_GRAPH_NODE_TYPE_GRAPH => {
             let child = node.__bindgen_anon_1.graph();
             if child.ownership != cuda::CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE {
-                return add_child(cx, graph, child.graph);
+                return GRAPHS.add_child(cx, graph, child.graph);
             }
             // The program may still add to the child, which now ends with its parent.
             disown(cx, child.graph);
-            add_unknown(cx, graph)
+            GRAPHS.add_unknown(cx, graph)
         }
         _ => {
             conditional_bodies(cx.call, cx.forward()).into_iter().for_each(|body| disown(cx, body));
-            add_unknown(cx, graph)
+            GRAPHS.add_unknown(cx, graph)
         }
     }
 }

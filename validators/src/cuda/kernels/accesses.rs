@@ -3,7 +3,7 @@
 //! Nothing tells how far a kernel goes from a pointer, so an access is just the byte that the pointer
 //! points at. Launches on different parts of one allocation then never race.
 
-use super::signature::{Contents, Parameter, Purpose, Signature};
+use super::signature::Signature;
 use super::{Launch, blocks};
 use crate::cuda::contexts::Context;
 use crate::cuda::memory::pools::Location;
@@ -11,6 +11,7 @@ use crate::cuda::memory::tables::LOWEST_ADDRESS;
 use crate::cuda::memory::{self, Allocation, Kind};
 use crate::cuda::{caller, driver, state};
 use crate::model::{Checked, Command, Cx, Fault, HostView, Mode, Obj, Pointer, Region, Span};
+use crate::streams::parameters::{Contents, Parameter, Purpose};
 use offtrace_api::cuda;
 use offtrace_api_cuda::arguments::{KernelArgument, KernelArguments};
 use offtrace_core::Rule;
@@ -252,9 +253,7 @@ fn foreign_fault(
 fn freed_fault(signature: &Signature, index: usize, allocation: &Obj) -> Fault {
     let name = demangle(&signature.name);
     let message = format!("gives kernel `{name}`, as argument {index}, {allocation} after that was freed");
-    let fault =
-        Fault::warning(Rule::UseAfterRelease, message).help("free the allocation only after its last use");
-    let fault =
-        allocation.released().into_iter().fold(fault, |fault, release| fault.related("freed", release));
-    fault.related("made", allocation.origin)
+    Fault::warning(Rule::UseAfterRelease, message)
+        .help("free the allocation only after its last use")
+        .with_life_of(allocation)
 }

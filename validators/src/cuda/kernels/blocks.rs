@@ -1,8 +1,9 @@
 //! What a kernel does with the blocks of a pool, where no operator's schema says.
 
 use super::Launch;
-use super::signature::{Contents, Parameter, Purpose, Signature};
+use super::signature::Signature;
 use crate::model::{Command, Cx, Mode, Novelty, Pointer, Region, Span};
+use crate::streams::parameters::{Contents, Parameter, Purpose};
 use offtrace_core::framework::operators;
 
 /// How CuPy's own elementwise and reduction kernels are named. Their last array is their result.

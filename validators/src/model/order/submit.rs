@@ -160,6 +160,11 @@ impl Cx<'_> {
         }
     }
 
+    /// The commands of `queue` that no other command of it follows.
+    pub fn last_of(&self, queue: &Object) -> Vec<Point> {
+        self.model.order.lock().ends(queue).into_vec()
+    }
+
     /// `allocation` exists only once the command at `point` has run.
     pub fn allocated_at(&self, allocation: &Object, point: &Point) {
         let order = &mut *self.model.order.lock();

@@ -96,6 +96,11 @@ impl Cx<'_> {
         !self.model.order.lock().graph.is_pending(point.stamp)
     }
 
+    /// Whether the host is sure not to know that `point` has finished.
+    pub fn is_in_flight(&self, point: &Point) -> bool {
+        self.model.order.lock().graph.is_live(point.stamp)
+    }
+
     /// The call registers a callback that runs after `wait`. The API's module wraps the callback to observe
     /// the result.
     pub fn completion(&self, wait: Wait) -> Completion {

@@ -2,8 +2,8 @@
 
 use super::library::{Library, open_opencl_beside};
 use super::release::Release;
-use super::{DRIVER, route, targets, vendor};
-use offtrace_api::{Handle, Ptr, Status, ur};
+use super::{DRIVER, private_loader, route, targets, vendor};
+use offtrace_api::{Args, Handle, Ptr, Status, guard, ur};
 use offtrace_core::{Driver, Settings, lifecycle, message};
 use offtrace_runtime::{Backend, backends};
 use std::path::{Path, PathBuf};
@@ -17,6 +17,10 @@ static OUR_TABLE: OnceLock<Vec<usize>> = OnceLock::new();
 /// The names of our own adapters, in the order in which a UR program sees their platforms.
 fn own_names() -> impl Iterator<Item = &'static str> {
     backends::defaults().map(Backend::name).collect::<Vec<_>>().into_iter().rev()
+}
+
+fn nameable() -> impl Iterator<Item = &'static str> {
+    own_names().chain(backends::experimental().map(Backend::name))
 }
 
 /// Whether `mark`, a handle's first word, is that of our own adapters.
@@ -43,6 +47,7 @@ pub fn open(release: Option<Release>, loader: Option<&Path>) -> Release {
                 unsafe { DRIVER.set(function, address) };
             }
         }
+        list_as_if_unforced();
         let release = chosen.release.unwrap_or(Release::V2026);
         let table = release.places().map(|function| function.and_then(super::address).unwrap_or(0));
         offtrace_runtime::ur::set_dispatch_table(OUR_TABLE.get_or_init(|| table.collect()).as_ptr().addr());
@@ -55,6 +60,21 @@ pub fn open(release: Option<Release>, loader: Option<&Path>) -> Release {
         ));
     }
     opened
+}
+
+/// Has the adapters start, which they do when they are first listed, in the environment that they would have had.
+fn list_as_if_unforced() {
+    static LIST: OnceLock<usize> = OnceLock::new();
+    unsafe extern "C" fn list(room: u32, adapters: Ptr<Handle>, count: Ptr<u32>) -> Status {
+        let args = ur::urAdapterGet { NumEntries: room, phAdapters: adapters, pNumAdapters: count };
+        // SAFETY: these are the caller's own arguments, for the function that this one has replaced.
+        let call = || unsafe { args.call_at(*LIST.wait()) };
+        guard("urAdapterGet", ur::UR_RESULT_ERROR_UNKNOWN, || private_loader::as_if_unforced(call))
+    }
+    if DRIVER.address(ur::id::urAdapterGet).is_some_and(|address| LIST.set(address).is_ok()) {
+        // SAFETY: that is the function's signature.
+        unsafe { DRIVER.set(ur::id::urAdapterGet, list as *const () as usize) };
+    }
 }
 
 /// Makes the door list no adapter.
@@ -79,12 +99,12 @@ impl Chosen {
     fn add_all(&mut self, loader: Option<&Path>) {
         let (mut wants_vendor, mut ours, mut paths) = (false, Vec::new(), Vec::new());
         for item in &Settings::of_process().adapters.0 {
-            match own_names().find(|name| name.eq_ignore_ascii_case(item)) {
+            match nameable().find(|name| name.eq_ignore_ascii_case(item)) {
                 Some(name) => ours.push(name),
                 None if item.eq_ignore_ascii_case(VENDOR) => wants_vendor = true,
                 None if item.contains('/') || item.contains(".so") => paths.push(Path::new(item)),
                 None => {
-                    let hint = message::suggestion(item, own_names().chain([VENDOR]));
+                    let hint = message::suggestion(item, nameable().chain([VENDOR]));
                     message::say(format!("OFFTRACE_ADAPTERS: unknown adapter `{item}`{hint}"));
                 }
             }

@@ -75,6 +75,15 @@ impl Drop for Copied {
     }
 }
 
+/// Runs `work` as if no adapter were forced on the loader, unless the user has forced some. Intel's two adapters for
+/// Level Zero decide among themselves which one serves the machine, but both stay if any adapter is forced.
+pub fn as_if_unforced<T>(work: impl FnOnce() -> T) -> T {
+    let is_users = std::env::var_os(USERS_FORCE_LOAD).is_some_and(|list| !list.is_empty());
+    let _hidden =
+        (!is_users).then(|| Replaced::new("UR_ADAPTERS_FORCE_LOAD", format!("{USERS_FORCE_LOAD}=")));
+    work()
+}
+
 /// One entry of the environment, exchanged for another until this is dropped. Unlike `unsetenv` and
 /// `setenv` it moves and frees nothing, so other threads may read the environment meanwhile.
 struct Replaced {

@@ -31,7 +31,7 @@ pub fn libraries(release: Option<Release>, loader: Option<&Path>) -> Vec<Library
     }
     let selector = std::env::var("ONEAPI_DEVICE_SELECTOR").unwrap_or_default();
     let selected = ADAPTERS.iter().filter(|(_, backend)| may_select(&selector, backend));
-    selected.filter_map(|(name, _)| find(name, loader)).collect()
+    private_loader::as_if_unforced(|| selected.filter_map(|(name, _)| find(name, loader)).collect())
 }
 
 /// Loads the adapter called `name`. One that doesn't load is the normal sign of a machine without that

@@ -1,6 +1,6 @@
 //! What the kernels of a SPIR-V module do with their pointer parameters.
 //!
-//! UR says nothing about a USM argument but its address. Following each parameter to its loads and stores
+//! A launch says nothing about a pointer argument but its address. Following each parameter to its loads and stores
 //! tells readers from writers, and tells which kernels start at the very byte that their pointer points at.
 
 mod branches;
@@ -9,7 +9,7 @@ mod sweeps;
 
 pub use layouts::Words;
 
-use crate::model::Reading;
+use crate::model::{Mode, Reading};
 use branches::{Branches, Parameters};
 use layouts::Layouts;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -65,6 +65,17 @@ impl Use {
         read_by_each: 0,
         written_by_each: 0,
     };
+
+    /// What a kernel does with the memory, and whether its first work-item does that to the very byte pointed at.
+    pub fn access(self) -> (Mode, bool) {
+        let mode = match self {
+            Use { writes: true, .. } => Mode::ReadWrite,
+            Use { escapes: true, .. } => Mode::Unknown,
+            _ => Mode::Read,
+        };
+        (mode, self.writes_start || (self.reads_start && mode == Mode::Read))
+    }
+
     const READ: Use =
         Use { reads: true, reads_start: true, escapes: false, reading: Reading::Always, ..Use::UNKNOWN };
     const WRITE: Use =

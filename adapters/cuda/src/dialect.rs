@@ -1,0 +1,48 @@
+//! Another vendor's API that is CUDA's driver API under other names. Its adapter is this one, over a [`Dialect`].
+
+use offtrace_api::{FunctionId, Status};
+use offtrace_hal::{Backend, NativeError, Result};
+
+/// Whose devices an adapter has.
+pub struct Vendor {
+    /// The adapter's backend.
+    pub backend: Backend,
+    /// The name of its one platform.
+    pub platform: &'static str,
+    /// The vendor's name.
+    pub name: &'static str,
+    /// The vendor's PCI id.
+    pub id: u32,
+    /// The `UR_DEVICE_BINARY_TARGET_*` of its devices.
+    pub binary_target: &'static str,
+}
+
+/// All in which such an API differs. Its statuses must have the numbers of CUDA's. It has no native contexts, no linker and
+/// no images here, and doesn't describe a kernel's parameters.
+pub trait Dialect: Sync {
+    /// Whose devices it has.
+    fn vendor(&self) -> &'static Vendor;
+
+    /// The driver's name and release, from what stands for `cuDriverGetVersion`.
+    fn release(&self, version: i32) -> String;
+
+    /// The address of a function that has the signature and the meaning of CUDA's `function`.
+    fn function(&self, function: FunctionId) -> Result<usize>;
+
+    /// The native failure behind the `status` that this thread has just got from what stands for `function`.
+    fn failure(&self, function: FunctionId, status: Status) -> NativeError;
+
+    /// The names of the kernels in a program's binary.
+    fn kernel_names(&self, binary: &[u8]) -> Vec<String>;
+
+    /// Compiles `source` for the thread's current device.
+    fn compile(&self, source: &str, options: &[&str]) -> Result<Vec<u8>>;
+}
+
+pub(crate) static NVIDIA: Vendor = Vendor {
+    backend: Backend::Cuda,
+    platform: "NVIDIA CUDA",
+    name: "NVIDIA Corporation",
+    id: 0x10de,
+    binary_target: "nvptx64",
+};

@@ -1,0 +1,155 @@
+//! The calls that layers make for themselves. Every handle given must be alive.
+
+use crate::door::LOADER;
+use offtrace_api::{Args, Handle, Ptr, Status, Zeroable, ze};
+use std::ffi::{c_char, c_void};
+use std::ops::Range;
+use std::time::Duration;
+
+/// # Safety
+/// The arguments must be valid for the function.
+pub(crate) unsafe fn call<A: Args<Returns = Status>>(args: A) -> Result<(), Status> {
+    // SAFETY: the caller's promise.
+    match unsafe { LOADER.call(args) }.unwrap_or(ze::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE) {
+        Status::SUCCESS => Ok(()),
+        status => Err(status),
+    }
+}
+
+/// # Safety
+/// As for [`call`], which is given a pointer for one output.
+pub(crate) unsafe fn get<T: Zeroable, A: Args<Returns = Status>>(
+    args: impl FnOnce(Ptr<T>) -> A,
+) -> Result<T, Status> {
+    let mut value = T::zeroed();
+    // SAFETY: the caller's promise; `value` outlives the call.
+    unsafe { call(args(Ptr::new(&raw mut value))) }.map(|()| value)
+}
+
+/// # Safety
+/// As for [`call`]. The function must give the size of a text, and then the text.
+unsafe fn text<A: Args<Returns = Status>>(args: impl Fn(Ptr<usize>, Ptr<c_char>) -> A) -> Option<String> {
+    // SAFETY: the caller's promise; the buffer has the size that the first call gives, and a zero after that.
+    unsafe {
+        let mut size = get(|out| args(out, Ptr::NULL)).ok()?;
+        let mut buffer = vec![0; size + 1];
+        call(args(Ptr::new(&raw mut size), Ptr::new(buffer.as_mut_ptr()))).ok()?;
+        Ptr::new(buffer.as_ptr()).trusted().text()
+    }
+}
+
+fn pointer(address: u64) -> Ptr<c_void> {
+    // SAFETY: the address only goes to the driver.
+    unsafe { Ptr::new(std::ptr::with_exposed_provenance(address as usize)) }
+}
+
+/// The name of a kernel.
+pub fn kernel_name(kernel: Handle) -> Option<String> {
+    // SAFETY: the kernel is alive.
+    unsafe { text(|size, name| ze::zeKernelGetName { hKernel: kernel, pSize: size, pName: name }) }
+}
+
+/// The text of a build log.
+pub(crate) fn build_log(log: Handle) -> Option<String> {
+    // SAFETY: the log is alive.
+    unsafe {
+        text(|size, text| ze::zeModuleBuildLogGetString {
+            hModuleBuildLog: log,
+            pSize: size,
+            pBuildLog: text,
+        })
+    }
+}
+
+/// The basic properties of a device. Its timer's resolution is in nanoseconds.
+pub fn device_properties(device: Handle) -> Result<ze::ze_device_properties_t, Status> {
+    let mut properties = ze::ze_device_properties_t::zeroed();
+    properties.stype = ze::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES;
+    // SAFETY: the properties outlive the call.
+    unsafe {
+        call(ze::zeDeviceGetProperties { hDevice: device, pDeviceProperties: Ptr::new(&raw mut properties) })
+    }?;
+    Ok(properties)
+}
+
+/// The addresses of the allocation of `context` that has `address`; `None` if the driver knows no such allocation.
+pub fn range(context: Handle, address: u64) -> Option<Range<u64>> {
+    let mut size = 0;
+    // SAFETY: both outputs outlive the call.
+    let start = unsafe {
+        let (ptr, size) = (pointer(address), Ptr::new(&raw mut size));
+        get(|out: Ptr<u64>| ze::zeMemGetAddressRange {
+            hContext: context,
+            ptr,
+            pBase: out.cast(),
+            pSize: size,
+        })
+    };
+    start.ok().filter(|&start| start != 0).map(|start| start..start + size as u64)
+}
+
+/// Waits for a command queue, or for an immediate list. Returns false if that takes longer than `patience`.
+pub fn drain(queue: Handle, is_list: bool, patience: Duration) -> Result<bool, Status> {
+    let timeout = patience.as_nanos() as u64;
+    // SAFETY: the handle is alive, and of that kind.
+    let waited = unsafe {
+        if is_list {
+            call(ze::zeCommandListHostSynchronize { hCommandList: queue, timeout })
+        } else {
+            call(ze::zeCommandQueueSynchronize { hCommandQueue: queue, timeout })
+        }
+    };
+    match waited {
+        Err(ze::ZE_RESULT_NOT_READY | ze::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE) => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+/// A context, and the device that does our own copies in it.
+pub type Place = (Handle, Handle);
+
+/// Copies `bytes` to `address`, without waiting for the program's commands.
+pub fn upload(place: Place, address: u64, bytes: &[u8]) -> Result<(), Status> {
+    // SAFETY: the bytes outlive the copy.
+    unsafe { copy(place, pointer(address), Ptr::new(bytes.as_ptr()).cast(), bytes.len()) }
+}
+
+/// Reads `size` bytes at `address`, without waiting for the program's commands.
+pub fn download(place: Place, address: u64, size: usize) -> Result<Vec<u8>, Status> {
+    let mut bytes = vec![0u8; size];
+    // SAFETY: the bytes outlive the copy.
+    unsafe { copy(place, Ptr::new(bytes.as_mut_ptr()).cast(), pointer(address), size) }?;
+    Ok(bytes)
+}
+
+/// # Safety
+/// Both sides must have `size` bytes.
+unsafe fn copy(
+    (context, device): Place,
+    to: Ptr<c_void>,
+    from: Ptr<c_void>,
+    size: usize,
+) -> Result<(), Status> {
+    let mut description = ze::ze_command_queue_desc_t::zeroed();
+    description.stype = ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC;
+    description.mode = ze::ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
+    // SAFETY: the caller's promise. The list is synchronous, so it is idle when it is destroyed.
+    unsafe {
+        let list = get(|out| ze::zeCommandListCreateImmediate {
+            hContext: context,
+            hDevice: device,
+            altdesc: Ptr::new(&description),
+            phCommandList: out,
+        })?;
+        let copied = call(ze::zeCommandListAppendMemoryCopy {
+            hCommandList: list,
+            dstptr: to,
+            srcptr: from,
+            size,
+            hSignalEvent: Handle::NULL,
+            numWaitEvents: 0,
+            phWaitEvents: Ptr::NULL,
+        });
+        copied.and(call(ze::zeCommandListDestroy { hCommandList: list }))
+    }
+}

@@ -1,0 +1,117 @@
+//! The Level Zero door, rules and adapter, through Intel's real loader and adapters, on the test driver.
+
+use offtrace_tests::sycl::{self, OneApi};
+use offtrace_tests::{Case, Finished, Run, level_zero, offtrace};
+
+const V2: &str = "SYCL_UR_USE_LEVEL_ZERO_V2";
+/// The variables that choose each adapter.
+const ADAPTERS: [(&str, &str); 3] = [(V2, "0"), (V2, "1"), ("OFFTRACE_ADAPTERS", "level_zero")];
+
+fn door(case: &str) -> Run {
+    level_zero::program("tests/programs/level_zero/door.c").arg(case)
+}
+
+fn named(finished: &Finished, category: &str) -> Vec<String> {
+    let events = finished.trace_events().into_iter().filter(|event| event["cat"] == category);
+    events.filter_map(|event| Some(event["name"].as_str()?.into())).collect()
+}
+
+fn on_level_zero(release: OneApi, program: impl AsRef<std::ffi::OsStr>) -> Run {
+    level_zero::run(release, program).env("ONEAPI_DEVICE_SELECTOR", "level_zero:*")
+}
+
+#[test]
+fn each_rule_fires_and_its_twin_is_silent() {
+    let source = "tests/programs/level_zero/faults.c";
+    Case::check_each(source, &level_zero::program(source));
+}
+
+#[test]
+fn commands_of_immediate_and_regular_lists_are_timed() {
+    let finished = door("timeline").watched();
+    assert_eq!(named(finished.assert_clean(), "kernel"), ["fill", "copy"].repeat(3));
+    assert_eq!(named(&finished, "gpu_memcpy").len(), 3);
+}
+
+#[test]
+fn lookups_find_what_they_find_bare_on_an_old_loader_and_a_new_one() {
+    let on_old_loader = door("lookups").env("LD_LIBRARY_PATH", OneApi::V2026.libraries());
+    for (run, expected) in [(on_old_loader, "42 0 0\n"), (door("lookups"), "42 1 1\n")] {
+        let watched = run.clone().env("OFFTRACE_ALL_CALLS", "1").watched();
+        assert_eq!([&run.bare().stdout, &watched.assert_clean().stdout], [expected; 2]);
+        assert!(named(&watched, "level_zero").iter().any(|name| name == "zeDeviceGetGlobalTimestamps"));
+    }
+}
+
+#[test]
+fn with_no_driver_the_program_finds_none() {
+    let run = door("timeline").env("ZE_ENABLE_ALT_DRIVERS", "/nowhere");
+    assert_eq!([&run.bare().stdout, &run.watched().assert_clean().stdout], ["no driver\n"; 2]);
+}
+
+#[test]
+fn a_failure_has_the_drivers_description() {
+    let finished =
+        level_zero::program("tests/programs/level_zero/faults.c").arg("no_such_argument").watched();
+    assert!(finished.stderr.contains("the kernel has fewer arguments"), "{finished}");
+}
+
+#[test]
+fn a_program_sees_the_devices_and_the_adapter_that_it_sees_bare() {
+    for release in OneApi::ALL {
+        let run = on_level_zero(release, release.c_program("tests/programs/ur/platforms.c").build());
+        for (run, is_v2) in [(run.clone(), true), (run.env(V2, "0"), false)] {
+            let bare = run.bare().stdout;
+            assert_eq!(
+                (bare.matches("Level-Zero").count(), bare.contains("Level-Zero V2")),
+                (1, is_v2),
+                "{bare}"
+            );
+            assert_eq!([&run.watched().stdout, &run.by_variables().stdout], [&bare; 2]);
+        }
+    }
+}
+
+#[test]
+fn sycl_programs_give_their_results_on_each_adapter_with_no_alarm() {
+    for (variable, value) in ADAPTERS {
+        let run =
+            on_level_zero(OneApi::V2025, sycl::compiled("tests/programs/sycl/usm.cpp")).env(variable, value);
+        let watched = run.watched();
+        assert_eq!(run.bare().assert_success().stdout, watched.assert_clean().stdout);
+        assert!(
+            named(&watched, "level_zero").iter().any(|name| name == "zeCommandListAppendLaunchKernel"),
+            "{watched}"
+        );
+        assert!(!named(&watched, "kernel").is_empty(), "{variable}={value}");
+    }
+}
+
+#[test]
+fn doctor_and_devices_know_level_zero() {
+    for (command, words) in [("doctor", "Level Zero works"), ("devices", "OFFTRACE_ADAPTERS=level_zero")] {
+        let finished = level_zero::run(OneApi::V2026, offtrace()).arg(command).bare();
+        assert!(finished.stdout.contains(words), "{finished}");
+    }
+}
+
+fn conformance() -> Run {
+    level_zero::run(OneApi::V2026, offtrace()).args(["devices", "--check", "level_zero"])
+}
+
+#[test]
+fn the_adapter_passes_the_conformance_suite() {
+    let finished = conformance().watched();
+    assert!(finished.assert_clean().stdout.contains("ok          native-handles"), "{finished}");
+    conformance().arg("--with-errors").bare().assert_success();
+}
+
+#[test]
+fn the_adapters_sweep_is_clean() {
+    let finished = conformance().args(["--only", "launches"]).under("sweep");
+    assert!(finished.assert_success().stdout.contains("zeCommandListAppendLaunchKernel"), "{finished}");
+    assert!(
+        finished.stdout.contains(" 0 lost, 0 crashed, 0 hung,") && finished.stdout.ends_with(" 0 leaked\n"),
+        "{finished}"
+    );
+}

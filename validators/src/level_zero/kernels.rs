@@ -1,0 +1,155 @@
+//! Modules, kernels and launches. A kernel's accesses are inferred from its arguments and its SPIR-V.
+
+use super::steps::Step;
+use super::{class, context, create, failures, memory};
+use crate::layer::Table;
+use crate::model::{Checked, Class, Cx, Fault, Group, Obj, Pointer, Reading, Region, Span};
+use crate::spirv::{Kernels, Summary, Use};
+use offtrace_api::ze::{self, id};
+use offtrace_api_level_zero::arguments::{self, handle};
+use offtrace_core::Rule;
+use offtrace_core::site::demangle;
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+static MODULE: Class = class("module", "ze_module_handle_t", "zeModuleDestroy");
+static KERNEL: Class = class("kernel", "ze_kernel_handle_t", "zeKernelDestroy");
+
+/// What a kernel's object carries.
+struct Kernel {
+    name: Arc<str>,
+    /// What the kernel does with its parameters, if we saw its module as SPIR-V.
+    summary: Option<Summary>,
+    settings: Mutex<Settings>,
+}
+
+#[derive(Clone, Default)]
+struct Settings {
+    /// Each argument that is set, with its value if that could be an address.
+    arguments: BTreeMap<usize, Option<u64>>,
+    /// With a global offset, the first work-item's id isn't zero.
+    has_offset: bool,
+}
+
+pub fn register(table: &mut Table) {
+    table.on_function(id::zeModuleCreate, |cx| {
+        let kernels = || arguments::spirv(cx.call).filter(|_| cx.checks(Group::Order) && !cx.is_beneath());
+        let read = |words: Vec<u32>| Kernels::of(words.into_iter());
+        create(cx, &MODULE, context(cx)?.as_ref(), |new| new.data(kernels().map(read).unwrap_or_default()))?;
+        if cx.succeeds() {
+            cx.got_past_builds();
+        }
+        Ok(())
+    });
+    table.on(|cx, args: ze::zeKernelCreate| {
+        let (module, name) =
+            (cx.get(args.hModule, &MODULE)?, arguments::kernel_name(cx.call).unwrap_or_default());
+        let known = module.as_ref().and_then(|module| module.data::<Kernels>());
+        let kernel = Kernel {
+            summary: known.and_then(|it| it.0.get(&name).cloned()),
+            name: name.into(),
+            settings: Mutex::default(),
+        };
+        create(cx, &KERNEL, module.as_ref().and_then(|module| module.context.as_ref()), |new| {
+            new.data(kernel)
+        })
+        .map(drop)
+    });
+    table.on(|cx, args: ze::zeKernelSetArgumentValue| {
+        let word = args.pArgValue.cast::<u64>().read().filter(|_| args.argSize == size_of::<u64>());
+        set(cx, |settings| _ = settings.arguments.insert(args.argIndex as usize, word))
+    });
+    table.on(|cx, args: ze::zeKernelSetGlobalOffsetExp| {
+        set(cx, |settings| settings.has_offset = [args.offsetX, args.offsetY, args.offsetZ] != [0; 3])
+    });
+    table.on(|cx, args: ze::zeKernelSetGroupSize| {
+        if cx.forward().status == ze::ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION {
+            let message = format!(
+                "asks for groups of {} x {} x {} work-items",
+                args.groupSizeX, args.groupSizeY, args.groupSizeZ
+            );
+            let help = "stay within zeDeviceGetComputeProperties, or use the size that the kernel requires";
+            failures::explain(cx, Fault::error(Rule::InvalidLaunch, message).help(help));
+        }
+        Ok(())
+    });
+    [&MODULE, &KERNEL].into_iter().for_each(|class| table.counted_class(class));
+}
+
+fn set(cx: &Cx, change: impl FnOnce(&mut Settings)) -> Checked {
+    let kernel = cx.get(handle(cx.call, "hKernel"), &KERNEL)?;
+    if let Some(kernel) = kernel.as_ref().and_then(|kernel| kernel.data::<Kernel>()).filter(|_| cx.succeeds())
+    {
+        change(&mut kernel.settings.lock());
+    }
+    Ok(())
+}
+
+/// The step for the call's launch, which takes the kernel's arguments as they are now.
+pub fn launch(cx: &Cx, list: Option<&Obj>) -> Checked<Step> {
+    let (object, mut step) = (cx.get(handle(cx.call, "hKernel"), &KERNEL)?, Step::new(cx, "kernel"));
+    cx.same_context(list, object.as_ref());
+    let kernel = object.as_ref().and_then(|kernel| kernel.data::<Kernel>());
+    step.command.name = kernel.map(|kernel| kernel.name.clone());
+    let summary = kernel.and_then(|kernel| kernel.summary.as_ref());
+    step.command.has_hidden_pointers = summary.is_none_or(|summary| summary.has_hidden_pointers);
+    step.command.talks_to_host = summary.is_some_and(|summary| summary.talks_to_host);
+    let Some(kernel) = kernel else { return Ok(step) };
+    // This function sets the arguments itself, in a list whose sizes only the driver knows.
+    if cx.call.function() == id::zeCommandListAppendLaunchKernelWithArguments {
+        kernel.settings.lock().arguments =
+            (0..summary.map_or(0, |it| it.parameters.len())).map(|index| (index, None)).collect();
+        step.command.has_hidden_pointers = true;
+    }
+    let settings = kernel.settings.lock().clone();
+    if let Some(index) =
+        (0..summary.map_or(0, |it| it.parameters.len())).find(|at| !settings.arguments.contains_key(at))
+    {
+        let message = format!("launches `{}` with argument {index} not set", demangle(&kernel.name));
+        let fault = Fault::error(Rule::InvalidLaunch, message)
+            .help("call zeKernelSetArgumentValue for each argument");
+        if summary.is_some_and(|summary| summary.parameters[index] != Use::default()) {
+            return Err(cx.refuse(fault, super::REFUSAL));
+        }
+    }
+    for (&index, address) in settings.arguments.iter().filter_map(|(index, word)| Some((index, (*word)?))) {
+        let used = summary.and_then(|summary| summary.parameters.get(index).copied()).unwrap_or(Use::UNKNOWN);
+        if used == Use::default() || address == 0 {
+            continue;
+        }
+        match memory::locate(cx, list, address) {
+            Pointer::Live(allocation, offset) => {
+                cx.same_context(list, Some(&allocation));
+                let ((mode, is_at_start), rest) = (used.access(), allocation.size().unwrap_or(0) - offset);
+                if is_at_start && !settings.has_offset {
+                    step.command.may(mode, Span::of(&allocation, Region::linear(offset, 1)));
+                } else {
+                    step.command.may_somewhere(mode, Span::of(&allocation, Region::linear(offset, rest)));
+                }
+                step.command
+                    .accesses
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.is_optional = used.reading < Reading::InRange);
+            }
+            Pointer::Freed(allocation, _)
+                if (used.reads || used.writes) && !is_something_else(cx, address) =>
+            {
+                let name = demangle(&kernel.name);
+                let message =
+                    format!("gives kernel `{name}`, as argument {index}, {allocation} after that was freed");
+                let fault = Fault::warning(Rule::UseAfterRelease, message)
+                    .help("free the allocation only after its last use");
+                cx.report(fault.with_life_of(&allocation));
+            }
+            _ => step.command.writes_host_memory |= used.writes || used.escapes,
+        }
+    }
+    Ok(step)
+}
+
+/// Whether the address of a freed allocation may be something else by now: the host's memory, or the end of a neighbour.
+fn is_something_else(cx: &Cx, address: u64) -> bool {
+    offtrace_core::query::host::is_readable(address) || matches!(cx.pointer(address - 1), Pointer::Live(..))
+}

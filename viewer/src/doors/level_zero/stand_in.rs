@@ -1,0 +1,14 @@
+//! Describes the stand-in for Level Zero's loader to the build script.
+
+use super::StandIn;
+use offtrace_api::{Api, ze};
+
+pub fn stand_in() -> StandIn {
+    StandIn {
+        soname: "libze_loader.so.1",
+        exports: Api::LevelZero.functions().map(|function| function.name()).collect(),
+        versions: &[],
+        unsupported: ze::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+        driver_link: Some("libofftrace-level-zero-loader.so"),
+    }
+}
