@@ -148,7 +148,8 @@ ze_result_t run_kernel(const Kernel *it, ze_group_count_t groups) {
         if (!it->arguments[i].size) continue;
         /* A binary tells nothing of its parameters. */
         if (value && (it->pointers >> i & 1 || (it->arguments[i].size == sizeof *value && is_allocated(*value)))) cl->clSetKernelArgSVMPointer(it->kernel, i, *value);
-        else cl->clSetKernelArg(it->kernel, i, it->arguments[i].size, value);
+        /* No value stands for local memory, or else for zero. */
+        else if (cl->clSetKernelArg(it->kernel, i, it->arguments[i].size, value) && !value) cl->clSetKernelArg(it->kernel, i, it->arguments[i].size, &(uint64_t){0});
     }
     cl_int status = cl->clEnqueueNDRangeKernel(queue, it->kernel, 3, it->offset, items, it->group, 0, NULL, NULL) ?: cl->clFinish(queue);
     if (status) fprintf(stderr, "test driver: a launch has failed with %d\n", status);

@@ -1,7 +1,7 @@
 //! Buffers: shared memory, which the driver moves to whoever uses it, and which the host maps where it lies.
 
-use crate::context::Shared;
 use crate::driver::pointer;
+use crate::scope::Scope;
 use offtrace_api::{Handle, ze};
 use offtrace_hal::{self as hal, Error, Object, Ownership, Result, UsmKind, ur};
 use parking_lot::Mutex;
@@ -16,7 +16,7 @@ pub struct Buffer {
 
 /// The memory of a buffer. A pending command holds it.
 pub struct Storage {
-    context: Arc<Shared>,
+    context: Arc<Scope>,
     address: usize,
     ownership: Ownership,
     /// The program's host pointer, if the program asked for mappings to use that memory.
@@ -39,7 +39,7 @@ impl Buffer {
     /// # Safety
     /// As for `hal::Context::create_buffer`.
     pub unsafe fn new(
-        context: &Arc<Shared>,
+        context: &Arc<Scope>,
         flags: ur::ur_mem_flags_t,
         size: usize,
         host: *mut u8,
@@ -58,7 +58,7 @@ impl Buffer {
     }
 
     /// A buffer from `address` to the end of its allocation.
-    pub fn imported(context: &Arc<Shared>, address: usize, ownership: Ownership) -> Result<Buffer> {
+    pub fn imported(context: &Arc<Scope>, address: usize, ownership: Ownership) -> Result<Buffer> {
         let (start, size) = context.range(address)?;
         let storage = Storage {
             context: context.clone(),

@@ -3,10 +3,11 @@
 use crate::buffer::Buffer;
 use crate::device::{self, Device};
 use crate::driver::{Driver, pointer};
-use crate::event::{Event, Events};
+use crate::event::Event;
 use crate::kernel::Kernel;
 use crate::program::Program;
 use crate::queue::{Lane, Queue};
+use crate::scope::Scope;
 use offtrace_api::ze::*;
 use offtrace_api::{Handle, Ptr};
 use offtrace_hal::{
@@ -15,88 +16,22 @@ use offtrace_hal::{
 use parking_lot::Mutex;
 use std::sync::{Arc, Weak};
 
-pub struct Context(Arc<Shared>);
-
-/// What every object of a context holds.
-pub struct Shared {
-    pub driver: Driver,
-    pub handle: Handle,
-    pub devices: Vec<Device>,
-    pub events: Mutex<Events>,
-    pub lanes: Mutex<Vec<Weak<Lane>>>,
-    ownership: Ownership,
-}
+/// The native context, and the queues that a free must wait for.
+pub struct Context(Arc<Scope>, Mutex<Vec<Weak<Lane>>>);
 
 impl Context {
     pub fn new(driver: Driver, handle: Handle, devices: Vec<Device>, ownership: Ownership) -> Context {
-        Context(Arc::new(Shared {
-            driver,
-            handle,
-            devices,
-            events: Mutex::default(),
-            lanes: Mutex::default(),
-            ownership,
-        }))
-    }
-}
-
-impl Shared {
-    pub fn allocate(&self, kind: UsmKind, hDevice: Handle, size: usize, alignment: usize) -> Result<usize> {
-        let (driver, hContext) = (self.driver, self.handle);
-        let (mut on_device, mut on_host) =
-            (ze_device_mem_alloc_desc_t::zeroed(), ze_host_mem_alloc_desc_t::zeroed());
-        (on_device.stype, on_host.stype) =
-            (ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC);
-        // SAFETY: the descriptions outlive the call.
-        let address = unsafe {
-            let (device_desc, host_desc) = (Ptr::new(&on_device), Ptr::new(&on_host));
-            match kind {
-                UsmKind::Device => driver.get(|pptr| zeMemAllocDevice {
-                    hContext,
-                    device_desc,
-                    size,
-                    alignment,
-                    hDevice,
-                    pptr,
-                }),
-                UsmKind::Shared => driver.get(|pptr| zeMemAllocShared {
-                    hContext,
-                    device_desc,
-                    host_desc,
-                    size,
-                    alignment,
-                    hDevice,
-                    pptr,
-                }),
-                UsmKind::Host => {
-                    driver.get(|pptr| zeMemAllocHost { hContext, host_desc, size, alignment, pptr })
-                }
-            }
-        };
-        address.map(Ptr::address)
+        Context(
+            Arc::new(Scope { driver, handle, devices, events: Mutex::default(), ownership }),
+            Mutex::default(),
+        )
     }
 
-    /// The start and the size of the allocation that has `address`.
-    pub fn range(&self, address: usize) -> Result<(usize, usize)> {
-        let (hContext, ptr, mut size) = (self.handle, pointer(address), 0);
-        // SAFETY: both outputs outlive the call.
-        let start = unsafe {
-            self.driver.get(|pBase| zeMemGetAddressRange {
-                hContext,
-                ptr,
-                pBase,
-                pSize: Ptr::new(&raw mut size),
-            })
-        }?;
-        Ok((start.address(), size))
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        self.events.get_mut().destroy(self.driver);
-        // SAFETY: everything that was made in the context has been dropped.
-        unsafe { self.driver.destroy(self.ownership, zeContextDestroy { hContext: self.handle }) }
+    fn adopt(&self, queue: Queue) -> Box<dyn hal::Queue> {
+        let mut lanes = self.1.lock();
+        lanes.retain(|lane| lane.strong_count() > 0);
+        lanes.push(Arc::downgrade(&queue.0));
+        Box::new(queue)
     }
 }
 
@@ -112,7 +47,7 @@ impl hal::Context for Context {
         device: &dyn hal::Device,
         flags: ur::ur_queue_flags_t,
     ) -> Result<Box<dyn hal::Queue>> {
-        Ok(Box::new(Queue::new(&self.0, device::of(device)?, flags)?))
+        Ok(self.adopt(Queue::new(&self.0, device::of(device)?, flags)?))
     }
 
     unsafe fn create_buffer(
@@ -141,7 +76,7 @@ impl hal::Context for Context {
     }
 
     unsafe fn free(&self, allocation: &Allocation) -> Result<()> {
-        let lanes = Vec::from_iter(self.0.lanes.lock().iter().filter_map(Weak::upgrade));
+        let lanes = Vec::from_iter(self.1.lock().iter().filter_map(Weak::upgrade));
         lanes.iter().for_each(|lane| defer(lane.finish()));
         // SAFETY: the caller's promise, and no command is pending.
         unsafe { self.0.driver.call(zeMemFree { hContext: self.0.handle, ptr: pointer(allocation.base) }) }
@@ -191,7 +126,7 @@ impl hal::Context for Context {
         ownership: Ownership,
     ) -> Result<Box<dyn hal::Queue>> {
         let device = device.map_or(Ok(&self.0.devices[0]), device::of)?;
-        Ok(Box::new(Queue::of_list(&self.0, device, 0, Handle(native), ownership)))
+        Ok(self.adopt(Queue::of_list(&self.0, device, 0, Handle(native), ownership)))
     }
 
     unsafe fn import_event(&self, native: usize, ownership: Ownership) -> Result<Box<dyn hal::Event>> {

@@ -1,9 +1,9 @@
 //! Kernels and their launches.
 
-use crate::context::Shared;
-use crate::driver::{self, Driver, pointer};
-use crate::program::{Module, c_string};
-use crate::queue::Appender;
+use crate::appender::Appender;
+use crate::driver::{self, Driver, c_string, pointer};
+use crate::module::Module;
+use crate::scope::Scope;
 use offtrace_api::ur::*;
 use offtrace_api::ze::*;
 use offtrace_api::{Handle, Ptr};
@@ -81,7 +81,7 @@ impl Kernel {
         })
     }
 
-    pub fn imported(context: &Shared, hKernel: Handle, ownership: Ownership) -> Result<Kernel> {
+    pub fn imported(context: &Scope, hKernel: Handle, ownership: Ownership) -> Result<Kernel> {
         let driver = context.driver;
         // SAFETY: the caller of the import promises a live kernel.
         let name = driver::text(&unsafe {

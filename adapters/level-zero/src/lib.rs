@@ -5,15 +5,19 @@
 
 #![allow(non_snake_case, reason = "the names of the header's parameters")]
 
+mod appender;
 mod buffer;
 mod context;
 mod device;
 mod driver;
 mod event;
 mod kernel;
+mod module;
 mod platform;
+mod pool;
 mod program;
 mod queue;
+mod scope;
 mod transfer;
 
 /// The adapter's backend.

@@ -1,22 +1,22 @@
 //! Programs: from SPIR-V, OpenCL C or a device's binary to a module on each device.
 
-use crate::context::Shared;
 use crate::device;
-use crate::driver::{self, pointer};
+use crate::driver::{self, c_string, pointer};
 use crate::kernel::Kernel;
+use crate::module::Module;
+use crate::scope::Scope;
 use offtrace_api::ze::*;
 use offtrace_api::{Handle, Ptr};
 use offtrace_hal::{self as hal, Code, Error, NativeError, Object, Ownership, Result, ur};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
-use std::ffi::CString;
 use std::sync::Arc;
 
 /// Intel's drivers take OpenCL C in this format, which the specification lacks.
 const FORMAT_SOURCE: ze_module_format_t = 3;
 
 pub struct Program {
-    context: Arc<Shared>,
+    context: Arc<Scope>,
     format: ze_module_format_t,
     /// The code for each device.
     code: Vec<(Handle, Arc<[u8]>)>,
@@ -25,28 +25,8 @@ pub struct Program {
     modules: Mutex<Vec<Arc<Module>>>,
 }
 
-/// A program on one device. Its kernels keep it, even after their program is built again.
-pub struct Module {
-    pub context: Arc<Shared>,
-    pub device: Handle,
-    pub handle: Handle,
-    ownership: Ownership,
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        // SAFETY: the module has no kernel left.
-        unsafe { self.context.driver.destroy(self.ownership, zeModuleDestroy { hModule: self.handle }) }
-    }
-}
-
-pub fn c_string(text: &str) -> Result<CString> {
-    CString::new(text)
-        .map_err(|error| Error::new(ur::UR_RESULT_ERROR_INVALID_VALUE, format!("`{text}`: {error}")))
-}
-
 impl Program {
-    pub fn new(context: &Arc<Shared>, code: Code) -> Result<Program> {
+    pub fn new(context: &Arc<Scope>, code: Code) -> Result<Program> {
         let everywhere =
             |bytes: Arc<[u8]>| context.devices.iter().map(|device| (device.handle, bytes.clone())).collect();
         let (format, code) = match code {
@@ -60,7 +40,7 @@ impl Program {
         Ok(Program { code, format, ..Program::of_modules(context, Vec::new()) })
     }
 
-    fn of_modules(context: &Arc<Shared>, modules: Vec<Arc<Module>>) -> Program {
+    fn of_modules(context: &Arc<Scope>, modules: Vec<Arc<Module>>) -> Program {
         Program {
             context: context.clone(),
             format: ZE_MODULE_FORMAT_NATIVE,
@@ -70,14 +50,14 @@ impl Program {
         }
     }
 
-    pub fn imported(context: &Arc<Shared>, handle: Handle, ownership: Ownership) -> Program {
+    pub fn imported(context: &Arc<Scope>, handle: Handle, ownership: Ownership) -> Program {
         let module =
             Module { context: context.clone(), device: context.devices[0].handle, handle, ownership };
         Program::of_modules(context, vec![Arc::new(module)])
     }
 
     /// Builds one module for each device from all of `inputs`, which are SPIR-V.
-    pub fn link(context: &Arc<Shared>, inputs: &[&Program], options: &str) -> Result<Program> {
+    pub fn link(context: &Arc<Scope>, inputs: &[&Program], options: &str) -> Result<Program> {
         inputs.iter().try_for_each(|input| hal::Program::compile(*input, &[], options))?;
         let modules = (0..context.devices.len())
             .map(|index| create(inputs, index, options, ur::UR_RESULT_ERROR_PROGRAM_LINK_FAILURE));

@@ -1,11 +1,10 @@
 //! Queues. Each command signals an event, and waits for those of the commands that it must follow.
 
-use crate::buffer::Buffer;
-use crate::context::Shared;
+use crate::appender::{Appender, Held};
 use crate::device::Device;
-use crate::driver::Driver;
 use crate::event::{Event, Mark};
 use crate::kernel::Kernel;
+use crate::scope::Scope;
 use crate::transfer;
 use offtrace_api::ze::*;
 use offtrace_api::{Handle, Ptr};
@@ -18,10 +17,10 @@ use std::sync::Arc;
 /// A submission looks for finished commands once this many are pending.
 const LOOK_AT: usize = 64;
 
-pub struct Queue(Arc<Lane>);
+pub struct Queue(pub Arc<Lane>);
 
 pub struct Lane {
-    context: Arc<Shared>,
+    context: Arc<Scope>,
     device: Arc<Device>,
     list: Handle,
     flags: ur::ur_queue_flags_t,
@@ -37,83 +36,40 @@ struct State {
     barrier: Option<Arc<Mark>>,
 }
 
-pub type Held = Vec<Arc<dyn Any + Send + Sync>>;
-
-/// A command on its way into a list.
-pub struct Appender<'a> {
-    pub driver: Driver,
-    pub device: &'a Device,
-    pub list: Handle,
-    /// The event that the command's last part is to signal.
-    pub signal: Handle,
-    pub waits: Vec<Handle>,
-    pub held: Held,
-}
-
-impl Appender<'_> {
-    /// The wait list, as the driver takes it.
-    pub fn wait_list(&self) -> (u32, Ptr<Handle>) {
-        // SAFETY: the list has this length, and lasts while the command is appended.
-        (
-            self.waits.len() as u32,
-            if self.waits.is_empty() { Ptr::NULL } else { unsafe { Ptr::new(self.waits.as_ptr()) } },
-        )
-    }
-
-    /// Ends the command after its wait list; with none, after all earlier commands.
-    pub fn barrier(&self) -> Result<()> {
-        let (numWaitEvents, phWaitEvents) = self.wait_list();
-        // SAFETY: the list and the events are alive.
-        unsafe {
-            self.driver.call(zeCommandListAppendBarrier {
-                hCommandList: self.list,
-                hSignalEvent: self.signal,
-                numWaitEvents,
-                phWaitEvents,
-            })
-        }
-    }
-
-    /// # Safety
-    /// As for `hal::Queue::submit`.
-    unsafe fn append(&mut self, command: Command) -> Result<()> {
-        // SAFETY: the caller's promise; a mapping lies in its buffer.
-        unsafe {
-            match command {
-                Command::Launch(launch) => downcast::<Kernel>(launch.kernel)?.launch(self, &launch),
-                Command::Copy { from, to, extent } => transfer::copy(self, from, to, extent),
-                Command::Fill { to, extent, pattern } => transfer::fill(self, to, extent, pattern),
-                Command::Marker | Command::Barrier | Command::Prefetch { .. } | Command::Advise { .. } => {
-                    self.barrier()
-                }
-                Command::Map { buffer, offset, size, flags, address } => {
-                    let mapping = self.hold(buffer)?.map(offset, size, flags)?;
-                    address.set(mapping.host);
-                    if mapping.host == mapping.own {
-                        self.barrier()
-                    } else {
-                        transfer::runs(self, &[(mapping.host, mapping.own, size)])
-                    }
-                }
-                Command::Unmap { buffer, address } => match self.hold(buffer)?.unmap(address)? {
-                    it if it.is_written && it.host != it.own => {
-                        transfer::runs(self, &[(it.own, it.host, it.size)])
-                    }
-                    _ => self.barrier(),
-                },
-                _ => Err(Error::unsupported("images")),
+/// # Safety
+/// As for `hal::Queue::submit`.
+unsafe fn append(appender: &mut Appender, command: Command) -> Result<()> {
+    // SAFETY: the caller's promise; a mapping lies in its buffer.
+    unsafe {
+        match command {
+            Command::Launch(launch) => downcast::<Kernel>(launch.kernel)?.launch(appender, &launch),
+            Command::Copy { from, to, extent } => transfer::copy(appender, from, to, extent),
+            Command::Fill { to, extent, pattern } => transfer::fill(appender, to, extent, pattern),
+            Command::Marker | Command::Barrier | Command::Prefetch { .. } | Command::Advise { .. } => {
+                appender.barrier()
             }
+            Command::Map { buffer, offset, size, flags, address } => {
+                let mapping = appender.hold(buffer)?.map(offset, size, flags)?;
+                address.set(mapping.host);
+                if mapping.host == mapping.own {
+                    appender.barrier()
+                } else {
+                    transfer::runs(appender, &[(mapping.host, mapping.own, size)])
+                }
+            }
+            Command::Unmap { buffer, address } => match appender.hold(buffer)?.unmap(address)? {
+                it if it.is_written && it.host != it.own => {
+                    transfer::runs(appender, &[(it.own, it.host, it.size)])
+                }
+                _ => appender.barrier(),
+            },
+            _ => Err(Error::unsupported("images")),
         }
-    }
-
-    /// Keeps `buffer`'s memory until the command has ended.
-    pub fn hold<'b>(&mut self, buffer: &'b dyn hal::Buffer) -> Result<&'b Buffer> {
-        downcast::<Buffer>(buffer).inspect(|buffer| self.held.push(buffer.storage.clone()))
     }
 }
 
 impl Queue {
-    pub fn new(context: &Arc<Shared>, device: &Device, flags: ur::ur_queue_flags_t) -> Result<Queue> {
+    pub fn new(context: &Arc<Scope>, device: &Device, flags: ur::ur_queue_flags_t) -> Result<Queue> {
         let (stype, mode) = (ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
         let description = ze_command_queue_desc_t {
             stype,
@@ -136,7 +92,7 @@ impl Queue {
 
     /// The queue of an immediate list.
     pub fn of_list(
-        context: &Arc<Shared>,
+        context: &Arc<Scope>,
         device: &Device,
         flags: ur::ur_queue_flags_t,
         list: Handle,
@@ -150,9 +106,6 @@ impl Queue {
             ownership,
             state: Mutex::default(),
         });
-        let mut lanes = context.lanes.lock();
-        lanes.retain(|lane| lane.strong_count() > 0);
-        lanes.push(Arc::downgrade(&lane));
         Queue(lane)
     }
 }
@@ -223,7 +176,7 @@ impl hal::Queue for Queue {
             held,
         };
         // SAFETY: the caller's promise.
-        if let Err(error) = unsafe { appender.append(command) } {
+        if let Err(error) = unsafe { append(&mut appender, command) } {
             // Some parts of the command may be running, so what they use is kept until a barrier has passed them.
             appender.waits.clear();
             defer(appender.barrier().map(|()| state.pending.push_back((mark, appender.held))));

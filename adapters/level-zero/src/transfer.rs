@@ -1,7 +1,7 @@
 //! Copies and fills. The addresses of each must stay valid until its command has ended.
 
+use crate::appender::Appender;
 use crate::driver::pointer;
-use crate::queue::Appender;
 use offtrace_api::ze::*;
 use offtrace_api::{Handle, Ptr};
 use offtrace_hal::{Memory, Place, Result};

@@ -56,6 +56,7 @@ pub fn register(table: &mut Table) {
     table.conventions.wrong_size = REFUSAL;
     table.conventions.remedy = crate::streams::remedy;
     table.after_fork(after_fork);
+    table.leaves_kernels_unchecked();
     // The guards' handlers come first, so that they read memory after the other handlers have seen a wait end.
     guards::register(table);
     devices::register(table);

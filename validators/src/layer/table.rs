@@ -2,9 +2,10 @@
 
 use crate::model::{Checked, Class, Conventions, Cx, Death, Group, Groups, Handler, Object};
 use offtrace_api::{Api, Args, FunctionId, Handle, Status, Word};
-use offtrace_core::Severity;
 use offtrace_core::apis::{self, Action};
+use offtrace_core::{Severity, message};
 use std::any::Any;
+use std::sync::Once;
 
 /// Gives the severity of calling a function in some state, such as after a fork; `None` if the call is
 /// harmless.
@@ -167,6 +168,21 @@ impl Table {
     /// [`super::unmodelled`] leaves them out.
     pub fn needs_no_rule(&mut self, functions: &[FunctionId]) {
         self.needing_no_rule.extend(functions);
+    }
+
+    /// The `kernels` layer can't look inside this API's kernels, and says so at the program's first launch.
+    pub fn leaves_kernels_unchecked(&mut self) {
+        let (told, is_on): (&Once, _) = (Box::leak(Box::new(Once::new())), self.checks(Group::Kernels));
+        let tell = move |cx: &Cx| {
+            if !cx.is_beneath() {
+                let title = cx.call.api().title();
+                told.call_once(|| {
+                    message::say(format!("the `kernels` layer doesn't check the kernels of {title}"))
+                });
+            }
+            Ok(())
+        };
+        self.on_each(|function| (is_on && apis::effect(function).action == Action::Launches).then_some(tell));
     }
 
     /// Keeps the API module's own state, for [`Cx::state`].

@@ -1,13 +1,21 @@
 //! Events and fences. Each is a flag that a command or the host sets, and that stays set until it is reset.
 
-use super::steps::Use;
 use super::{CONTEXT, class, context, create, is_blind};
 use crate::layer::Table;
 use crate::model::{Checked, Class, Cx, Fault, Obj, Object, Point, Wait};
 use offtrace_api::Handle;
 use offtrace_api::ze::{self, id};
+use offtrace_core::finding::Origin;
 use offtrace_core::{Outcome, Rule};
 use parking_lot::{Mutex, MutexGuard};
+
+/// A command that uses an event or a list.
+#[derive(Clone)]
+pub struct Use {
+    pub point: Point,
+    pub what: &'static str,
+    pub origin: Origin,
+}
 
 static POOL: Class = class("event pool", "ze_event_pool_handle_t", "zeEventPoolDestroy");
 pub static EVENT: Class = class("event", "ze_event_handle_t", "zeEventDestroy");

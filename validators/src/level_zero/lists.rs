@@ -1,7 +1,7 @@
 //! Queues and command lists: making them, keeping and running steps, and waiting for them.
 
-use super::events::{self, EVENT, FENCE};
-use super::steps::{Lane, Runner, Step, Use};
+use super::events::{self, EVENT, FENCE, Use};
+use super::steps::{Lane, Runner, Step};
 use super::{REFUSAL, class, context, create, go_blind, is_blind};
 use crate::layer::Table;
 use crate::model::{Checked, Class, Cx, Fault, Obj, Pointer, QueueOrder, Wait};

@@ -73,6 +73,7 @@ pub fn register(table: &mut Table) {
         )
     };
     table.after_fork(after_fork);
+    table.leaves_kernels_unchecked();
     table.starts_threads(&[id::zeInit, id::zeInitDrivers]);
     // The guards' handlers come first, so that they read memory after the other handlers have seen a wait end.
     guards::register(table);

@@ -3,19 +3,11 @@
 //! Commands start in their list's order, so one that waits for events holds back all that follow. They may end in any
 //! order, unless a barrier is between them or the list is in order.
 
-use super::events::flag;
+use super::events::{Use, flag};
 use super::is_blind;
 use crate::model::{Command, Cx, Fence, Obj, Point};
 use offtrace_core::finding::Origin;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-/// A command that uses an event or a list.
-#[derive(Clone)]
-pub struct Use {
-    pub point: Point,
-    pub what: &'static str,
-    pub origin: Origin,
-}
 
 /// One command of a list.
 pub struct Step {

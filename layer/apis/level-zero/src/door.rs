@@ -18,8 +18,11 @@ static HAS_UNSEEN_FUNCTIONS: AtomicBool = AtomicBool::new(false);
 // SAFETY: the link is to the real loader.
 static LINK: Link = unsafe { Link::new(&["libofftrace-level-zero-loader.so"], Api::LevelZero, &LOADER) };
 
-/// Each function of our tables by its name, with its entry points for the loader and for a driver.
-static ENTRIES: LazyLock<FxHashMap<&str, (FunctionId, (usize, usize))>> = LazyLock::new(|| {
+/// A function, with its entry points for the loader and for a driver.
+type Entry = (FunctionId, (usize, usize));
+
+/// Each function of our tables, by its name.
+static ENTRIES: LazyLock<FxHashMap<&str, Entry>> = LazyLock::new(|| {
     let entries = ze::entries::<LevelZeroDoor<false>>().into_iter().zip(ze::entries::<LevelZeroDoor<true>>());
     Api::LevelZero.functions().zip(entries).map(|row| (row.0.name(), row)).collect()
 });

@@ -182,7 +182,7 @@ impl Given {
             let (rank, inline) = (read::<usize>(dimensions), dimensions + size_of::<usize>());
             let (sizes, count) = match rank {
                 0..=Shape::MAX_RANK => (inline, Shape::MAX_RANK),
-                ..=MAX_RANK => (read(inline), rank),
+                _ if rank <= MAX_RANK => (read(inline), rank),
                 _ => return None,
             };
             let strides = sizes + count * size_of::<u64>();
