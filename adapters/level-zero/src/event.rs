@@ -32,7 +32,11 @@ impl Mark {
 
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the event is alive.
-        unsafe { self.context.driver.call(zeEventHostSynchronize { hEvent: self.handle, timeout: u64::MAX }) }
+        let wait = || unsafe {
+            self.context.driver.call(zeEventHostSynchronize { hEvent: self.handle, timeout: u64::MAX })
+        };
+        // A caller frees the command's host memory after a failed wait too, so the command is seen out if it can be.
+        wait().inspect_err(|_| hal::defer(wait()))
     }
 }
 

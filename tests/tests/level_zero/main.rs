@@ -88,6 +88,15 @@ fn sycl_programs_give_their_results_on_each_adapter_with_no_alarm() {
 }
 
 #[test]
+fn every_feature_of_sycl_works_on_each_adapter_with_no_alarm() {
+    for (variable, value) in ADAPTERS {
+        let run = on_level_zero(OneApi::V2025, sycl::compiled("tests/programs/sycl/features.cpp"));
+        let finished = run.env(variable, value).watched();
+        assert_eq!(finished.assert_clean().stdout.matches(" ok\n").count(), 27, "{finished}");
+    }
+}
+
+#[test]
 fn doctor_and_devices_know_level_zero() {
     for (command, words) in [("doctor", "Level Zero works"), ("devices", "OFFTRACE_ADAPTERS=level_zero")] {
         let finished = level_zero::run(OneApi::V2026, offtrace()).arg(command).bare();
