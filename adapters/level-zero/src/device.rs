@@ -147,6 +147,21 @@ impl Device {
         }?;
         Ok((ticks, host))
     }
+
+    /// The bytes of the device's largest cache.
+    fn cache_size(&self) -> Result<u64> {
+        let mut cache = ze_device_cache_properties_t::zeroed();
+        cache.stype = ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES;
+        // SAFETY: the device is alive, and the struct has its own type.
+        let caches = unsafe {
+            self.driver.list(cache, |pCount, pCacheProperties| zeDeviceGetCacheProperties {
+                hDevice: self.handle,
+                pCount,
+                pCacheProperties,
+            })
+        }?;
+        Ok(caches.iter().map(|cache| cache.cacheSize as u64).max().unwrap_or(0))
+    }
 }
 
 /// The adapter's own device behind one that the runtime passes.
@@ -169,6 +184,10 @@ impl hal::Device for Device {
         Ok(match query {
             UR_DEVICE_INFO_DEVICE_ID => Info::of(self.id),
             UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => Info::of(self.megahertz),
+            UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => Info::of(UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE),
+            UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => Info::of(self.cache_size()?),
+            // The core API has no query for it. Intel's GPUs have lines of this size.
+            UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => Info::of(64u32),
             UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => Info::of(self.max_groups),
             UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION => Info::of(self.tick_ns as usize),
             UR_DEVICE_INFO_LINKER_AVAILABLE

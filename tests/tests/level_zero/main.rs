@@ -1,7 +1,7 @@
 //! The Level Zero door, rules and adapter, through Intel's real loader and adapters, on the test driver.
 
 use offtrace_tests::sycl::{self, OneApi};
-use offtrace_tests::{Case, Finished, Run, level_zero, offtrace};
+use offtrace_tests::{Case, Finished, Run, level_zero, offtrace, tool};
 
 const V2: &str = "SYCL_UR_USE_LEVEL_ZERO_V2";
 /// The variables that choose each adapter.
@@ -94,6 +94,17 @@ fn every_feature_of_sycl_works_on_each_adapter_with_no_alarm() {
         let finished = run.env(variable, value).watched();
         assert_eq!(finished.assert_clean().stdout.matches(" ok\n").count(), 27, "{finished}");
     }
+}
+
+#[test]
+fn dpctls_suite_passes_on_our_adapter_with_no_alarm() {
+    // Of the tests that are left out, the first needs Cython, and the second often hangs in Intel's OpenCL driver.
+    let pytest = level_zero::run(OneApi::V2026, tool("dpctl/bin/python"))
+        .args(["-m", "pytest", "-q", "-p", "no:cacheprovider", "--pyargs", "dpctl"])
+        .args(["-k", "not cython_api and not context_multi_device"]);
+    let finished =
+        pytest.env("ONEAPI_DEVICE_SELECTOR", "level_zero:*").env("OFFTRACE_ADAPTERS", "level_zero").watched();
+    assert!(finished.assert_clean().stdout.contains("1541 passed"), "{finished}");
 }
 
 #[test]
