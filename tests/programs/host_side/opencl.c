@@ -23,6 +23,21 @@ static char short_table[BYTES - 4], table[BYTES];
 
 static char *pages(size_t size) { return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
 
+/* A block with free memory behind it, whatever holes the heap had, which the allocator offers only after six other blocks. */
+static void *block_of_a_used_heap(size_t size) {
+    static void *volatile earlier[256];
+    for (int i = 0; i < 256; i++) earlier[i] = malloc(size);
+    void *block = malloc(size);
+    for (int i = 0; i < 6; i++) free(earlier[i]);
+    return block;
+}
+
+CASE(elements_in_a_used_heap) {
+    void *out = block_of_a_used_heap(fixed ? BYTES : BYTES / 4);
+    READ(out, BYTES); // <- elements_in_a_used_heap: out-of-bounds "heap block"
+    free(out);
+}
+
 CASE(elements_for_bytes) {
     void *out = malloc(fixed ? BYTES : BYTES / 4);
     READ(out, BYTES); // <- elements_for_bytes: out-of-bounds "heap block"

@@ -33,7 +33,7 @@ fn other_allocators_get_no_false_alarm_and_show_a_neighbour() {
             let twin = run.clone().args([&case.name, "fixed"]).watched();
             assert!(!twin.assert_clean().stderr.contains("cannot be preloaded"), "{twin}");
         }
-        case("elements_for_bytes").check(&run);
+        case("elements_in_a_used_heap").check(&run);
         case("static_array").check(&run);
     }
 }

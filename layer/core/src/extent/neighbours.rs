@@ -12,6 +12,9 @@ const MAX_BYTES: u64 = 4 << 20;
 /// The sizes that are asked for, in 24ths of the range. A wrong element type or channel count gives such sizes.
 const FRACTIONS: [u64; 8] = [3, 6, 8, 12, 16, 18, 21, 23];
 const TRIES: usize = 4;
+/// Blocks up to this size are cached when they are freed, and offered before any neighbour, so they get more tries.
+const CACHED_BYTES: u64 = 64 << 10;
+const CACHED_TRIES: usize = 16;
 /// What one search costs at least, in KiB.
 const MIN_COST: u64 = 64;
 
@@ -23,8 +26,9 @@ pub fn free_block_in(bytes: &Range<u64>, credit: &mut Credit) -> Option<Extent> 
         return None;
     }
     let first_offered = |size: u64| {
-        let mut blocks = [const { Vec::<u8>::new() }; TRIES];
-        let starts = blocks.iter_mut().filter_map(|block| {
+        let mut blocks = [const { Vec::<u8>::new() }; CACHED_TRIES];
+        let tries = if size <= CACHED_BYTES { CACHED_TRIES } else { TRIES };
+        let starts = blocks[..tries].iter_mut().filter_map(|block| {
             block.try_reserve_exact(size as usize).ok()?;
             Some(std::hint::black_box(block).as_ptr().addr() as u64)
         });
