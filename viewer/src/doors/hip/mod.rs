@@ -34,10 +34,6 @@ impl Door for Hip {
         runtimes.into_iter().chain(MARKERS).try_for_each(|stand_in| doors.stand_before(stand_in))
     }
 
-    fn pinning_functions(&self) -> &'static [&'static str] {
-        &["hipHostMalloc", "hipHostRegister"]
-    }
-
     fn queue_title(&self, device: u32, queue: u64) -> Option<String> {
         Some(format!("GPU {device}, stream {queue}"))
     }

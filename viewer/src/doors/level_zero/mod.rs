@@ -35,10 +35,6 @@ impl Door for LevelZero {
         Ok(())
     }
 
-    fn pinning_functions(&self) -> &'static [&'static str] {
-        &["zeMemAllocHost"]
-    }
-
     fn library_prefixes(&self) -> &'static [&'static str] {
         &["libze_loader.so"]
     }
