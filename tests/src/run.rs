@@ -186,6 +186,13 @@ impl Finished {
         serde_json::from_value(trace["traceEvents"].take()).unwrap()
     }
 
+    /// The names of the trace's events of one category.
+    #[track_caller]
+    pub fn trace_names(&self, category: &str) -> Vec<String> {
+        let events = self.trace_events().into_iter().filter(|event| event["cat"] == category);
+        events.filter_map(|event| Some(event["name"].as_str()?.into())).collect()
+    }
+
     /// The lines of standard error that are offtrace's own messages.
     pub fn messages(&self) -> Vec<&str> {
         self.stderr.lines().filter_map(|line| line.strip_prefix("offtrace: ")).collect()

@@ -1,15 +1,10 @@
 //! The HIP door, rules and adapter: on Debian's real runtime with no GPU, and on the test runtime.
 
-use offtrace_tests::{Case, Finished, Program, Run, hip, offtrace};
+use offtrace_tests::{Case, Program, Run, hip, offtrace};
 use serde_json::Value;
 
 fn door(case: &str) -> Run {
     hip::program("tests/programs/hip/door.c").arg(case)
-}
-
-fn named(finished: &Finished, category: &str) -> Vec<String> {
-    let events = finished.trace_events().into_iter().filter(|event| event["cat"] == category);
-    events.filter_map(|event| Some(event["name"].as_str()?.into())).collect()
 }
 
 #[test]
@@ -26,7 +21,7 @@ fn a_binary_of_hipcc_gets_its_bare_statuses_from_the_real_runtime() {
     let (bare, watched) = (run.bare(), run.watched());
     assert_eq!((bare.status, &bare.stdout), (watched.status, &watched.stdout), "{watched}");
     assert!(bare.stdout.starts_with("count: ") && watched.alarms().is_empty(), "{watched}");
-    let calls = named(&watched, "hip");
+    let calls = watched.trace_names("hip");
     for call in ["__hipRegisterFatBinary", "hipMalloc", "hipLaunchKernel", "hipMemcpy"] {
         assert!(calls.iter().any(|name| name == call), "{call} is not among {calls:?}");
     }
@@ -35,12 +30,12 @@ fn a_binary_of_hipcc_gets_its_bare_statuses_from_the_real_runtime() {
 #[test]
 fn the_trace_has_kernels_copies_and_ranges() {
     let finished = door("timeline").watched();
-    let kernels = named(finished.assert_clean(), "kernel");
+    let kernels = finished.assert_clean().trace_names("kernel");
     assert!(
         matches!(&kernels[..], [fill, copy] if fill.starts_with("fill") && copy.starts_with("copy")),
         "{kernels:?}"
     );
-    assert_eq!((named(&finished, "gpu_memcpy").len(), named(&finished, "gpu_memset").len()), (2, 3));
+    assert_eq!((finished.trace_names("gpu_memcpy").len(), finished.trace_names("gpu_memset").len()), (2, 3));
     let trace = finished.trace_events();
     for name in ["all", "step", "done"] {
         assert!(trace.iter().any(|event| event["name"] == name), "{name}");
@@ -65,7 +60,7 @@ fn a_launch_that_a_layer_fails_sets_the_last_error() {
 fn lookups_find_what_they_find_bare_and_are_watched() {
     let (bare, watched) = (door("lookups").bare(), door("lookups").watched());
     assert_eq!([&bare.stdout, &watched.assert_clean().stdout], ["42 0\n"; 2]);
-    assert_eq!(named(&watched, "hip").iter().filter(|name| *name == "hipMemset").count(), 4);
+    assert_eq!(watched.trace_names("hip").iter().filter(|name| *name == "hipMemset").count(), 4);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The Level Zero door, rules and adapter, through Intel's real loader and adapters, on the test driver.
 
 use offtrace_tests::sycl::{self, OneApi};
-use offtrace_tests::{Case, Finished, Run, level_zero, offtrace, tool};
+use offtrace_tests::{Case, Run, level_zero, offtrace, tool};
 
 const V2: &str = "SYCL_UR_USE_LEVEL_ZERO_V2";
 /// The variables that choose each adapter.
@@ -9,11 +9,6 @@ const ADAPTERS: [(&str, &str); 3] = [(V2, "0"), (V2, "1"), ("OFFTRACE_ADAPTERS",
 
 fn door(case: &str) -> Run {
     level_zero::program("tests/programs/level_zero/door.c").arg(case)
-}
-
-fn named(finished: &Finished, category: &str) -> Vec<String> {
-    let events = finished.trace_events().into_iter().filter(|event| event["cat"] == category);
-    events.filter_map(|event| Some(event["name"].as_str()?.into())).collect()
 }
 
 fn on_level_zero(release: OneApi, program: impl AsRef<std::ffi::OsStr>) -> Run {
@@ -29,8 +24,8 @@ fn each_rule_fires_and_its_twin_is_silent() {
 #[test]
 fn commands_of_immediate_and_regular_lists_are_timed() {
     let finished = door("timeline").watched();
-    assert_eq!(named(finished.assert_clean(), "kernel"), ["fill", "copy"].repeat(3));
-    assert_eq!(named(&finished, "gpu_memcpy").len(), 3);
+    assert_eq!(finished.assert_clean().trace_names("kernel"), ["fill", "copy"].repeat(3));
+    assert_eq!(finished.trace_names("gpu_memcpy").len(), 3);
 }
 
 #[test]
@@ -39,7 +34,7 @@ fn lookups_find_what_they_find_bare_on_an_old_loader_and_a_new_one() {
     for (run, expected) in [(on_old_loader, "42 0 0\n"), (door("lookups"), "42 1 1\n")] {
         let watched = run.clone().env("OFFTRACE_ALL_CALLS", "1").watched();
         assert_eq!([&run.bare().stdout, &watched.assert_clean().stdout], [expected; 2]);
-        assert!(named(&watched, "level_zero").iter().any(|name| name == "zeDeviceGetGlobalTimestamps"));
+        assert!(watched.trace_names("level_zero").iter().any(|name| name == "zeDeviceGetGlobalTimestamps"));
     }
 }
 
@@ -80,10 +75,10 @@ fn sycl_programs_give_their_results_on_each_adapter_with_no_alarm() {
         let watched = run.watched();
         assert_eq!(run.bare().assert_success().stdout, watched.assert_clean().stdout);
         assert!(
-            named(&watched, "level_zero").iter().any(|name| name == "zeCommandListAppendLaunchKernel"),
+            watched.trace_names("level_zero").iter().any(|name| name == "zeCommandListAppendLaunchKernel"),
             "{watched}"
         );
-        assert!(!named(&watched, "kernel").is_empty(), "{variable}={value}");
+        assert!(!watched.trace_names("kernel").is_empty(), "{variable}={value}");
     }
 }
 
