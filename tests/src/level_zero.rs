@@ -5,15 +5,16 @@ use crate::{Program, Run, root, tool};
 use std::ffi::OsStr;
 use std::path::Path;
 
+/// The variable that chooses between Intel's two adapters.
+pub const V2: &str = "SYCL_UR_USE_LEVEL_ZERO_V2";
+/// The variables that choose each adapter.
+pub const ADAPTERS: [(&str, &str); 3] = [(V2, "0"), (V2, "1"), ("OFFTRACE_ADAPTERS", "level_zero")];
+
 /// A run of the C program at `source`, which links the loader and may read the SPIR-V at `KERNELS`.
 pub fn program(source: impl AsRef<Path>) -> Run {
     let compile = Program::with("clang-15", "tests/programs/level_zero/kernels.cl");
     let kernels = compile.args(["-c", "-g0", "-O2", "-target", "spir64", "-emit-llvm"]).build();
-    let spirv = kernels.with_extension("spv");
-    let part = tempfile::NamedTempFile::new_in(kernels.with_file_name("")).unwrap();
-    crate::run::finish(std::process::Command::new("llvm-spirv-15").arg(&kernels).arg("-o").arg(part.path()))
-        .assert_success();
-    part.persist(&spirv).unwrap();
+    let spirv = Program::translated("llvm-spirv-15", kernels).build();
     let path = format!("-DKERNELS=\"{}\"", spirv.display());
     run(OneApi::V2026, Program::c(source).args([path.as_str(), "-lze_loader"]).build())
 }

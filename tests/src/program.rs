@@ -32,6 +32,11 @@ impl Program {
         Program { compiler: compiler.into(), source, arguments: vec!["-g".into()], name }
     }
 
+    /// The file at `source`, for a tool that takes no `-g`.
+    pub fn translated(tool: &str, source: impl AsRef<Path>) -> Program {
+        Program { arguments: Vec::new(), ..Program::with(tool, source) }
+    }
+
     /// Adds arguments, after the source. A change to an argument that is a file causes a rebuild.
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Program {
         self.arguments.extend(arguments.into_iter().map(Into::into));

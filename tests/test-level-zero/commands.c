@@ -135,6 +135,14 @@ static ze_result_t launch(Lane *lane, Kernel *kernel, const ze_group_count_t *gr
     return append(lane, (Command){.kind = LAUNCH, .kernel = copy_of(kernel, sizeof *kernel), .groups = *groups}, signal, count, waits);
 }
 
+static ze_result_t launch_with_parameters(Lane *lane, Kernel *kernel, const ze_group_count_t *groups, void *more, ORDER) {
+    return launch(lane, kernel, groups, signal, count, waits);
+}
+
+static ze_result_t launch_with_arguments(Lane *lane, Kernel *kernel, ze_group_count_t groups, ze_group_count_t group, void **values, void *more, ORDER) {
+    return set_all(kernel, group, values) ?: launch(lane, kernel, &groups, signal, count, waits);
+}
+
 static ze_result_t run_lists(Lane *lane, uint32_t list_count, Lane **lists, ORDER) {
     pthread_mutex_lock(&lock);
     push(lane, (Command){.waits = waits, .wait_count = count});
@@ -195,6 +203,8 @@ TABLE(CommandList, command_list) {
     SET(AppendMemoryPrefetch, succeed), SET(AppendMemAdvise, succeed);
     SET_LATER(28, synchronize);
     SET_LATER(33, is_immediate);
+    SET_LATER(36, launch_with_parameters);
+    SET_LATER(37, launch_with_arguments);
     return SUCCESS;
 }
 

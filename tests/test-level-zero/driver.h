@@ -42,6 +42,8 @@ extern cl_command_queue queue;
 ze_result_t fail(ze_result_t status, const char *description);
 uint64_t now(void);
 bool is_allocated(const void *address);
+/* Sets the size of a group, and each argument from a list that has no sizes. */
+ze_result_t set_all(Kernel *kernel, ze_group_count_t group, void **values);
 ze_result_t run_kernel(const Kernel *kernel, ze_group_count_t groups);
 /* Runs every command that can run. */
 void run_all(void);

@@ -132,6 +132,18 @@ static ze_result_t set_group(Kernel *of, uint32_t x, uint32_t y, uint32_t z) {
     return of->group[0] = x, of->group[1] = y, of->group[2] = z, SUCCESS;
 }
 
+ze_result_t set_all(Kernel *of, ze_group_count_t group, void **values) {
+    cl_uint count = 0;
+    cl->clGetKernelInfo(of->kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    for (cl_uint i = 0; i < count; i++) {
+        size_t size = of->pointers >> i & 1 ? sizeof(void *) : 1;
+        bool is_local = size == 1 && !cl->clSetKernelArg(of->kernel, i, 12345, NULL);
+        while (!is_local && !(of->pointers >> i & 1) && size < 4096 && cl->clSetKernelArg(of->kernel, i, size, values[i])) size++;
+        set_argument(of, i, is_local ? *(size_t *)values[i] : size, is_local ? NULL : values[i]);
+    }
+    return set_group(of, group.groupCountX, group.groupCountY, group.groupCountZ);
+}
+
 static ze_result_t set_offset(Kernel *of, uint32_t x, uint32_t y, uint32_t z) { return of->offset[0] = x, of->offset[1] = y, of->offset[2] = z, SUCCESS; }
 static ze_result_t cooperative_groups(Kernel *of, uint32_t *count) { return *count = 1, SUCCESS; }
 

@@ -1,9 +1,9 @@
-//! The `kernels` layer on real OpenCL drivers: faults inside OpenCL C and SYCL kernels are named, correct kernels give
+//! The `kernels` layer on real OpenCL drivers and through Level Zero: faults inside OpenCL C and SYCL kernels are named, correct kernels give
 //! their own results, and what isn't checked is counted.
 
 use offtrace_core::{Severity, kernel_log, output};
 use offtrace_tests::sycl::{self, OneApi};
-use offtrace_tests::{Case, Finished, Program, Run, tool};
+use offtrace_tests::{Case, Finished, Program, Run, level_zero, tool};
 
 const FAULTS: &str = "tests/programs/kernels/faults.c";
 const LEGAL: &str = "tests/programs/kernels/legal.c";
@@ -89,6 +89,25 @@ fn sycl_at_other_levels_of_optimisation() {
     for level in ["-O0", "-O2"] {
         let program = Program::with(tool("dpcpp/bin/icpx"), SYCL).args(["-fsycl", level]).build();
         check(SYCL, &OneApi::V2025.run(program).option("--layers", "deep"));
+    }
+}
+
+#[test]
+fn faults_on_level_zero() {
+    let source = "tests/programs/level_zero/inside_kernels.c";
+    check(source, &level_zero::program(source).option("--layers", "deep"));
+}
+
+#[test]
+fn sycl_kernels_on_each_adapter_for_level_zero() {
+    let program = Program::with(tool("dpcpp/bin/icpx"), SYCL).args(["-fsycl", "-O2"]).build();
+    for (variable, value) in level_zero::ADAPTERS {
+        let run = level_zero::run(OneApi::V2025, &program).env("ONEAPI_DEVICE_SELECTOR", "level_zero:*");
+        let run = run.env(variable, value);
+        check(SYCL, &run.clone().option("--layers", "validate,kernels"));
+        // Under `memory`, an adapter makes lists and waits for them beneath calls of ours.
+        let finished = run.option("--layers", "deep").arg("missing_barrier").watched();
+        assert_eq!(finished.alarms().first().map(|it| &*it.rule), Some("kernel-race"), "{finished}");
     }
 }
 

@@ -1,11 +1,8 @@
 //! The Level Zero door, rules and adapter, through Intel's real loader and adapters, on the test driver.
 
+use offtrace_tests::level_zero::{ADAPTERS, V2};
 use offtrace_tests::sycl::{self, OneApi};
 use offtrace_tests::{Case, Run, level_zero, offtrace, tool};
-
-const V2: &str = "SYCL_UR_USE_LEVEL_ZERO_V2";
-/// The variables that choose each adapter.
-const ADAPTERS: [(&str, &str); 3] = [(V2, "0"), (V2, "1"), ("OFFTRACE_ADAPTERS", "level_zero")];
 
 fn door(case: &str) -> Run {
     level_zero::program("tests/programs/level_zero/door.c").arg(case)

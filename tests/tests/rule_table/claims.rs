@@ -87,7 +87,7 @@ pub const LEVEL_ZERO: Column = Column {
     api: Api::LevelZero,
     heading: "Level Zero",
     folder: "validators/src/level_zero",
-    more: &[StaleGraphPointer],
+    more: &[StaleGraphPointer, KernelOutOfBounds, MisalignedAccess, KernelRace, DivergentBarrier],
 };
 
 pub const HIP: Column = Column {

@@ -71,6 +71,9 @@ pub const ALL: &[Programs] = &[
     Programs::of(Api::LevelZero, "tests/programs/level_zero/faults.c", "Test driver", |source, rule| {
         with_settings(level_zero::program(source), rule)
     }),
+    Programs::of(Api::LevelZero, "tests/programs/level_zero/inside_kernels.c", "Test driver", |source, _| {
+        level_zero::program(source).option("--layers", "deep")
+    }),
     Programs::of(Api::Hip, "tests/programs/hip/faults.c", "Test runtime", |source, rule| {
         with_settings(hip::program(source), rule)
     }),

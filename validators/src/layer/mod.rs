@@ -15,7 +15,7 @@ pub use table::{Condition, Judge, Table};
 use crate::model::{Cx, Death, Fault, Group, Groups, Handler, Model, Object, Shared};
 use handles::{Dead, Handles};
 use offtrace_api::{Api, FunctionId, Status};
-use offtrace_core::apis::Meaning;
+use offtrace_core::apis::{Action, Meaning};
 use offtrace_core::framework::Notice;
 use offtrace_core::{Call, Layer, Native, Next, Outcome, Process, Rule, Severity};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -89,6 +89,7 @@ impl Validator {
             }
             apis.push(rules);
         }
+        shared.models.get_or_init(|| apis.iter().map(|rules| &rules.model).collect());
         Validator { entries, apis, shared }
     }
 
@@ -171,6 +172,16 @@ impl Entry {
         cx.lift_for_arguments();
         let outcome = cx.forward();
         self.rules.model.settle_watches(false);
+        if call.api().has_adapters() && (call.blocks() || call.effect().action == Action::Waits) {
+            self.rules
+                .model
+                .shared
+                .models
+                .get()
+                .into_iter()
+                .flatten()
+                .for_each(|model| model.runtime_has_waited());
+        }
         outcome
     }
 }

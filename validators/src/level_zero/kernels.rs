@@ -5,38 +5,52 @@ use super::{class, context, create, failures, memory};
 use crate::layer::Table;
 use crate::model::{Checked, Class, Cx, Fault, Group, Obj, Pointer, Reading, Region, Span};
 use crate::spirv::{Kernels, Summary, Use};
+use offtrace_api::Handle;
 use offtrace_api::ze::{self, id};
 use offtrace_api_level_zero::arguments::{self, handle};
+use offtrace_api_level_zero::module::{self, Part};
+use offtrace_api_level_zero::own::{Setup, Value};
 use offtrace_core::Rule;
 use offtrace_core::site::demangle;
 use parking_lot::Mutex;
-use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::sync::Arc;
+use xxhash_rust::xxh3::Xxh3;
 
 static MODULE: Class = class("module", "ze_module_handle_t", "zeModuleDestroy");
 static KERNEL: Class = class("kernel", "ze_kernel_handle_t", "zeKernelDestroy");
 
-/// What a kernel's object carries.
-struct Kernel {
-    name: Arc<str>,
-    /// What the kernel does with its parameters, if we saw its module as SPIR-V.
-    summary: Option<Summary>,
-    settings: Mutex<Settings>,
+/// What a module's object carries.
+struct Module {
+    kernels: Kernels,
+    source: Arc<Source>,
 }
 
-#[derive(Clone, Default)]
-struct Settings {
-    /// Each argument that is set, with its value if that could be an address.
-    arguments: BTreeMap<usize, Option<u64>>,
-    /// With a global offset, the first work-item's id isn't zero.
-    has_offset: bool,
+/// What a module was made of, and for which device. The parts are kept only for the `kernels` layer.
+#[derive(Default)]
+pub struct Source {
+    pub device: Handle,
+    pub parts: Vec<Part>,
+    /// A name for the parts.
+    pub key: u128,
+}
+
+/// What a kernel's object carries.
+pub struct Kernel {
+    pub name: Arc<str>,
+    /// What the kernel does with its parameters, if we saw its module as SPIR-V.
+    summary: Option<Summary>,
+    pub source: Arc<Source>,
+    pub setup: Mutex<Setup>,
 }
 
 pub fn register(table: &mut Table) {
-    table.on_function(id::zeModuleCreate, |cx| {
+    table.on(|cx, args: ze::zeModuleCreate| {
         let kernels = || arguments::spirv(cx.call).filter(|_| cx.checks(Group::Order) && !cx.is_beneath());
-        let read = |words: Vec<u32>| Kernels::of(words.into_iter());
-        create(cx, &MODULE, context(cx)?.as_ref(), |new| new.data(kernels().map(read).unwrap_or_default()))?;
+        let kernels = || kernels().map(|words| Kernels::of(words.into_iter())).unwrap_or_default();
+        create(cx, &MODULE, context(cx)?.as_ref(), |new| {
+            new.data(Module { kernels: kernels(), source: source(cx, args.hDevice).into() })
+        })?;
         if cx.succeeds() {
             cx.got_past_builds();
         }
@@ -45,11 +59,12 @@ pub fn register(table: &mut Table) {
     table.on(|cx, args: ze::zeKernelCreate| {
         let (module, name) =
             (cx.get(args.hModule, &MODULE)?, arguments::kernel_name(cx.call).unwrap_or_default());
-        let known = module.as_ref().and_then(|module| module.data::<Kernels>());
+        let known = module.as_ref().and_then(|module| module.data::<Module>());
         let kernel = Kernel {
-            summary: known.and_then(|it| it.0.get(&name).cloned()),
+            summary: known.and_then(|it| it.kernels.0.get(&name).cloned()),
             name: name.into(),
-            settings: Mutex::default(),
+            source: known.map(|it| it.source.clone()).unwrap_or_default(),
+            setup: Mutex::default(),
         };
         create(cx, &KERNEL, module.as_ref().and_then(|module| module.context.as_ref()), |new| {
             new.data(kernel)
@@ -57,12 +72,17 @@ pub fn register(table: &mut Table) {
         .map(drop)
     });
     table.on(|cx, args: ze::zeKernelSetArgumentValue| {
-        let word = args.pArgValue.cast::<u64>().read().filter(|_| args.argSize == size_of::<u64>());
-        set(cx, |settings| _ = settings.arguments.insert(args.argIndex as usize, word))
+        set(cx, |Setup { arguments, .. }| {
+            let (index, size) = (args.argIndex as usize, args.argSize);
+            let bytes = || Value::Bytes(args.pArgValue.cast().to_vec(size));
+            arguments.resize(arguments.len().max(index + 1), None);
+            arguments[index] = Some(if args.pArgValue.is_null() { Value::Size(size) } else { bytes() });
+        })
     });
     table.on(|cx, args: ze::zeKernelSetGlobalOffsetExp| {
-        set(cx, |settings| settings.has_offset = [args.offsetX, args.offsetY, args.offsetZ] != [0; 3])
+        set(cx, |setup| setup.offset = [args.offsetX, args.offsetY, args.offsetZ])
     });
+    table.on(|cx, args: ze::zeKernelSetIndirectAccess| set(cx, |setup| setup.indirect_access = args.flags));
     table.on(|cx, args: ze::zeKernelSetGroupSize| {
         if cx.forward().status == ze::ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION {
             let message = format!(
@@ -72,16 +92,30 @@ pub fn register(table: &mut Table) {
             let help = "stay within zeDeviceGetComputeProperties, or use the size that the kernel requires";
             failures::explain(cx, Fault::error(Rule::InvalidLaunch, message).help(help));
         }
-        Ok(())
+        set(cx, |setup| setup.group = Some([args.groupSizeX, args.groupSizeY, args.groupSizeZ]))
     });
     [&MODULE, &KERNEL].into_iter().for_each(|class| table.counted_class(class));
 }
 
-fn set(cx: &Cx, change: impl FnOnce(&mut Settings)) -> Checked {
+/// The source of the module that the call has made.
+fn source(cx: &Cx, device: Handle) -> Source {
+    let parts = if cx.checks(Group::Kernels) { module::parts(cx.call) } else { Vec::new() };
+    let mut hasher = Xxh3::new();
+    parts.hash(&mut hasher);
+    Source { device, parts, key: hasher.digest128() }
+}
+
+/// The address that `value` could be.
+pub fn address(value: &Value) -> Option<u64> {
+    let Value::Bytes(bytes) = value else { return None };
+    bytes[..].try_into().ok().map(u64::from_ne_bytes)
+}
+
+fn set(cx: &Cx, change: impl FnOnce(&mut Setup)) -> Checked {
     let kernel = cx.get(handle(cx.call, "hKernel"), &KERNEL)?;
     if let Some(kernel) = kernel.as_ref().and_then(|kernel| kernel.data::<Kernel>()).filter(|_| cx.succeeds())
     {
-        change(&mut kernel.settings.lock());
+        change(&mut kernel.setup.lock());
     }
     Ok(())
 }
@@ -98,13 +132,20 @@ pub fn launch(cx: &Cx, list: Option<&Obj>) -> Checked<Step> {
     let Some(kernel) = kernel else { return Ok(step) };
     // This function sets the arguments itself, in a list whose sizes only the driver knows.
     if cx.call.function() == id::zeCommandListAppendLaunchKernelWithArguments {
-        kernel.settings.lock().arguments =
-            (0..summary.map_or(0, |it| it.parameters.len())).map(|index| (index, None)).collect();
+        let mut setup = kernel.setup.lock();
+        (setup.arguments, setup.group) =
+            (vec![Some(Value::Bytes(Vec::new())); summary.map_or(0, |it| it.parameters.len())], None);
         step.command.has_hidden_pointers = true;
     }
-    let settings = kernel.settings.lock().clone();
+    let (words, has_offset) = {
+        let setup = kernel.setup.lock();
+        (
+            Vec::from_iter(setup.arguments.iter().map(|value| value.as_ref().map(address))),
+            setup.offset != [0; 3],
+        )
+    };
     if let Some(index) =
-        (0..summary.map_or(0, |it| it.parameters.len())).find(|at| !settings.arguments.contains_key(at))
+        (0..summary.map_or(0, |it| it.parameters.len())).find(|&at| words.get(at).is_none_or(Option::is_none))
     {
         let message = format!("launches `{}` with argument {index} not set", demangle(&kernel.name));
         let fault = Fault::error(Rule::InvalidLaunch, message)
@@ -113,7 +154,7 @@ pub fn launch(cx: &Cx, list: Option<&Obj>) -> Checked<Step> {
             return Err(cx.refuse(fault, super::REFUSAL));
         }
     }
-    for (&index, address) in settings.arguments.iter().filter_map(|(index, word)| Some((index, (*word)?))) {
+    for (index, address) in words.into_iter().enumerate().filter_map(|(index, word)| Some((index, word??))) {
         let used = summary.and_then(|summary| summary.parameters.get(index).copied()).unwrap_or(Use::UNKNOWN);
         if used == Use::default() || address == 0 {
             continue;
@@ -122,7 +163,7 @@ pub fn launch(cx: &Cx, list: Option<&Obj>) -> Checked<Step> {
             Pointer::Live(allocation, offset) => {
                 cx.same_context(list, Some(&allocation));
                 let ((mode, is_at_start), rest) = (used.access(), allocation.size().unwrap_or(0) - offset);
-                if is_at_start && !settings.has_offset {
+                if is_at_start && !has_offset {
                     step.command.may(mode, Span::of(&allocation, Region::linear(offset, 1)));
                 } else {
                     step.command.may_somewhere(mode, Span::of(&allocation, Region::linear(offset, rest)));

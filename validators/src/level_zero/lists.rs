@@ -25,6 +25,8 @@ pub struct Queue {
 /// What the object of a regular list carries.
 struct Regular {
     is_in_order: bool,
+    /// Whether the program may clone the list, or change its commands in place.
+    is_special: bool,
     contents: Mutex<Contents>,
 }
 
@@ -39,10 +41,11 @@ pub fn register(table: &mut Table) {
     table.on(|cx, args: ze::zeCommandQueueCreate| create_queue(cx, &QUEUE, args.desc));
     table.on(|cx, args: ze::zeCommandListCreateImmediate| create_queue(cx, &LIST, args.altdesc));
     table.on(|cx, args: ze::zeCommandListCreate| {
-        let is_in_order =
-            args.desc.read().is_some_and(|list| list.flags & ze::ZE_COMMAND_LIST_FLAG_IN_ORDER != 0);
+        let Some(list) = args.desc.read() else { return Ok(()) };
+        let is_in_order = list.flags & ze::ZE_COMMAND_LIST_FLAG_IN_ORDER != 0;
+        let is_special = !list.pNext.is_null() || list.flags & ze::ZE_COMMAND_LIST_FLAG_EXP_CLONEABLE != 0;
         create(cx, &LIST, context(cx)?.as_ref(), |new| {
-            new.data(Regular { is_in_order, contents: Mutex::default() })
+            new.data(Regular { is_in_order, is_special, contents: Mutex::default() })
         })
         .map(drop)
     });
@@ -53,7 +56,7 @@ pub fn register(table: &mut Table) {
         };
         let contents = Mutex::new(Contents { last_run: None, ..own.contents.lock().clone() });
         create(cx, &LIST, original.context.as_ref(), |new| {
-            new.data(Regular { is_in_order: own.is_in_order, contents })
+            new.data(Regular { is_in_order: own.is_in_order, is_special: true, contents })
         })
         .map(drop)
     });
@@ -97,6 +100,11 @@ pub fn register(table: &mut Table) {
     ];
     table.on_functions(&hiding, go_blind);
     [&QUEUE, &LIST].into_iter().for_each(|class| table.counted_class(class));
+}
+
+/// Whether `list` is a regular list whose commands stay as they are appended, and are its alone.
+pub fn is_plain_regular(list: &Obj) -> bool {
+    list.data::<Regular>().is_some_and(|list| !list.is_special)
 }
 
 fn create_queue(cx: &Cx, class: &'static Class, description: Ptr<ze::ze_command_queue_desc_t>) -> Checked {

@@ -3,6 +3,7 @@
 //! A driver checks next to nothing, so the rules follow the specification. A list keeps [`steps`], which join the
 //! model's order when they run: at once in an immediate list, and otherwise with each execution.
 
+mod checked;
 mod commands;
 mod events;
 mod failures;
@@ -39,6 +40,7 @@ struct State {
     callers: Callers,
     is_blind: AtomicBool,
     has_faulted: AtomicBool,
+    checks: checked::Checks,
 }
 
 fn state(cx: &Cx) -> &'static State {
@@ -73,10 +75,10 @@ pub fn register(table: &mut Table) {
         )
     };
     table.after_fork(after_fork);
-    table.leaves_kernels_unchecked();
     table.starts_threads(&[id::zeInit, id::zeInitDrivers]);
     // The guards' handlers come first, so that they read memory after the other handlers have seen a wait end.
     guards::register(table);
+    checked::register_outermost(table);
     table.on_functions(&[id::zeContextCreate, id::zeContextCreateEx], |cx| {
         // A runtime's adapter shares its lists and its memory with the program, and has its own rules above it.
         if cx.is_beneath() {
@@ -95,6 +97,7 @@ pub fn register(table: &mut Table) {
     lists::register(table);
     commands::register(table);
     kernels::register(table);
+    checked::register(table);
     [&CONTEXT, &IMAGE, &SAMPLER].into_iter().for_each(|class| table.counted_class(class));
     table.failures(failures::judge);
 }

@@ -22,6 +22,8 @@ pub struct Conventions {
     pub content_access: Option<&'static dyn ContentAccess>,
     /// Runs at exit while the driver still works, with the API's state: a last chance to collect from the driver.
     pub at_exit: fn(&'static dyn Any),
+    /// Runs with the API's state after a wait of a runtime above it, which the `memory` layer may have made unseen.
+    pub after_runtime_wait: fn(&'static dyn Any),
     /// How graphs and command buffers are kept and replayed.
     pub recordings: RecordingRules,
     /// Whether any queue is recording its commands, by the API's state.
@@ -49,6 +51,7 @@ impl Default for Conventions {
             content_access: None,
             watch_support: None,
             at_exit: |_| {},
+            after_runtime_wait: |_| {},
             recordings: RecordingRules::PLAIN,
             is_recording: |_| false,
             wrong_size: Status(-1),

@@ -79,6 +79,8 @@ pub(crate) struct Shared {
     pub diversion: std::sync::OnceLock<fn(Fault)>,
     /// The program's latest call that failed and was no query, for a crash's finding.
     pub last_failure: Mutex<Option<(offtrace_core::finding::Origin, offtrace_api::Status)>>,
+    /// The models, once all are made.
+    pub models: std::sync::OnceLock<Vec<&'static Model>>,
     watchdog: order::Watchdog,
     /// What was found beneath recent runtime calls. A thread-local would be destroyed before the exit
     /// handlers run, and only faults and failures take this lock.
@@ -94,6 +96,7 @@ impl Shared {
         Shared {
             diversion: Default::default(),
             last_failure: Mutex::default(),
+            models: Default::default(),
             watchdog: order::Watchdog::new(),
             beneath: Mutex::default(),
             quarantine: Default::default(),
@@ -131,6 +134,11 @@ impl Model {
     /// The program is exiting, and the driver still works.
     pub fn exiting(&'static self) {
         (self.conventions.at_exit)(&*self.state);
+    }
+
+    /// A runtime that may be above this API has waited for commands.
+    pub fn runtime_has_waited(&'static self) {
+        (self.conventions.after_runtime_wait)(&*self.state);
     }
 
     pub fn new(

@@ -9,6 +9,7 @@ use spirv::{Decoration, Op, StorageClass};
 const C_PACKED: u32 = Decoration::CPacked as u32;
 /// The storage class of a struct that is passed by value.
 const FUNCTION: u32 = StorageClass::Function as u32;
+const WORKGROUP: u32 = StorageClass::Workgroup as u32;
 const WORD: u64 = 8;
 
 /// A set of the first [`Words::MAX`] 64-bit words of a value.
@@ -26,6 +27,17 @@ impl Words {
     pub fn has(self, word: usize) -> bool {
         word < Words::MAX && self.0 >> word & 1 == 1
     }
+}
+
+/// What the host gives for a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passed {
+    /// An address.
+    Pointer,
+    /// A size of local memory.
+    Local,
+    /// This many bytes.
+    Value(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -64,6 +76,7 @@ pub struct Layouts {
     by_value: FxHashMap<u32, u32>,
     /// The pointee of each other pointer type.
     pointees: FxHashMap<u32, u32>,
+    local_pointers: FxHashSet<u32>,
 }
 
 impl Layouts {
@@ -73,7 +86,10 @@ impl Layouts {
             (Op::Decorate, &[ty, C_PACKED]) => self.packed.extend([ty]),
             (Op::Constant, &[_, id, value] | &[_, id, value, 0]) => self.constants.extend([(id, value)]),
             (Op::TypePointer, &[ty, FUNCTION, pointee]) => self.by_value.extend([(ty, pointee)]),
-            (Op::TypePointer, &[ty, _, pointee]) => self.pointees.extend([(ty, pointee)]),
+            (Op::TypePointer, &[ty, class, pointee]) => {
+                self.pointees.insert(ty, pointee);
+                self.local_pointers.extend((class == WORKGROUP).then_some(ty));
+            }
             _ => {}
         }
         if let [ty, rest @ ..] = operands
@@ -90,6 +106,14 @@ impl Layouts {
             Some(pointee) => self.types.get(pointee).map(|layout| layout.pointers).unwrap_or_default(),
             None => Words::FIRST,
         }
+    }
+
+    /// How a parameter of type `ty` is passed; `None` for an image, a sampler, or a type of unknown size.
+    pub fn passed(&self, ty: u32) -> Option<Passed> {
+        if self.pointees.contains_key(&ty) {
+            return Some(if self.local_pointers.contains(&ty) { Passed::Local } else { Passed::Pointer });
+        }
+        self.size_of(self.by_value.get(&ty).copied().unwrap_or(ty)).map(Passed::Value)
     }
 
     /// The size of `ty` in bytes.

@@ -7,7 +7,7 @@ mod branches;
 mod layouts;
 mod sweeps;
 
-pub use layouts::Words;
+pub use layouts::{Passed, Words};
 
 use crate::model::{Mode, Reading};
 use branches::{Branches, Parameters};
@@ -23,6 +23,7 @@ const MAX_DEPTH: usize = 64;
 /// A module has one variable for each built-in, so no more than this are kept.
 const MAX_POSITIONS: usize = 64;
 
+const SPEC_ID: u32 = Decoration::SpecId as u32;
 const BUILT_IN: u32 = Decoration::BuiltIn as u32;
 /// The built-in variables that are zero for the first work-item.
 const FIRST_ITEM_ZEROS: [u32; 6] = [
@@ -88,6 +89,8 @@ pub struct Summary {
     pub parameters: Vec<Use>,
     /// For each parameter, the words of its value that may be pointers.
     pub pointer_words: Vec<Words>,
+    /// How each parameter is passed, where that is known.
+    pub passed: Vec<Option<Passed>>,
     /// Whether the function uses pointers that it finds in memory or makes from numbers.
     pub has_hidden_pointers: bool,
     /// Whether the function has volatile accesses, or atomic loads, stores or fences that the host takes part in.
@@ -113,7 +116,26 @@ impl Kernels {
     }
 }
 
+/// The ids by which the host can set a module's specialisation constants.
+pub fn constant_ids(words: &[u32]) -> FxHashSet<u32> {
+    let id = |instruction: Instruction| match instruction {
+        (Op::Decorate, &[_, SPEC_ID, id]) => Some(id),
+        _ => None,
+    };
+    instructions(words.get(HEADER_WORDS..).unwrap_or_default()).filter_map(id).collect()
+}
+
 type Instruction<'a> = (Op, &'a [u32]);
+
+/// The instructions in `words`. An opcode that is newer than our table is read as one that has no rule here.
+fn instructions(mut words: &[u32]) -> impl Iterator<Item = Instruction<'_>> {
+    std::iter::from_fn(move || {
+        let (own, rest) = words.split_at_checked((words.first()? >> 16) as usize)?;
+        let (first, operands) = own.split_first()?;
+        words = rest;
+        Some((Op::from_u32(first & 0xffff).unwrap_or(Op::Nop), operands))
+    })
+}
 
 #[derive(Default)]
 struct Module<'a> {
@@ -199,14 +221,10 @@ fn text(words: &[u32]) -> String {
 }
 
 impl<'a> Module<'a> {
-    fn read(mut words: &'a [u32]) -> Module<'a> {
+    fn read(words: &'a [u32]) -> Module<'a> {
         let (mut module, mut open, mut debug_sets) = (Module::default(), None, Vec::new());
-        while let Some(([first, operands @ ..], rest)) =
-            words.first().and_then(|first| words.split_at_checked((first >> 16) as usize))
-        {
-            words = rest;
-            // An opcode that is newer than our table is read as one that has no rule here.
-            let (opcode, next) = (Op::from_u32(first & 0xffff).unwrap_or(Op::Nop), module.instructions.len());
+        for (opcode, operands) in instructions(words) {
+            let next = module.instructions.len();
             if open.is_none() {
                 module.layouts.declare(opcode, operands);
             }
@@ -258,6 +276,7 @@ impl<'a> Module<'a> {
             flow.branches.add_parameter(id, code - body.start);
             flow.summary.parameters.push(Use::default());
             flow.summary.pointer_words.push(self.layouts.pointers_of(ty));
+            flow.summary.passed.push(self.layouts.passed(ty));
             code += 1;
         }
         // The body is read twice, since a loop's variable may take a pointer that is made further down.

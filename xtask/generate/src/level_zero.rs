@@ -22,6 +22,7 @@ ze_result_t zeInitDrivers(uint32_t *pCount, ze_driver_handle_t *phDrivers, void 
 ze_result_t zeDriverGetLastErrorDescription(ze_driver_handle_t hDriver, const char **ppString);
 ze_result_t zeDeviceGetRootDevice(ze_device_handle_t hDevice, ze_device_handle_t *phRootDevice);
 ze_result_t zeDeviceSynchronize(ze_device_handle_t hDevice);
+ze_result_t zeCommandListIsImmediate(ze_command_list_handle_t hCommandList, ze_bool_t *pIsImmediate);
 ze_result_t zeImageViewCreateExt(ze_context_handle_t hContext, ze_device_handle_t hDevice,
     const ze_image_desc_t *desc, ze_image_handle_t hImage, ze_image_handle_t *phImageView);
 ze_result_t zeEventCounterBasedCreate(ze_context_handle_t hContext, ze_device_handle_t hDevice, const void *desc,

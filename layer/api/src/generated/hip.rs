@@ -925,1474 +925,1474 @@ record!(#[repr(C)] struct hipLaunchAttribute_st { id: hipLaunchAttributeID, pad:
 record!(#[repr(C)] union hipLaunchAttribute_st__bindgen_ty_1 { val: hipLaunchAttributeValue, value: hipLaunchAttributeValue }); record!(readable hipLaunchAttribute_st__bindgen_ty_1);
 record!(#[repr(C)] struct hipLaunchConfig_st { gridDim: dim3, blockDim: dim3, dynamicSmemBytes: usize, stream: hipStream_t, attrs: Ptr<hipLaunchAttribute>, numAttrs: u32 }); record!(readable hipLaunchConfig_st);
 record!(#[repr(C)] struct HIP_LAUNCH_CONFIG_st { gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, hStream: hipStream_t, attrs: Ptr<hipLaunchAttribute>, numAttrs: u32 }); record!(readable HIP_LAUNCH_CONFIG_st);
-function!(1337, 1, hipInit(flags: u32) -> Status);
-function!(1338, 1, hipDriverGetVersion(driverVersion: Ptr<i32>) -> Status);
-function!(1339, 1, hipRuntimeGetVersion(runtimeVersion: Ptr<i32>) -> Status);
-function!(1340, 2, hipDeviceGet(device: Ptr<hipDevice_t>, ordinal: i32) -> Status);
-function!(1341, 3, hipDeviceComputeCapability(major: Ptr<i32>, minor: Ptr<i32>, device: hipDevice_t) -> Status);
-function!(1342, 3, hipDeviceGetName(name: Ptr<c_char>, len: i32, device: hipDevice_t) -> Status);
-function!(1343, 2, hipDeviceGetUuid(uuid: Ptr<hipUUID>, device: hipDevice_t) -> Status);
-function!(1344, 4, hipDeviceGetP2PAttribute(value: Ptr<i32>, attr: hipDeviceP2PAttr, srcDevice: i32, dstDevice: i32) -> Status);
-function!(1345, 3, hipDeviceGetPCIBusId(pciBusId: Ptr<c_char>, len: i32, device: i32) -> Status);
-function!(1346, 2, hipDeviceGetByPCIBusId(device: Ptr<i32>, pciBusId: Ptr<c_char>) -> Status);
-function!(1347, 2, hipDeviceTotalMem(bytes: Ptr<usize>, device: hipDevice_t) -> Status);
-function!(1348, 0, hipDeviceSynchronize() -> Status);
-function!(1349, 0, hipDeviceReset() -> Status);
-function!(1350, 1, hipSetDevice(deviceId: i32) -> Status);
-function!(1351, 2, hipSetValidDevices(device_arr: Ptr<i32>, len: i32) -> Status);
-function!(1352, 1, hipGetDevice(deviceId: Ptr<i32>) -> Status);
-function!(1353, 1, hipGetDeviceCount(count: Ptr<i32>) -> Status);
-function!(1354, 3, hipDeviceGetAttribute(pi: Ptr<i32>, attr: hipDeviceAttribute_t, deviceId: i32) -> Status);
-function!(1355, 2, hipDeviceGetDefaultMemPool(mem_pool: Ptr<hipMemPool_t>, device: i32) -> Status);
-function!(1356, 2, hipDeviceSetMemPool(device: i32, mem_pool: hipMemPool_t) -> Status);
-function!(1357, 2, hipDeviceGetMemPool(mem_pool: Ptr<hipMemPool_t>, device: i32) -> Status);
-function!(1358, 2, hipGetDevicePropertiesR0600(prop: Ptr<hipDeviceProp_tR0600>, deviceId: i32) -> Status);
-function!(1359, 3, hipDeviceGetTexture1DLinearMaxWidth(max_width: Ptr<usize>, desc: Ptr<hipChannelFormatDesc>, device: i32) -> Status);
-function!(1360, 1, hipDeviceSetCacheConfig(cacheConfig: hipFuncCache_t) -> Status);
-function!(1361, 1, hipDeviceGetCacheConfig(cacheConfig: Ptr<hipFuncCache_t>) -> Status);
-function!(1362, 2, hipDeviceGetLimit(pValue: Ptr<usize>, limit: hipLimit_t) -> Status);
-function!(1363, 2, hipDeviceSetLimit(limit: hipLimit_t, value: usize) -> Status);
-function!(1364, 1, hipDeviceGetSharedMemConfig(pConfig: Ptr<hipSharedMemConfig>) -> Status);
-function!(1365, 1, hipGetDeviceFlags(flags: Ptr<u32>) -> Status);
-function!(1366, 1, hipDeviceSetSharedMemConfig(config: hipSharedMemConfig) -> Status);
-function!(1367, 1, hipSetDeviceFlags(flags: u32) -> Status);
-function!(1368, 2, hipChooseDeviceR0600(device: Ptr<i32>, prop: Ptr<hipDeviceProp_tR0600>) -> Status);
-function!(1369, 4, hipExtGetLinkTypeAndHopCount(device1: i32, device2: i32, linktype: Ptr<u32>, hopcount: Ptr<u32>) -> Status);
-function!(1370, 2, hipIpcGetMemHandle(handle: Ptr<hipIpcMemHandle_t>, devPtr: Ptr<c_void>) -> Status);
-function!(1371, 3, hipIpcOpenMemHandle(devPtr: Ptr<Ptr<c_void>>, handle: hipIpcMemHandle_t, flags: u32) -> Status);
-function!(1372, 1, hipIpcCloseMemHandle(devPtr: Ptr<c_void>) -> Status);
-function!(1373, 2, hipIpcGetEventHandle(handle: Ptr<hipIpcEventHandle_t>, event: hipEvent_t) -> Status);
-function!(1374, 2, hipIpcOpenEventHandle(event: Ptr<hipEvent_t>, handle: hipIpcEventHandle_t) -> Status);
-function!(1375, 3, hipFuncSetAttribute(func: Ptr<c_void>, attr: hipFuncAttribute, value: i32) -> Status);
-function!(1376, 2, hipFuncSetCacheConfig(func: Ptr<c_void>, config: hipFuncCache_t) -> Status);
-function!(1377, 2, hipFuncSetSharedMemConfig(func: Ptr<c_void>, config: hipSharedMemConfig) -> Status);
-function!(1378, 0, hipGetLastError() -> Status);
-function!(1379, 0, hipExtGetLastError() -> Status);
-function!(1380, 0, hipPeekAtLastError() -> Status);
-function!(1381, 1, hipGetErrorName(hip_error: hipError_t) -> Ptr<c_char>);
-function!(1382, 1, hipGetErrorString(hipError: hipError_t) -> Ptr<c_char>);
-function!(1383, 2, hipDrvGetErrorName(hipError: hipError_t, errorString: Ptr<Ptr<c_char>>) -> Status);
-function!(1384, 2, hipDrvGetErrorString(hipError: hipError_t, errorString: Ptr<Ptr<c_char>>) -> Status);
-function!(1385, 1, hipStreamCreate(stream: Ptr<hipStream_t>) -> Status);
-function!(1386, 2, hipStreamCreateWithFlags(stream: Ptr<hipStream_t>, flags: u32) -> Status);
-function!(1387, 3, hipStreamCreateWithPriority(stream: Ptr<hipStream_t>, flags: u32, priority: i32) -> Status);
-function!(1388, 2, hipDeviceGetStreamPriorityRange(leastPriority: Ptr<i32>, greatestPriority: Ptr<i32>) -> Status);
-function!(1389, 1, hipStreamDestroy(stream: hipStream_t) -> Status);
-function!(1390, 1, hipStreamQuery(stream: hipStream_t) -> Status);
-function!(1391, 1, hipStreamSynchronize(stream: hipStream_t) -> Status);
-function!(1392, 3, hipStreamWaitEvent(stream: hipStream_t, event: hipEvent_t, flags: u32) -> Status);
-function!(1393, 2, hipStreamGetFlags(stream: hipStream_t, flags: Ptr<u32>) -> Status);
-function!(1394, 2, hipStreamGetId(stream: hipStream_t, streamId: Ptr<u64>) -> Status);
-function!(1395, 2, hipStreamGetPriority(stream: hipStream_t, priority: Ptr<i32>) -> Status);
-function!(1396, 2, hipStreamGetDevice(stream: hipStream_t, device: Ptr<hipDevice_t>) -> Status);
-function!(1397, 3, hipExtStreamCreateWithCUMask(stream: Ptr<hipStream_t>, cuMaskSize: u32, cuMask: Ptr<u32>) -> Status);
-function!(1398, 3, hipExtStreamGetCUMask(stream: hipStream_t, cuMaskSize: u32, cuMask: Ptr<u32>) -> Status);
-function!(1399, 4, hipStreamAddCallback(stream: hipStream_t, callback: hipStreamCallback_t, userData: Ptr<c_void>, flags: u32) -> Status);
-function!(1400, 3, hipStreamSetAttribute(stream: hipStream_t, attr: hipLaunchAttributeID, value: Ptr<hipLaunchAttributeValue>) -> Status);
-function!(1401, 3, hipStreamGetAttribute(stream: hipStream_t, attr: hipLaunchAttributeID, value_out: Ptr<hipLaunchAttributeValue>) -> Status);
-function!(1402, 5, hipStreamWaitValue32(stream: hipStream_t, ptr: Ptr<c_void>, value: u32, flags: u32, mask: u32) -> Status);
-function!(1403, 5, hipStreamWaitValue64(stream: hipStream_t, ptr: Ptr<c_void>, value: u64, flags: u32, mask: u64) -> Status);
-function!(1404, 4, hipStreamWriteValue32(stream: hipStream_t, ptr: Ptr<c_void>, value: u32, flags: u32) -> Status);
-function!(1405, 4, hipStreamWriteValue64(stream: hipStream_t, ptr: Ptr<c_void>, value: u64, flags: u32) -> Status);
-function!(1406, 4, hipStreamBatchMemOp(stream: hipStream_t, count: u32, paramArray: Ptr<hipStreamBatchMemOpParams>, flags: u32) -> Status);
-function!(1407, 5, hipGraphAddBatchMemOpNode(phGraphNode: Ptr<hipGraphNode_t>, hGraph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, nodeParams: Ptr<hipBatchMemOpNodeParams>) -> Status);
-function!(1408, 2, hipGraphBatchMemOpNodeGetParams(hNode: hipGraphNode_t, nodeParams_out: Ptr<hipBatchMemOpNodeParams>) -> Status);
-function!(1409, 2, hipGraphBatchMemOpNodeSetParams(hNode: hipGraphNode_t, nodeParams: Ptr<hipBatchMemOpNodeParams>) -> Status);
-function!(1410, 3, hipGraphExecBatchMemOpNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, nodeParams: Ptr<hipBatchMemOpNodeParams>) -> Status);
-function!(1411, 2, hipEventCreateWithFlags(event: Ptr<hipEvent_t>, flags: u32) -> Status);
-function!(1412, 1, hipEventCreate(event: Ptr<hipEvent_t>) -> Status);
-function!(1413, 3, hipEventRecordWithFlags(event: hipEvent_t, stream: hipStream_t, flags: u32) -> Status);
-function!(1414, 2, hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> Status);
-function!(1415, 1, hipEventDestroy(event: hipEvent_t) -> Status);
-function!(1416, 1, hipEventSynchronize(event: hipEvent_t) -> Status);
-function!(1417, 3, hipEventElapsedTime(ms: Ptr<f32>, start: hipEvent_t, stop: hipEvent_t) -> Status);
-function!(1418, 1, hipEventQuery(event: hipEvent_t) -> Status);
-function!(1419, 3, hipPointerSetAttribute(value: Ptr<c_void>, attribute: hipPointer_attribute, ptr: hipDeviceptr_t) -> Status);
-function!(1420, 2, hipPointerGetAttributes(attributes: Ptr<hipPointerAttribute_t>, ptr: Ptr<c_void>) -> Status);
-function!(1421, 3, hipPointerGetAttribute(data: Ptr<c_void>, attribute: hipPointer_attribute, ptr: hipDeviceptr_t) -> Status);
-function!(1422, 4, hipDrvPointerGetAttributes(numAttributes: u32, attributes: Ptr<hipPointer_attribute>, data: Ptr<Ptr<c_void>>, ptr: hipDeviceptr_t) -> Status);
-function!(1423, 2, hipImportExternalSemaphore(extSem_out: Ptr<hipExternalSemaphore_t>, semHandleDesc: Ptr<hipExternalSemaphoreHandleDesc>) -> Status);
-function!(1424, 4, hipSignalExternalSemaphoresAsync(extSemArray: Ptr<hipExternalSemaphore_t>, paramsArray: Ptr<hipExternalSemaphoreSignalParams>, numExtSems: u32, stream: hipStream_t) -> Status);
-function!(1425, 4, hipWaitExternalSemaphoresAsync(extSemArray: Ptr<hipExternalSemaphore_t>, paramsArray: Ptr<hipExternalSemaphoreWaitParams>, numExtSems: u32, stream: hipStream_t) -> Status);
-function!(1426, 1, hipDestroyExternalSemaphore(extSem: hipExternalSemaphore_t) -> Status);
-function!(1427, 2, hipImportExternalMemory(extMem_out: Ptr<hipExternalMemory_t>, memHandleDesc: Ptr<hipExternalMemoryHandleDesc>) -> Status);
-function!(1428, 3, hipExternalMemoryGetMappedBuffer(devPtr: Ptr<Ptr<c_void>>, extMem: hipExternalMemory_t, bufferDesc: Ptr<hipExternalMemoryBufferDesc>) -> Status);
-function!(1429, 1, hipDestroyExternalMemory(extMem: hipExternalMemory_t) -> Status);
-function!(1430, 3, hipExternalMemoryGetMappedMipmappedArray(mipmap: Ptr<hipMipmappedArray_t>, extMem: hipExternalMemory_t, mipmapDesc: Ptr<hipExternalMemoryMipmappedArrayDesc>) -> Status);
-function!(1431, 2, hipMalloc(ptr: Ptr<Ptr<c_void>>, size: usize) -> Status);
-function!(1432, 3, hipExtMallocWithFlags(ptr: Ptr<Ptr<c_void>>, sizeBytes: usize, flags: u32) -> Status);
-function!(1433, 2, hipMallocHost(ptr: Ptr<Ptr<c_void>>, size: usize) -> Status);
-function!(1434, 2, hipMemAllocHost(ptr: Ptr<Ptr<c_void>>, size: usize) -> Status);
-function!(1435, 3, hipHostMalloc(ptr: Ptr<Ptr<c_void>>, size: usize, flags: u32) -> Status);
-function!(1436, 3, hipMallocManaged(dev_ptr: Ptr<Ptr<c_void>>, size: usize, flags: u32) -> Status);
-function!(1437, 4, hipMemPrefetchAsync(dev_ptr: Ptr<c_void>, count: usize, device: i32, stream: hipStream_t) -> Status);
-function!(1438, 5, hipMemPrefetchAsync_v2(dev_ptr: Ptr<c_void>, count: usize, location: hipMemLocation, flags: u32, stream: hipStream_t) -> Status);
-function!(1439, 4, hipMemAdvise(dev_ptr: Ptr<c_void>, count: usize, advice: hipMemoryAdvise, device: i32) -> Status);
-function!(1440, 4, hipMemAdvise_v2(dev_ptr: Ptr<c_void>, count: usize, advice: hipMemoryAdvise, location: hipMemLocation) -> Status);
-function!(1441, 5, hipMemRangeGetAttribute(data: Ptr<c_void>, data_size: usize, attribute: hipMemRangeAttribute, dev_ptr: Ptr<c_void>, count: usize) -> Status);
-function!(1442, 6, hipMemRangeGetAttributes(data: Ptr<Ptr<c_void>>, data_sizes: Ptr<usize>, attributes: Ptr<hipMemRangeAttribute>, num_attributes: usize, dev_ptr: Ptr<c_void>, count: usize) -> Status);
-function!(1443, 4, hipStreamAttachMemAsync(stream: hipStream_t, dev_ptr: Ptr<c_void>, length: usize, flags: u32) -> Status);
-function!(1444, 3, hipMallocAsync(dev_ptr: Ptr<Ptr<c_void>>, size: usize, stream: hipStream_t) -> Status);
-function!(1445, 2, hipFreeAsync(dev_ptr: Ptr<c_void>, stream: hipStream_t) -> Status);
-function!(1446, 2, hipMemPoolTrimTo(mem_pool: hipMemPool_t, min_bytes_to_hold: usize) -> Status);
-function!(1447, 3, hipMemPoolSetAttribute(mem_pool: hipMemPool_t, attr: hipMemPoolAttr, value: Ptr<c_void>) -> Status);
-function!(1448, 3, hipMemPoolGetAttribute(mem_pool: hipMemPool_t, attr: hipMemPoolAttr, value: Ptr<c_void>) -> Status);
-function!(1449, 3, hipMemPoolSetAccess(mem_pool: hipMemPool_t, desc_list: Ptr<hipMemAccessDesc>, count: usize) -> Status);
-function!(1450, 3, hipMemPoolGetAccess(flags: Ptr<hipMemAccessFlags>, mem_pool: hipMemPool_t, location: Ptr<hipMemLocation>) -> Status);
-function!(1451, 2, hipMemPoolCreate(mem_pool: Ptr<hipMemPool_t>, pool_props: Ptr<hipMemPoolProps>) -> Status);
-function!(1452, 1, hipMemPoolDestroy(mem_pool: hipMemPool_t) -> Status);
-function!(1453, 4, hipMallocFromPoolAsync(dev_ptr: Ptr<Ptr<c_void>>, size: usize, mem_pool: hipMemPool_t, stream: hipStream_t) -> Status);
-function!(1454, 4, hipMemPoolExportToShareableHandle(shared_handle: Ptr<c_void>, mem_pool: hipMemPool_t, handle_type: hipMemAllocationHandleType, flags: u32) -> Status);
-function!(1455, 4, hipMemPoolImportFromShareableHandle(mem_pool: Ptr<hipMemPool_t>, shared_handle: Ptr<c_void>, handle_type: hipMemAllocationHandleType, flags: u32) -> Status);
-function!(1456, 2, hipMemPoolExportPointer(export_data: Ptr<hipMemPoolPtrExportData>, dev_ptr: Ptr<c_void>) -> Status);
-function!(1457, 3, hipMemPoolImportPointer(dev_ptr: Ptr<Ptr<c_void>>, mem_pool: hipMemPool_t, export_data: Ptr<hipMemPoolPtrExportData>) -> Status);
-function!(1458, 3, hipHostAlloc(ptr: Ptr<Ptr<c_void>>, size: usize, flags: u32) -> Status);
-function!(1459, 3, hipHostGetDevicePointer(devPtr: Ptr<Ptr<c_void>>, hstPtr: Ptr<c_void>, flags: u32) -> Status);
-function!(1460, 2, hipHostGetFlags(flagsPtr: Ptr<u32>, hostPtr: Ptr<c_void>) -> Status);
-function!(1461, 3, hipHostRegister(hostPtr: Ptr<c_void>, sizeBytes: usize, flags: u32) -> Status);
-function!(1462, 1, hipHostUnregister(hostPtr: Ptr<c_void>) -> Status);
-function!(1463, 4, hipMallocPitch(ptr: Ptr<Ptr<c_void>>, pitch: Ptr<usize>, width: usize, height: usize) -> Status);
-function!(1464, 5, hipMemAllocPitch(dptr: Ptr<hipDeviceptr_t>, pitch: Ptr<usize>, widthInBytes: usize, height: usize, elementSizeBytes: u32) -> Status);
-function!(1465, 1, hipFree(ptr: Ptr<c_void>) -> Status);
-function!(1466, 1, hipFreeHost(ptr: Ptr<c_void>) -> Status);
-function!(1467, 1, hipHostFree(ptr: Ptr<c_void>) -> Status);
-function!(1468, 4, hipMemcpy(dst: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, kind: hipMemcpyKind) -> Status);
-function!(1469, 5, hipMemcpyWithStream(dst: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
-function!(1470, 3, hipMemcpyHtoD(dst: hipDeviceptr_t, src: Ptr<c_void>, sizeBytes: usize) -> Status);
-function!(1471, 3, hipMemcpyDtoH(dst: Ptr<c_void>, src: hipDeviceptr_t, sizeBytes: usize) -> Status);
-function!(1472, 3, hipMemcpyDtoD(dst: hipDeviceptr_t, src: hipDeviceptr_t, sizeBytes: usize) -> Status);
-function!(1473, 4, hipMemcpyAtoD(dstDevice: hipDeviceptr_t, srcArray: hipArray_t, srcOffset: usize, ByteCount: usize) -> Status);
-function!(1474, 4, hipMemcpyDtoA(dstArray: hipArray_t, dstOffset: usize, srcDevice: hipDeviceptr_t, ByteCount: usize) -> Status);
-function!(1475, 5, hipMemcpyAtoA(dstArray: hipArray_t, dstOffset: usize, srcArray: hipArray_t, srcOffset: usize, ByteCount: usize) -> Status);
-function!(1476, 4, hipMemcpyHtoDAsync(dst: hipDeviceptr_t, src: Ptr<c_void>, sizeBytes: usize, stream: hipStream_t) -> Status);
-function!(1477, 4, hipMemcpyDtoHAsync(dst: Ptr<c_void>, src: hipDeviceptr_t, sizeBytes: usize, stream: hipStream_t) -> Status);
-function!(1478, 4, hipMemcpyDtoDAsync(dst: hipDeviceptr_t, src: hipDeviceptr_t, sizeBytes: usize, stream: hipStream_t) -> Status);
-function!(1479, 5, hipMemcpyAtoHAsync(dstHost: Ptr<c_void>, srcArray: hipArray_t, srcOffset: usize, ByteCount: usize, stream: hipStream_t) -> Status);
-function!(1480, 5, hipMemcpyHtoAAsync(dstArray: hipArray_t, dstOffset: usize, srcHost: Ptr<c_void>, ByteCount: usize, stream: hipStream_t) -> Status);
-function!(1481, 4, hipModuleGetGlobal(dptr: Ptr<hipDeviceptr_t>, bytes: Ptr<usize>, hmod: hipModule_t, name: Ptr<c_char>) -> Status);
-function!(1482, 2, hipGetSymbolAddress(devPtr: Ptr<Ptr<c_void>>, symbol: Ptr<c_void>) -> Status);
-function!(1483, 2, hipGetSymbolSize(size: Ptr<usize>, symbol: Ptr<c_void>) -> Status);
-function!(1484, 5, hipGetProcAddress(symbol: Ptr<c_char>, pfn: Ptr<Ptr<c_void>>, hipVersion: i32, flags: u64, symbolStatus: Ptr<hipDriverProcAddressQueryResult>) -> Status);
-function!(1485, 5, hipMemcpyToSymbol(symbol: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, offset: usize, kind: hipMemcpyKind) -> Status);
-function!(1486, 6, hipMemcpyToSymbolAsync(symbol: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, offset: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
-function!(1487, 5, hipMemcpyFromSymbol(dst: Ptr<c_void>, symbol: Ptr<c_void>, sizeBytes: usize, offset: usize, kind: hipMemcpyKind) -> Status);
-function!(1488, 6, hipMemcpyFromSymbolAsync(dst: Ptr<c_void>, symbol: Ptr<c_void>, sizeBytes: usize, offset: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
-function!(1489, 5, hipMemcpyAsync(dst: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
-function!(1490, 3, hipMemset(dst: Ptr<c_void>, value: i32, sizeBytes: usize) -> Status);
-function!(1491, 3, hipMemsetD8(dest: hipDeviceptr_t, value: u8, count: usize) -> Status);
-function!(1492, 4, hipMemsetD8Async(dest: hipDeviceptr_t, value: u8, count: usize, stream: hipStream_t) -> Status);
-function!(1493, 3, hipMemsetD16(dest: hipDeviceptr_t, value: u16, count: usize) -> Status);
-function!(1494, 4, hipMemsetD16Async(dest: hipDeviceptr_t, value: u16, count: usize, stream: hipStream_t) -> Status);
-function!(1495, 3, hipMemsetD32(dest: hipDeviceptr_t, value: i32, count: usize) -> Status);
-function!(1496, 4, hipMemsetAsync(dst: Ptr<c_void>, value: i32, sizeBytes: usize, stream: hipStream_t) -> Status);
-function!(1497, 4, hipMemsetD32Async(dst: hipDeviceptr_t, value: i32, count: usize, stream: hipStream_t) -> Status);
-function!(1498, 5, hipMemset2D(dst: Ptr<c_void>, pitch: usize, value: i32, width: usize, height: usize) -> Status);
-function!(1499, 6, hipMemset2DAsync(dst: Ptr<c_void>, pitch: usize, value: i32, width: usize, height: usize, stream: hipStream_t) -> Status);
-function!(1500, 3, hipMemset3D(pitchedDevPtr: hipPitchedPtr, value: i32, extent: hipExtent) -> Status);
-function!(1501, 4, hipMemset3DAsync(pitchedDevPtr: hipPitchedPtr, value: i32, extent: hipExtent, stream: hipStream_t) -> Status);
-function!(1502, 5, hipMemsetD2D8(dst: hipDeviceptr_t, dstPitch: usize, value: u8, width: usize, height: usize) -> Status);
-function!(1503, 6, hipMemsetD2D8Async(dst: hipDeviceptr_t, dstPitch: usize, value: u8, width: usize, height: usize, stream: hipStream_t) -> Status);
-function!(1504, 5, hipMemsetD2D16(dst: hipDeviceptr_t, dstPitch: usize, value: u16, width: usize, height: usize) -> Status);
-function!(1505, 6, hipMemsetD2D16Async(dst: hipDeviceptr_t, dstPitch: usize, value: u16, width: usize, height: usize, stream: hipStream_t) -> Status);
-function!(1506, 5, hipMemsetD2D32(dst: hipDeviceptr_t, dstPitch: usize, value: u32, width: usize, height: usize) -> Status);
-function!(1507, 6, hipMemsetD2D32Async(dst: hipDeviceptr_t, dstPitch: usize, value: u32, width: usize, height: usize, stream: hipStream_t) -> Status);
-function!(1508, 2, hipMemGetInfo(free: Ptr<usize>, total: Ptr<usize>) -> Status);
-function!(1509, 2, hipMemPtrGetInfo(ptr: Ptr<c_void>, size: Ptr<usize>) -> Status);
-function!(1510, 5, hipMallocArray(array: Ptr<hipArray_t>, desc: Ptr<hipChannelFormatDesc>, width: usize, height: usize, flags: u32) -> Status);
-function!(1511, 2, hipArrayCreate(pHandle: Ptr<hipArray_t>, pAllocateArray: Ptr<HIP_ARRAY_DESCRIPTOR>) -> Status);
-function!(1512, 1, hipArrayDestroy(array: hipArray_t) -> Status);
-function!(1513, 2, hipArray3DCreate(array: Ptr<hipArray_t>, pAllocateArray: Ptr<HIP_ARRAY3D_DESCRIPTOR>) -> Status);
-function!(1514, 2, hipMalloc3D(pitchedDevPtr: Ptr<hipPitchedPtr>, extent: hipExtent) -> Status);
-function!(1515, 1, hipFreeArray(array: hipArray_t) -> Status);
-function!(1516, 4, hipMalloc3DArray(array: Ptr<hipArray_t>, desc: Ptr<hipChannelFormatDesc>, extent: hipExtent, flags: u32) -> Status);
-function!(1517, 4, hipArrayGetInfo(desc: Ptr<hipChannelFormatDesc>, extent: Ptr<hipExtent>, flags: Ptr<u32>, array: hipArray_t) -> Status);
-function!(1518, 2, hipArrayGetDescriptor(pArrayDescriptor: Ptr<HIP_ARRAY_DESCRIPTOR>, array: hipArray_t) -> Status);
-function!(1519, 2, hipArray3DGetDescriptor(pArrayDescriptor: Ptr<HIP_ARRAY3D_DESCRIPTOR>, array: hipArray_t) -> Status);
-function!(1520, 7, hipMemcpy2D(dst: Ptr<c_void>, dpitch: usize, src: Ptr<c_void>, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind) -> Status);
-function!(1521, 1, hipMemcpyParam2D(pCopy: Ptr<hip_Memcpy2D>) -> Status);
-function!(1522, 2, hipMemcpyParam2DAsync(pCopy: Ptr<hip_Memcpy2D>, stream: hipStream_t) -> Status);
-function!(1523, 8, hipMemcpy2DAsync(dst: Ptr<c_void>, dpitch: usize, src: Ptr<c_void>, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
-function!(1524, 8, hipMemcpy2DToArray(dst: hipArray_t, wOffset: usize, hOffset: usize, src: Ptr<c_void>, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind) -> Status);
-function!(1525, 9, hipMemcpy2DToArrayAsync(dst: hipArray_t, wOffset: usize, hOffset: usize, src: Ptr<c_void>, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
-function!(1526, 9, hipMemcpy2DArrayToArray(dst: hipArray_t, wOffsetDst: usize, hOffsetDst: usize, src: hipArray_const_t, wOffsetSrc: usize, hOffsetSrc: usize, width: usize, height: usize, kind: hipMemcpyKind) -> Status);
-function!(1527, 6, hipMemcpyToArray(dst: hipArray_t, wOffset: usize, hOffset: usize, src: Ptr<c_void>, count: usize, kind: hipMemcpyKind) -> Status);
-function!(1528, 6, hipMemcpyFromArray(dst: Ptr<c_void>, srcArray: hipArray_const_t, wOffset: usize, hOffset: usize, count: usize, kind: hipMemcpyKind) -> Status);
-function!(1529, 8, hipMemcpy2DFromArray(dst: Ptr<c_void>, dpitch: usize, src: hipArray_const_t, wOffset: usize, hOffset: usize, width: usize, height: usize, kind: hipMemcpyKind) -> Status);
-function!(1530, 9, hipMemcpy2DFromArrayAsync(dst: Ptr<c_void>, dpitch: usize, src: hipArray_const_t, wOffset: usize, hOffset: usize, width: usize, height: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
-function!(1531, 4, hipMemcpyAtoH(dst: Ptr<c_void>, srcArray: hipArray_t, srcOffset: usize, count: usize) -> Status);
-function!(1532, 4, hipMemcpyHtoA(dstArray: hipArray_t, dstOffset: usize, srcHost: Ptr<c_void>, count: usize) -> Status);
-function!(1533, 1, hipMemcpy3D(p: Ptr<hipMemcpy3DParms>) -> Status);
-function!(1534, 2, hipMemcpy3DAsync(p: Ptr<hipMemcpy3DParms>, stream: hipStream_t) -> Status);
-function!(1535, 1, hipDrvMemcpy3D(pCopy: Ptr<HIP_MEMCPY3D>) -> Status);
-function!(1536, 2, hipDrvMemcpy3DAsync(pCopy: Ptr<HIP_MEMCPY3D>, stream: hipStream_t) -> Status);
-function!(1537, 3, hipMemGetAddressRange(pbase: Ptr<hipDeviceptr_t>, psize: Ptr<usize>, dptr: hipDeviceptr_t) -> Status);
-function!(1538, 9, hipMemcpyBatchAsync(dsts: Ptr<Ptr<c_void>>, srcs: Ptr<Ptr<c_void>>, sizes: Ptr<usize>, count: usize, attrs: Ptr<hipMemcpyAttributes>, attrsIdxs: Ptr<usize>, numAttrs: usize, failIdx: Ptr<usize>, stream: hipStream_t) -> Status);
-function!(1539, 5, hipMemcpy3DBatchAsync(numOps: usize, opList: Ptr<hipMemcpy3DBatchOp>, failIdx: Ptr<usize>, flags: u64, stream: hipStream_t) -> Status);
-function!(1540, 1, hipMemcpy3DPeer(p: Ptr<hipMemcpy3DPeerParms>) -> Status);
-function!(1541, 2, hipMemcpy3DPeerAsync(p: Ptr<hipMemcpy3DPeerParms>, stream: hipStream_t) -> Status);
-function!(1542, 3, hipDeviceCanAccessPeer(canAccessPeer: Ptr<i32>, deviceId: i32, peerDeviceId: i32) -> Status);
-function!(1543, 2, hipDeviceEnablePeerAccess(peerDeviceId: i32, flags: u32) -> Status);
-function!(1544, 1, hipDeviceDisablePeerAccess(peerDeviceId: i32) -> Status);
-function!(1545, 5, hipMemcpyPeer(dst: Ptr<c_void>, dstDeviceId: i32, src: Ptr<c_void>, srcDeviceId: i32, sizeBytes: usize) -> Status);
-function!(1546, 6, hipMemcpyPeerAsync(dst: Ptr<c_void>, dstDeviceId: i32, src: Ptr<c_void>, srcDevice: i32, sizeBytes: usize, stream: hipStream_t) -> Status);
-function!(1547, 3, hipCtxCreate(ctx: Ptr<hipCtx_t>, flags: u32, device: hipDevice_t) -> Status);
-function!(1548, 1, hipCtxDestroy(ctx: hipCtx_t) -> Status);
-function!(1549, 1, hipCtxPopCurrent(ctx: Ptr<hipCtx_t>) -> Status);
-function!(1550, 1, hipCtxPushCurrent(ctx: hipCtx_t) -> Status);
-function!(1551, 1, hipCtxSetCurrent(ctx: hipCtx_t) -> Status);
-function!(1552, 1, hipCtxGetCurrent(ctx: Ptr<hipCtx_t>) -> Status);
-function!(1553, 1, hipCtxGetDevice(device: Ptr<hipDevice_t>) -> Status);
-function!(1554, 2, hipCtxGetApiVersion(ctx: hipCtx_t, apiVersion: Ptr<u32>) -> Status);
-function!(1555, 1, hipCtxGetCacheConfig(cacheConfig: Ptr<hipFuncCache_t>) -> Status);
-function!(1556, 1, hipCtxSetCacheConfig(cacheConfig: hipFuncCache_t) -> Status);
-function!(1557, 1, hipCtxSetSharedMemConfig(config: hipSharedMemConfig) -> Status);
-function!(1558, 1, hipCtxGetSharedMemConfig(pConfig: Ptr<hipSharedMemConfig>) -> Status);
-function!(1559, 0, hipCtxSynchronize() -> Status);
-function!(1560, 1, hipCtxGetFlags(flags: Ptr<u32>) -> Status);
-function!(1561, 2, hipCtxEnablePeerAccess(peerCtx: hipCtx_t, flags: u32) -> Status);
-function!(1562, 1, hipCtxDisablePeerAccess(peerCtx: hipCtx_t) -> Status);
-function!(1563, 3, hipDevicePrimaryCtxGetState(dev: hipDevice_t, flags: Ptr<u32>, active: Ptr<i32>) -> Status);
-function!(1564, 1, hipDevicePrimaryCtxRelease(dev: hipDevice_t) -> Status);
-function!(1565, 2, hipDevicePrimaryCtxRetain(pctx: Ptr<hipCtx_t>, dev: hipDevice_t) -> Status);
-function!(1566, 1, hipDevicePrimaryCtxReset(dev: hipDevice_t) -> Status);
-function!(1567, 2, hipDevicePrimaryCtxSetFlags(dev: hipDevice_t, flags: u32) -> Status);
-function!(1568, 2, hipModuleLoadFatBinary(module: Ptr<hipModule_t>, fatbin: Ptr<c_void>) -> Status);
-function!(1569, 2, hipModuleLoad(module: Ptr<hipModule_t>, fname: Ptr<c_char>) -> Status);
-function!(1570, 1, hipModuleUnload(module: hipModule_t) -> Status);
-function!(1571, 3, hipModuleGetFunction(function: Ptr<hipFunction_t>, module: hipModule_t, kname: Ptr<c_char>) -> Status);
-function!(1572, 2, hipModuleGetFunctionCount(count: Ptr<u32>, mod_: hipModule_t) -> Status);
-function!(1573, 8, hipLibraryLoadData(library: Ptr<hipLibrary_t>, code: Ptr<c_void>, jitOptions: Ptr<Ptr<hipJitOption>>, jitOptionsValues: Ptr<Ptr<c_void>>, numJitOptions: u32, libraryOptions: Ptr<Ptr<hipLibraryOption>>, libraryOptionValues: Ptr<Ptr<c_void>>, numLibraryOptions: u32) -> Status);
-function!(1574, 8, hipLibraryLoadFromFile(library: Ptr<hipLibrary_t>, fileName: Ptr<c_char>, jitOptions: Ptr<Ptr<hipJitOption>>, jitOptionsValues: Ptr<Ptr<c_void>>, numJitOptions: u32, libraryOptions: Ptr<Ptr<hipLibraryOption>>, libraryOptionValues: Ptr<Ptr<c_void>>, numLibraryOptions: u32) -> Status);
-function!(1575, 1, hipLibraryUnload(library: hipLibrary_t) -> Status);
-function!(1576, 3, hipLibraryGetKernel(pKernel: Ptr<hipKernel_t>, library: hipLibrary_t, name: Ptr<c_char>) -> Status);
-function!(1577, 2, hipLibraryGetKernelCount(count: Ptr<u32>, library: hipLibrary_t) -> Status);
-function!(1578, 2, hipFuncGetAttributes(attr: Ptr<hipFuncAttributes>, func: Ptr<c_void>) -> Status);
-function!(1579, 3, hipFuncGetAttribute(value: Ptr<i32>, attrib: hipFunction_attribute, hfunc: hipFunction_t) -> Status);
-function!(1580, 2, hipGetFuncBySymbol(functionPtr: Ptr<hipFunction_t>, symbolPtr: Ptr<c_void>) -> Status);
-function!(1581, 4, hipGetDriverEntryPoint(symbol: Ptr<c_char>, funcPtr: Ptr<Ptr<c_void>>, flags: u64, driverStatus: Ptr<hipDriverEntryPointQueryResult>) -> Status);
-function!(1582, 3, hipModuleGetTexRef(texRef: Ptr<Ptr<textureReference>>, hmod: hipModule_t, name: Ptr<c_char>) -> Status);
-function!(1583, 2, hipModuleLoadData(module: Ptr<hipModule_t>, image: Ptr<c_void>) -> Status);
-function!(1584, 5, hipModuleLoadDataEx(module: Ptr<hipModule_t>, image: Ptr<c_void>, numOptions: u32, options: Ptr<hipJitOption>, optionValues: Ptr<Ptr<c_void>>) -> Status);
-function!(1585, 8, hipLinkAddData(state: hipLinkState_t, type_: hipJitInputType, data: Ptr<c_void>, size: usize, name: Ptr<c_char>, numOptions: u32, options: Ptr<hipJitOption>, optionValues: Ptr<Ptr<c_void>>) -> Status);
-function!(1586, 6, hipLinkAddFile(state: hipLinkState_t, type_: hipJitInputType, path: Ptr<c_char>, numOptions: u32, options: Ptr<hipJitOption>, optionValues: Ptr<Ptr<c_void>>) -> Status);
-function!(1587, 3, hipLinkComplete(state: hipLinkState_t, hipBinOut: Ptr<Ptr<c_void>>, sizeOut: Ptr<usize>) -> Status);
-function!(1588, 4, hipLinkCreate(numOptions: u32, options: Ptr<hipJitOption>, optionValues: Ptr<Ptr<c_void>>, stateOut: Ptr<hipLinkState_t>) -> Status);
-function!(1589, 1, hipLinkDestroy(state: hipLinkState_t) -> Status);
-function!(1590, 11, hipModuleLaunchKernel(f: hipFunction_t, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, stream: hipStream_t, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>) -> Status);
-function!(1591, 10, hipModuleLaunchCooperativeKernel(f: hipFunction_t, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, stream: hipStream_t, kernelParams: Ptr<Ptr<c_void>>) -> Status);
-function!(1592, 3, hipModuleLaunchCooperativeKernelMultiDevice(launchParamsList: Ptr<hipFunctionLaunchParams>, numDevices: u32, flags: u32) -> Status);
-function!(1593, 6, hipLaunchCooperativeKernel(f: Ptr<c_void>, gridDim: dim3, blockDimX: dim3, kernelParams: Ptr<Ptr<c_void>>, sharedMemBytes: u32, stream: hipStream_t) -> Status);
-function!(1594, 3, hipLaunchCooperativeKernelMultiDevice(launchParamsList: Ptr<hipLaunchParams>, numDevices: i32, flags: u32) -> Status);
-function!(1595, 3, hipExtLaunchMultiKernelMultiDevice(launchParamsList: Ptr<hipLaunchParams>, numDevices: i32, flags: u32) -> Status);
-function!(1596, 3, hipLaunchKernelExC(config: Ptr<hipLaunchConfig_t>, fPtr: Ptr<c_void>, args: Ptr<Ptr<c_void>>) -> Status);
-function!(1597, 4, hipDrvLaunchKernelEx(config: Ptr<HIP_LAUNCH_CONFIG>, f: hipFunction_t, params: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>) -> Status);
-function!(1598, 5, hipMemGetHandleForAddressRange(handle: Ptr<c_void>, dptr: hipDeviceptr_t, size: usize, handleType: hipMemRangeHandleType, flags: u64) -> Status);
-function!(1599, 5, hipModuleOccupancyMaxPotentialBlockSize(gridSize: Ptr<i32>, blockSize: Ptr<i32>, f: hipFunction_t, dynSharedMemPerBlk: usize, blockSizeLimit: i32) -> Status);
-function!(1600, 6, hipModuleOccupancyMaxPotentialBlockSizeWithFlags(gridSize: Ptr<i32>, blockSize: Ptr<i32>, f: hipFunction_t, dynSharedMemPerBlk: usize, blockSizeLimit: i32, flags: u32) -> Status);
-function!(1601, 4, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks: Ptr<i32>, f: hipFunction_t, blockSize: i32, dynSharedMemPerBlk: usize) -> Status);
-function!(1602, 5, hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks: Ptr<i32>, f: hipFunction_t, blockSize: i32, dynSharedMemPerBlk: usize, flags: u32) -> Status);
-function!(1603, 4, hipOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks: Ptr<i32>, f: Ptr<c_void>, blockSize: i32, dynSharedMemPerBlk: usize) -> Status);
-function!(1604, 5, hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks: Ptr<i32>, f: Ptr<c_void>, blockSize: i32, dynSharedMemPerBlk: usize, flags: u32) -> Status);
-function!(1605, 5, hipOccupancyMaxPotentialBlockSize(gridSize: Ptr<i32>, blockSize: Ptr<i32>, f: Ptr<c_void>, dynSharedMemPerBlk: usize, blockSizeLimit: i32) -> Status);
-function!(1606, 0, hipProfilerStart() -> Status);
-function!(1607, 0, hipProfilerStop() -> Status);
-function!(1608, 4, hipConfigureCall(gridDim: dim3, blockDim: dim3, sharedMem: usize, stream: hipStream_t) -> Status);
-function!(1609, 3, hipSetupArgument(arg: Ptr<c_void>, size: usize, offset: usize) -> Status);
-function!(1610, 1, hipLaunchByPtr(func: Ptr<c_void>) -> Status);
-function!(1611, 4, __hipPushCallConfiguration(gridDim: dim3, blockDim: dim3, sharedMem: usize, stream: hipStream_t) -> Status);
-function!(1612, 4, __hipPopCallConfiguration(gridDim: Ptr<dim3>, blockDim: Ptr<dim3>, sharedMem: Ptr<usize>, stream: Ptr<hipStream_t>) -> Status);
-function!(1613, 6, hipLaunchKernel(function_address: Ptr<c_void>, numBlocks: dim3, dimBlocks: dim3, args: Ptr<Ptr<c_void>>, sharedMemBytes: usize, stream: hipStream_t) -> Status);
-function!(1614, 3, hipLaunchHostFunc(stream: hipStream_t, fn_: hipHostFn_t, userData: Ptr<c_void>) -> Status);
-function!(1615, 1, hipDrvMemcpy2DUnaligned(pCopy: Ptr<hip_Memcpy2D>) -> Status);
-function!(1616, 9, hipExtLaunchKernel(function_address: Ptr<c_void>, numBlocks: dim3, dimBlocks: dim3, args: Ptr<Ptr<c_void>>, sharedMemBytes: usize, stream: hipStream_t, startEvent: hipEvent_t, stopEvent: hipEvent_t, flags: i32) -> Status);
-function!(1617, 4, hipCreateTextureObject(pTexObject: Ptr<hipTextureObject_t>, pResDesc: Ptr<hipResourceDesc>, pTexDesc: Ptr<hipTextureDesc>, pResViewDesc: Ptr<hipResourceViewDesc>) -> Status);
-function!(1618, 1, hipDestroyTextureObject(textureObject: hipTextureObject_t) -> Status);
-function!(1619, 2, hipGetChannelDesc(desc: Ptr<hipChannelFormatDesc>, array: hipArray_const_t) -> Status);
-function!(1620, 2, hipGetTextureObjectResourceDesc(pResDesc: Ptr<hipResourceDesc>, textureObject: hipTextureObject_t) -> Status);
-function!(1621, 2, hipGetTextureObjectResourceViewDesc(pResViewDesc: Ptr<hipResourceViewDesc>, textureObject: hipTextureObject_t) -> Status);
-function!(1622, 2, hipGetTextureObjectTextureDesc(pTexDesc: Ptr<hipTextureDesc>, textureObject: hipTextureObject_t) -> Status);
-function!(1623, 4, hipTexObjectCreate(pTexObject: Ptr<hipTextureObject_t>, pResDesc: Ptr<HIP_RESOURCE_DESC>, pTexDesc: Ptr<HIP_TEXTURE_DESC>, pResViewDesc: Ptr<HIP_RESOURCE_VIEW_DESC>) -> Status);
-function!(1624, 1, hipTexObjectDestroy(texObject: hipTextureObject_t) -> Status);
-function!(1625, 2, hipTexObjectGetResourceDesc(pResDesc: Ptr<HIP_RESOURCE_DESC>, texObject: hipTextureObject_t) -> Status);
-function!(1626, 2, hipTexObjectGetResourceViewDesc(pResViewDesc: Ptr<HIP_RESOURCE_VIEW_DESC>, texObject: hipTextureObject_t) -> Status);
-function!(1627, 2, hipTexObjectGetTextureDesc(pTexDesc: Ptr<HIP_TEXTURE_DESC>, texObject: hipTextureObject_t) -> Status);
-function!(1628, 5, hipMallocMipmappedArray(mipmappedArray: Ptr<hipMipmappedArray_t>, desc: Ptr<hipChannelFormatDesc>, extent: hipExtent, numLevels: u32, flags: u32) -> Status);
-function!(1629, 1, hipFreeMipmappedArray(mipmappedArray: hipMipmappedArray_t) -> Status);
-function!(1630, 3, hipGetMipmappedArrayLevel(levelArray: Ptr<hipArray_t>, mipmappedArray: hipMipmappedArray_const_t, level: u32) -> Status);
-function!(1631, 3, hipMipmappedArrayCreate(pHandle: Ptr<hipMipmappedArray_t>, pMipmappedArrayDesc: Ptr<HIP_ARRAY3D_DESCRIPTOR>, numMipmapLevels: u32) -> Status);
-function!(1632, 1, hipMipmappedArrayDestroy(hMipmappedArray: hipMipmappedArray_t) -> Status);
-function!(1633, 3, hipMipmappedArrayGetLevel(pLevelArray: Ptr<hipArray_t>, hMipMappedArray: hipMipmappedArray_t, level: u32) -> Status);
-function!(1634, 3, hipBindTextureToMipmappedArray(tex: Ptr<textureReference>, mipmappedArray: hipMipmappedArray_const_t, desc: Ptr<hipChannelFormatDesc>) -> Status);
-function!(1635, 2, hipGetTextureReference(texref: Ptr<Ptr<textureReference>>, symbol: Ptr<c_void>) -> Status);
-function!(1636, 2, hipTexRefGetBorderColor(pBorderColor: Ptr<f32>, texRef: Ptr<textureReference>) -> Status);
-function!(1637, 2, hipTexRefGetArray(pArray: Ptr<hipArray_t>, texRef: Ptr<textureReference>) -> Status);
-function!(1638, 3, hipTexRefSetAddressMode(texRef: Ptr<textureReference>, dim: i32, am: hipTextureAddressMode) -> Status);
-function!(1639, 3, hipTexRefSetArray(tex: Ptr<textureReference>, array: hipArray_const_t, flags: u32) -> Status);
-function!(1640, 2, hipTexRefSetFilterMode(texRef: Ptr<textureReference>, fm: hipTextureFilterMode) -> Status);
-function!(1641, 2, hipTexRefSetFlags(texRef: Ptr<textureReference>, Flags: u32) -> Status);
-function!(1642, 3, hipTexRefSetFormat(texRef: Ptr<textureReference>, fmt: hipArray_Format, NumPackedComponents: i32) -> Status);
-function!(1643, 5, hipBindTexture(offset: Ptr<usize>, tex: Ptr<textureReference>, devPtr: Ptr<c_void>, desc: Ptr<hipChannelFormatDesc>, size: usize) -> Status);
-function!(1644, 7, hipBindTexture2D(offset: Ptr<usize>, tex: Ptr<textureReference>, devPtr: Ptr<c_void>, desc: Ptr<hipChannelFormatDesc>, width: usize, height: usize, pitch: usize) -> Status);
-function!(1645, 3, hipBindTextureToArray(tex: Ptr<textureReference>, array: hipArray_const_t, desc: Ptr<hipChannelFormatDesc>) -> Status);
-function!(1646, 2, hipGetTextureAlignmentOffset(offset: Ptr<usize>, texref: Ptr<textureReference>) -> Status);
-function!(1647, 1, hipUnbindTexture(tex: Ptr<textureReference>) -> Status);
-function!(1648, 2, hipTexRefGetAddress(dev_ptr: Ptr<hipDeviceptr_t>, texRef: Ptr<textureReference>) -> Status);
-function!(1649, 3, hipTexRefGetAddressMode(pam: Ptr<hipTextureAddressMode>, texRef: Ptr<textureReference>, dim: i32) -> Status);
-function!(1650, 2, hipTexRefGetFilterMode(pfm: Ptr<hipTextureFilterMode>, texRef: Ptr<textureReference>) -> Status);
-function!(1651, 2, hipTexRefGetFlags(pFlags: Ptr<u32>, texRef: Ptr<textureReference>) -> Status);
-function!(1652, 3, hipTexRefGetFormat(pFormat: Ptr<hipArray_Format>, pNumChannels: Ptr<i32>, texRef: Ptr<textureReference>) -> Status);
-function!(1653, 2, hipTexRefGetMaxAnisotropy(pmaxAnsio: Ptr<i32>, texRef: Ptr<textureReference>) -> Status);
-function!(1654, 2, hipTexRefGetMipmapFilterMode(pfm: Ptr<hipTextureFilterMode>, texRef: Ptr<textureReference>) -> Status);
-function!(1655, 2, hipTexRefGetMipmapLevelBias(pbias: Ptr<f32>, texRef: Ptr<textureReference>) -> Status);
-function!(1656, 3, hipTexRefGetMipmapLevelClamp(pminMipmapLevelClamp: Ptr<f32>, pmaxMipmapLevelClamp: Ptr<f32>, texRef: Ptr<textureReference>) -> Status);
-function!(1657, 2, hipTexRefGetMipMappedArray(pArray: Ptr<hipMipmappedArray_t>, texRef: Ptr<textureReference>) -> Status);
-function!(1658, 4, hipTexRefSetAddress(ByteOffset: Ptr<usize>, texRef: Ptr<textureReference>, dptr: hipDeviceptr_t, bytes: usize) -> Status);
-function!(1659, 4, hipTexRefSetAddress2D(texRef: Ptr<textureReference>, desc: Ptr<HIP_ARRAY_DESCRIPTOR>, dptr: hipDeviceptr_t, Pitch: usize) -> Status);
-function!(1660, 2, hipTexRefSetMaxAnisotropy(texRef: Ptr<textureReference>, maxAniso: u32) -> Status);
-function!(1661, 2, hipTexRefSetBorderColor(texRef: Ptr<textureReference>, pBorderColor: Ptr<f32>) -> Status);
-function!(1662, 2, hipTexRefSetMipmapFilterMode(texRef: Ptr<textureReference>, fm: hipTextureFilterMode) -> Status);
-function!(1663, 2, hipTexRefSetMipmapLevelBias(texRef: Ptr<textureReference>, bias: f32) -> Status);
-function!(1664, 3, hipTexRefSetMipmapLevelClamp(texRef: Ptr<textureReference>, minMipMapLevelClamp: f32, maxMipMapLevelClamp: f32) -> Status);
-function!(1665, 3, hipTexRefSetMipmappedArray(texRef: Ptr<textureReference>, mipmappedArray: Ptr<hipMipmappedArray>, Flags: u32) -> Status);
-function!(1666, 1, hipApiName(id: u32) -> Ptr<c_char>);
-function!(1667, 1, hipKernelNameRef(f: hipFunction_t) -> Ptr<c_char>);
-function!(1668, 2, hipKernelNameRefByPtr(hostFunction: Ptr<c_void>, stream: hipStream_t) -> Ptr<c_char>);
-function!(1669, 2, hipStreamBeginCapture(stream: hipStream_t, mode: hipStreamCaptureMode) -> Status);
-function!(1670, 6, hipStreamBeginCaptureToGraph(stream: hipStream_t, graph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, dependencyData: Ptr<hipGraphEdgeData>, numDependencies: usize, mode: hipStreamCaptureMode) -> Status);
-function!(1671, 2, hipStreamEndCapture(stream: hipStream_t, pGraph: Ptr<hipGraph_t>) -> Status);
-function!(1672, 3, hipStreamGetCaptureInfo(stream: hipStream_t, pCaptureStatus: Ptr<hipStreamCaptureStatus>, pId: Ptr<u64>) -> Status);
-function!(1673, 6, hipStreamGetCaptureInfo_v2(stream: hipStream_t, captureStatus_out: Ptr<hipStreamCaptureStatus>, id_out: Ptr<u64>, graph_out: Ptr<hipGraph_t>, dependencies_out: Ptr<Ptr<hipGraphNode_t>>, numDependencies_out: Ptr<usize>) -> Status);
-function!(1674, 2, hipStreamIsCapturing(stream: hipStream_t, pCaptureStatus: Ptr<hipStreamCaptureStatus>) -> Status);
-function!(1675, 4, hipStreamUpdateCaptureDependencies(stream: hipStream_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, flags: u32) -> Status);
-function!(1676, 1, hipThreadExchangeStreamCaptureMode(mode: Ptr<hipStreamCaptureMode>) -> Status);
-function!(1677, 2, hipGraphCreate(pGraph: Ptr<hipGraph_t>, flags: u32) -> Status);
-function!(1678, 1, hipGraphDestroy(graph: hipGraph_t) -> Status);
-function!(1679, 4, hipGraphAddDependencies(graph: hipGraph_t, from: Ptr<hipGraphNode_t>, to: Ptr<hipGraphNode_t>, numDependencies: usize) -> Status);
-function!(1680, 4, hipGraphRemoveDependencies(graph: hipGraph_t, from: Ptr<hipGraphNode_t>, to: Ptr<hipGraphNode_t>, numDependencies: usize) -> Status);
-function!(1681, 4, hipGraphGetEdges(graph: hipGraph_t, from: Ptr<hipGraphNode_t>, to: Ptr<hipGraphNode_t>, numEdges: Ptr<usize>) -> Status);
-function!(1682, 3, hipGraphGetNodes(graph: hipGraph_t, nodes: Ptr<hipGraphNode_t>, numNodes: Ptr<usize>) -> Status);
-function!(1683, 3, hipGraphGetRootNodes(graph: hipGraph_t, pRootNodes: Ptr<hipGraphNode_t>, pNumRootNodes: Ptr<usize>) -> Status);
-function!(1684, 3, hipGraphNodeGetDependencies(node: hipGraphNode_t, pDependencies: Ptr<hipGraphNode_t>, pNumDependencies: Ptr<usize>) -> Status);
-function!(1685, 3, hipGraphNodeGetDependentNodes(node: hipGraphNode_t, pDependentNodes: Ptr<hipGraphNode_t>, pNumDependentNodes: Ptr<usize>) -> Status);
-function!(1686, 2, hipGraphNodeGetType(node: hipGraphNode_t, pType: Ptr<hipGraphNodeType>) -> Status);
-function!(1687, 1, hipGraphDestroyNode(node: hipGraphNode_t) -> Status);
-function!(1688, 2, hipGraphClone(pGraphClone: Ptr<hipGraph_t>, originalGraph: hipGraph_t) -> Status);
-function!(1689, 3, hipGraphNodeFindInClone(pNode: Ptr<hipGraphNode_t>, originalNode: hipGraphNode_t, clonedGraph: hipGraph_t) -> Status);
-function!(1690, 5, hipGraphInstantiate(pGraphExec: Ptr<hipGraphExec_t>, graph: hipGraph_t, pErrorNode: Ptr<hipGraphNode_t>, pLogBuffer: Ptr<c_char>, bufferSize: usize) -> Status);
-function!(1691, 3, hipGraphInstantiateWithFlags(pGraphExec: Ptr<hipGraphExec_t>, graph: hipGraph_t, flags: u64) -> Status);
-function!(1692, 3, hipGraphInstantiateWithParams(pGraphExec: Ptr<hipGraphExec_t>, graph: hipGraph_t, instantiateParams: Ptr<hipGraphInstantiateParams>) -> Status);
-function!(1693, 2, hipGraphLaunch(graphExec: hipGraphExec_t, stream: hipStream_t) -> Status);
-function!(1694, 2, hipGraphUpload(graphExec: hipGraphExec_t, stream: hipStream_t) -> Status);
-function!(1695, 5, hipGraphAddNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, nodeParams: Ptr<hipGraphNodeParams>) -> Status);
-function!(1696, 2, hipGraphExecGetFlags(graphExec: hipGraphExec_t, flags: Ptr<u64>) -> Status);
-function!(1697, 2, hipGraphNodeSetParams(node: hipGraphNode_t, nodeParams: Ptr<hipGraphNodeParams>) -> Status);
-function!(1698, 3, hipGraphExecNodeSetParams(graphExec: hipGraphExec_t, node: hipGraphNode_t, nodeParams: Ptr<hipGraphNodeParams>) -> Status);
-function!(1699, 1, hipGraphExecDestroy(graphExec: hipGraphExec_t) -> Status);
-function!(1700, 4, hipGraphExecUpdate(hGraphExec: hipGraphExec_t, hGraph: hipGraph_t, hErrorNode_out: Ptr<hipGraphNode_t>, updateResult_out: Ptr<hipGraphExecUpdateResult>) -> Status);
-function!(1701, 5, hipGraphAddKernelNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pNodeParams: Ptr<hipKernelNodeParams>) -> Status);
-function!(1702, 2, hipGraphKernelNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipKernelNodeParams>) -> Status);
-function!(1703, 2, hipGraphKernelNodeSetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipKernelNodeParams>) -> Status);
-function!(1704, 3, hipGraphExecKernelNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, pNodeParams: Ptr<hipKernelNodeParams>) -> Status);
-function!(1705, 6, hipDrvGraphAddMemcpyNode(phGraphNode: Ptr<hipGraphNode_t>, hGraph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, copyParams: Ptr<HIP_MEMCPY3D>, ctx: hipCtx_t) -> Status);
-function!(1706, 5, hipGraphAddMemcpyNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pCopyParams: Ptr<hipMemcpy3DParms>) -> Status);
-function!(1707, 2, hipGraphMemcpyNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemcpy3DParms>) -> Status);
-function!(1708, 2, hipGraphMemcpyNodeSetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemcpy3DParms>) -> Status);
-function!(1709, 3, hipGraphKernelNodeSetAttribute(hNode: hipGraphNode_t, attr: hipLaunchAttributeID, value: Ptr<hipLaunchAttributeValue>) -> Status);
-function!(1710, 3, hipGraphKernelNodeGetAttribute(hNode: hipGraphNode_t, attr: hipLaunchAttributeID, value: Ptr<hipLaunchAttributeValue>) -> Status);
-function!(1711, 3, hipGraphExecMemcpyNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, pNodeParams: Ptr<hipMemcpy3DParms>) -> Status);
-function!(1712, 8, hipGraphAddMemcpyNode1D(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, dst: Ptr<c_void>, src: Ptr<c_void>, count: usize, kind: hipMemcpyKind) -> Status);
-function!(1713, 5, hipGraphMemcpyNodeSetParams1D(node: hipGraphNode_t, dst: Ptr<c_void>, src: Ptr<c_void>, count: usize, kind: hipMemcpyKind) -> Status);
-function!(1714, 6, hipGraphExecMemcpyNodeSetParams1D(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, dst: Ptr<c_void>, src: Ptr<c_void>, count: usize, kind: hipMemcpyKind) -> Status);
-function!(1715, 9, hipGraphAddMemcpyNodeFromSymbol(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, dst: Ptr<c_void>, symbol: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
-function!(1716, 6, hipGraphMemcpyNodeSetParamsFromSymbol(node: hipGraphNode_t, dst: Ptr<c_void>, symbol: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
-function!(1717, 7, hipGraphExecMemcpyNodeSetParamsFromSymbol(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, dst: Ptr<c_void>, symbol: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
-function!(1718, 9, hipGraphAddMemcpyNodeToSymbol(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, symbol: Ptr<c_void>, src: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
-function!(1719, 6, hipGraphMemcpyNodeSetParamsToSymbol(node: hipGraphNode_t, symbol: Ptr<c_void>, src: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
-function!(1720, 7, hipGraphExecMemcpyNodeSetParamsToSymbol(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, symbol: Ptr<c_void>, src: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
-function!(1721, 5, hipGraphAddMemsetNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pMemsetParams: Ptr<hipMemsetParams>) -> Status);
-function!(1722, 2, hipGraphMemsetNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemsetParams>) -> Status);
-function!(1723, 2, hipGraphMemsetNodeSetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemsetParams>) -> Status);
-function!(1724, 3, hipGraphExecMemsetNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, pNodeParams: Ptr<hipMemsetParams>) -> Status);
-function!(1725, 5, hipGraphAddHostNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pNodeParams: Ptr<hipHostNodeParams>) -> Status);
-function!(1726, 2, hipGraphHostNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipHostNodeParams>) -> Status);
-function!(1727, 2, hipGraphHostNodeSetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipHostNodeParams>) -> Status);
-function!(1728, 3, hipGraphExecHostNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, pNodeParams: Ptr<hipHostNodeParams>) -> Status);
-function!(1729, 5, hipGraphAddChildGraphNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, childGraph: hipGraph_t) -> Status);
-function!(1730, 2, hipGraphChildGraphNodeGetGraph(node: hipGraphNode_t, pGraph: Ptr<hipGraph_t>) -> Status);
-function!(1731, 3, hipGraphExecChildGraphNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, childGraph: hipGraph_t) -> Status);
-function!(1732, 4, hipGraphAddEmptyNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize) -> Status);
-function!(1733, 5, hipGraphAddEventRecordNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, event: hipEvent_t) -> Status);
-function!(1734, 2, hipGraphEventRecordNodeGetEvent(node: hipGraphNode_t, event_out: Ptr<hipEvent_t>) -> Status);
-function!(1735, 2, hipGraphEventRecordNodeSetEvent(node: hipGraphNode_t, event: hipEvent_t) -> Status);
-function!(1736, 3, hipGraphExecEventRecordNodeSetEvent(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, event: hipEvent_t) -> Status);
-function!(1737, 5, hipGraphAddEventWaitNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, event: hipEvent_t) -> Status);
-function!(1738, 2, hipGraphEventWaitNodeGetEvent(node: hipGraphNode_t, event_out: Ptr<hipEvent_t>) -> Status);
-function!(1739, 2, hipGraphEventWaitNodeSetEvent(node: hipGraphNode_t, event: hipEvent_t) -> Status);
-function!(1740, 3, hipGraphExecEventWaitNodeSetEvent(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, event: hipEvent_t) -> Status);
-function!(1741, 5, hipGraphAddMemAllocNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pNodeParams: Ptr<hipMemAllocNodeParams>) -> Status);
-function!(1742, 2, hipGraphMemAllocNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemAllocNodeParams>) -> Status);
-function!(1743, 5, hipGraphAddMemFreeNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, dev_ptr: Ptr<c_void>) -> Status);
-function!(1744, 2, hipGraphMemFreeNodeGetParams(node: hipGraphNode_t, dev_ptr: Ptr<c_void>) -> Status);
-function!(1745, 3, hipDeviceGetGraphMemAttribute(device: i32, attr: hipGraphMemAttributeType, value: Ptr<c_void>) -> Status);
-function!(1746, 3, hipDeviceSetGraphMemAttribute(device: i32, attr: hipGraphMemAttributeType, value: Ptr<c_void>) -> Status);
-function!(1747, 1, hipDeviceGraphMemTrim(device: i32) -> Status);
-function!(1748, 5, hipUserObjectCreate(object_out: Ptr<hipUserObject_t>, ptr: Ptr<c_void>, destroy: hipHostFn_t, initialRefcount: u32, flags: u32) -> Status);
-function!(1749, 2, hipUserObjectRelease(object: hipUserObject_t, count: u32) -> Status);
-function!(1750, 2, hipUserObjectRetain(object: hipUserObject_t, count: u32) -> Status);
-function!(1751, 4, hipGraphRetainUserObject(graph: hipGraph_t, object: hipUserObject_t, count: u32, flags: u32) -> Status);
-function!(1752, 3, hipGraphReleaseUserObject(graph: hipGraph_t, object: hipUserObject_t, count: u32) -> Status);
-function!(1753, 3, hipGraphDebugDotPrint(graph: hipGraph_t, path: Ptr<c_char>, flags: u32) -> Status);
-function!(1754, 2, hipGraphKernelNodeCopyAttributes(hSrc: hipGraphNode_t, hDst: hipGraphNode_t) -> Status);
-function!(1755, 3, hipGraphNodeSetEnabled(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, isEnabled: u32) -> Status);
-function!(1756, 3, hipGraphNodeGetEnabled(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, isEnabled: Ptr<u32>) -> Status);
-function!(1757, 5, hipGraphAddExternalSemaphoresWaitNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, nodeParams: Ptr<hipExternalSemaphoreWaitNodeParams>) -> Status);
-function!(1758, 5, hipGraphAddExternalSemaphoresSignalNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, nodeParams: Ptr<hipExternalSemaphoreSignalNodeParams>) -> Status);
-function!(1759, 2, hipGraphExternalSemaphoresSignalNodeSetParams(hNode: hipGraphNode_t, nodeParams: Ptr<hipExternalSemaphoreSignalNodeParams>) -> Status);
-function!(1760, 2, hipGraphExternalSemaphoresWaitNodeSetParams(hNode: hipGraphNode_t, nodeParams: Ptr<hipExternalSemaphoreWaitNodeParams>) -> Status);
-function!(1761, 2, hipGraphExternalSemaphoresSignalNodeGetParams(hNode: hipGraphNode_t, params_out: Ptr<hipExternalSemaphoreSignalNodeParams>) -> Status);
-function!(1762, 2, hipGraphExternalSemaphoresWaitNodeGetParams(hNode: hipGraphNode_t, params_out: Ptr<hipExternalSemaphoreWaitNodeParams>) -> Status);
-function!(1763, 3, hipGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, nodeParams: Ptr<hipExternalSemaphoreSignalNodeParams>) -> Status);
-function!(1764, 3, hipGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, nodeParams: Ptr<hipExternalSemaphoreWaitNodeParams>) -> Status);
-function!(1765, 2, hipDrvGraphMemcpyNodeGetParams(hNode: hipGraphNode_t, nodeParams: Ptr<HIP_MEMCPY3D>) -> Status);
-function!(1766, 2, hipDrvGraphMemcpyNodeSetParams(hNode: hipGraphNode_t, nodeParams: Ptr<HIP_MEMCPY3D>) -> Status);
-function!(1767, 6, hipDrvGraphAddMemsetNode(phGraphNode: Ptr<hipGraphNode_t>, hGraph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, memsetParams: Ptr<hipMemsetParams>, ctx: hipCtx_t) -> Status);
-function!(1768, 5, hipDrvGraphAddMemFreeNode(phGraphNode: Ptr<hipGraphNode_t>, hGraph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, dptr: hipDeviceptr_t) -> Status);
-function!(1769, 4, hipDrvGraphExecMemcpyNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, copyParams: Ptr<HIP_MEMCPY3D>, ctx: hipCtx_t) -> Status);
-function!(1770, 4, hipDrvGraphExecMemsetNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, memsetParams: Ptr<hipMemsetParams>, ctx: hipCtx_t) -> Status);
-function!(1771, 2, hipMemAddressFree(devPtr: Ptr<c_void>, size: usize) -> Status);
-function!(1772, 5, hipMemAddressReserve(ptr: Ptr<Ptr<c_void>>, size: usize, alignment: usize, addr: Ptr<c_void>, flags: u64) -> Status);
-function!(1773, 4, hipMemCreate(handle: Ptr<hipMemGenericAllocationHandle_t>, size: usize, prop: Ptr<hipMemAllocationProp>, flags: u64) -> Status);
-function!(1774, 4, hipMemExportToShareableHandle(shareableHandle: Ptr<c_void>, handle: hipMemGenericAllocationHandle_t, handleType: hipMemAllocationHandleType, flags: u64) -> Status);
-function!(1775, 3, hipMemGetAccess(flags: Ptr<u64>, location: Ptr<hipMemLocation>, ptr: Ptr<c_void>) -> Status);
-function!(1776, 3, hipMemGetAllocationGranularity(granularity: Ptr<usize>, prop: Ptr<hipMemAllocationProp>, option: hipMemAllocationGranularity_flags) -> Status);
-function!(1777, 2, hipMemGetAllocationPropertiesFromHandle(prop: Ptr<hipMemAllocationProp>, handle: hipMemGenericAllocationHandle_t) -> Status);
-function!(1778, 3, hipMemImportFromShareableHandle(handle: Ptr<hipMemGenericAllocationHandle_t>, osHandle: Ptr<c_void>, shHandleType: hipMemAllocationHandleType) -> Status);
-function!(1779, 5, hipMemMap(ptr: Ptr<c_void>, size: usize, offset: usize, handle: hipMemGenericAllocationHandle_t, flags: u64) -> Status);
-function!(1780, 3, hipMemMapArrayAsync(mapInfoList: Ptr<hipArrayMapInfo>, count: u32, stream: hipStream_t) -> Status);
-function!(1781, 1, hipMemRelease(handle: hipMemGenericAllocationHandle_t) -> Status);
-function!(1782, 2, hipMemRetainAllocationHandle(handle: Ptr<hipMemGenericAllocationHandle_t>, addr: Ptr<c_void>) -> Status);
-function!(1783, 4, hipMemSetAccess(ptr: Ptr<c_void>, size: usize, desc: Ptr<hipMemAccessDesc>, count: usize) -> Status);
-function!(1784, 2, hipMemUnmap(ptr: Ptr<c_void>, size: usize) -> Status);
-function!(1785, 3, hipGraphicsMapResources(count: i32, resources: Ptr<hipGraphicsResource_t>, stream: hipStream_t) -> Status);
-function!(1786, 4, hipGraphicsSubResourceGetMappedArray(array: Ptr<hipArray_t>, resource: hipGraphicsResource_t, arrayIndex: u32, mipLevel: u32) -> Status);
-function!(1787, 3, hipGraphicsResourceGetMappedPointer(devPtr: Ptr<Ptr<c_void>>, size: Ptr<usize>, resource: hipGraphicsResource_t) -> Status);
-function!(1788, 3, hipGraphicsUnmapResources(count: i32, resources: Ptr<hipGraphicsResource_t>, stream: hipStream_t) -> Status);
-function!(1789, 1, hipGraphicsUnregisterResource(resource: hipGraphicsResource_t) -> Status);
-function!(1790, 2, hipCreateSurfaceObject(pSurfObject: Ptr<hipSurfaceObject_t>, pResDesc: Ptr<hipResourceDesc>) -> Status);
-function!(1791, 1, hipDestroySurfaceObject(surfaceObject: hipSurfaceObject_t) -> Status);
-function!(1830, 2, hipGetDeviceProperties(prop: Ptr<c_void>, deviceId: i32) -> Status);
-function!(1831, 2, hipChooseDevice(device: Ptr<i32>, prop: Ptr<c_void>) -> Status);
-function!(1832, 14, hipExtModuleLaunchKernel(f: hipFunction_t, globalX: u32, globalY: u32, globalZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: usize, stream: hipStream_t, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>, startEvent: hipEvent_t, stopEvent: hipEvent_t, flags: u32) -> Status);
-function!(1833, 13, hipHccModuleLaunchKernel(f: hipFunction_t, globalX: u32, globalY: u32, globalZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: usize, stream: hipStream_t, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>, startEvent: hipEvent_t, stopEvent: hipEvent_t) -> Status);
-function!(1834, 1, __hipRegisterFatBinary(data: Ptr<c_void>) -> Ptr<c_void>);
-function!(1835, 1, __hipUnregisterFatBinary(modules: Ptr<c_void>) -> ());
-function!(1836, 10, __hipRegisterFunction(modules: Ptr<c_void>, hostFunction: Ptr<c_void>, deviceFunction: Ptr<c_void>, deviceName: Ptr<c_char>, threadLimit: u32, tid: Ptr<c_void>, bid: Ptr<c_void>, blockDim: Ptr<c_void>, gridDim: Ptr<c_void>, wSize: Ptr<c_void>) -> ());
-function!(1837, 8, __hipRegisterVar(modules: Ptr<c_void>, var: Ptr<c_void>, hostVar: Ptr<c_void>, deviceVar: Ptr<c_char>, ext: i32, size: usize, constant: i32, global: i32) -> ());
+function!(1338, 1, hipInit(flags: u32) -> Status);
+function!(1339, 1, hipDriverGetVersion(driverVersion: Ptr<i32>) -> Status);
+function!(1340, 1, hipRuntimeGetVersion(runtimeVersion: Ptr<i32>) -> Status);
+function!(1341, 2, hipDeviceGet(device: Ptr<hipDevice_t>, ordinal: i32) -> Status);
+function!(1342, 3, hipDeviceComputeCapability(major: Ptr<i32>, minor: Ptr<i32>, device: hipDevice_t) -> Status);
+function!(1343, 3, hipDeviceGetName(name: Ptr<c_char>, len: i32, device: hipDevice_t) -> Status);
+function!(1344, 2, hipDeviceGetUuid(uuid: Ptr<hipUUID>, device: hipDevice_t) -> Status);
+function!(1345, 4, hipDeviceGetP2PAttribute(value: Ptr<i32>, attr: hipDeviceP2PAttr, srcDevice: i32, dstDevice: i32) -> Status);
+function!(1346, 3, hipDeviceGetPCIBusId(pciBusId: Ptr<c_char>, len: i32, device: i32) -> Status);
+function!(1347, 2, hipDeviceGetByPCIBusId(device: Ptr<i32>, pciBusId: Ptr<c_char>) -> Status);
+function!(1348, 2, hipDeviceTotalMem(bytes: Ptr<usize>, device: hipDevice_t) -> Status);
+function!(1349, 0, hipDeviceSynchronize() -> Status);
+function!(1350, 0, hipDeviceReset() -> Status);
+function!(1351, 1, hipSetDevice(deviceId: i32) -> Status);
+function!(1352, 2, hipSetValidDevices(device_arr: Ptr<i32>, len: i32) -> Status);
+function!(1353, 1, hipGetDevice(deviceId: Ptr<i32>) -> Status);
+function!(1354, 1, hipGetDeviceCount(count: Ptr<i32>) -> Status);
+function!(1355, 3, hipDeviceGetAttribute(pi: Ptr<i32>, attr: hipDeviceAttribute_t, deviceId: i32) -> Status);
+function!(1356, 2, hipDeviceGetDefaultMemPool(mem_pool: Ptr<hipMemPool_t>, device: i32) -> Status);
+function!(1357, 2, hipDeviceSetMemPool(device: i32, mem_pool: hipMemPool_t) -> Status);
+function!(1358, 2, hipDeviceGetMemPool(mem_pool: Ptr<hipMemPool_t>, device: i32) -> Status);
+function!(1359, 2, hipGetDevicePropertiesR0600(prop: Ptr<hipDeviceProp_tR0600>, deviceId: i32) -> Status);
+function!(1360, 3, hipDeviceGetTexture1DLinearMaxWidth(max_width: Ptr<usize>, desc: Ptr<hipChannelFormatDesc>, device: i32) -> Status);
+function!(1361, 1, hipDeviceSetCacheConfig(cacheConfig: hipFuncCache_t) -> Status);
+function!(1362, 1, hipDeviceGetCacheConfig(cacheConfig: Ptr<hipFuncCache_t>) -> Status);
+function!(1363, 2, hipDeviceGetLimit(pValue: Ptr<usize>, limit: hipLimit_t) -> Status);
+function!(1364, 2, hipDeviceSetLimit(limit: hipLimit_t, value: usize) -> Status);
+function!(1365, 1, hipDeviceGetSharedMemConfig(pConfig: Ptr<hipSharedMemConfig>) -> Status);
+function!(1366, 1, hipGetDeviceFlags(flags: Ptr<u32>) -> Status);
+function!(1367, 1, hipDeviceSetSharedMemConfig(config: hipSharedMemConfig) -> Status);
+function!(1368, 1, hipSetDeviceFlags(flags: u32) -> Status);
+function!(1369, 2, hipChooseDeviceR0600(device: Ptr<i32>, prop: Ptr<hipDeviceProp_tR0600>) -> Status);
+function!(1370, 4, hipExtGetLinkTypeAndHopCount(device1: i32, device2: i32, linktype: Ptr<u32>, hopcount: Ptr<u32>) -> Status);
+function!(1371, 2, hipIpcGetMemHandle(handle: Ptr<hipIpcMemHandle_t>, devPtr: Ptr<c_void>) -> Status);
+function!(1372, 3, hipIpcOpenMemHandle(devPtr: Ptr<Ptr<c_void>>, handle: hipIpcMemHandle_t, flags: u32) -> Status);
+function!(1373, 1, hipIpcCloseMemHandle(devPtr: Ptr<c_void>) -> Status);
+function!(1374, 2, hipIpcGetEventHandle(handle: Ptr<hipIpcEventHandle_t>, event: hipEvent_t) -> Status);
+function!(1375, 2, hipIpcOpenEventHandle(event: Ptr<hipEvent_t>, handle: hipIpcEventHandle_t) -> Status);
+function!(1376, 3, hipFuncSetAttribute(func: Ptr<c_void>, attr: hipFuncAttribute, value: i32) -> Status);
+function!(1377, 2, hipFuncSetCacheConfig(func: Ptr<c_void>, config: hipFuncCache_t) -> Status);
+function!(1378, 2, hipFuncSetSharedMemConfig(func: Ptr<c_void>, config: hipSharedMemConfig) -> Status);
+function!(1379, 0, hipGetLastError() -> Status);
+function!(1380, 0, hipExtGetLastError() -> Status);
+function!(1381, 0, hipPeekAtLastError() -> Status);
+function!(1382, 1, hipGetErrorName(hip_error: hipError_t) -> Ptr<c_char>);
+function!(1383, 1, hipGetErrorString(hipError: hipError_t) -> Ptr<c_char>);
+function!(1384, 2, hipDrvGetErrorName(hipError: hipError_t, errorString: Ptr<Ptr<c_char>>) -> Status);
+function!(1385, 2, hipDrvGetErrorString(hipError: hipError_t, errorString: Ptr<Ptr<c_char>>) -> Status);
+function!(1386, 1, hipStreamCreate(stream: Ptr<hipStream_t>) -> Status);
+function!(1387, 2, hipStreamCreateWithFlags(stream: Ptr<hipStream_t>, flags: u32) -> Status);
+function!(1388, 3, hipStreamCreateWithPriority(stream: Ptr<hipStream_t>, flags: u32, priority: i32) -> Status);
+function!(1389, 2, hipDeviceGetStreamPriorityRange(leastPriority: Ptr<i32>, greatestPriority: Ptr<i32>) -> Status);
+function!(1390, 1, hipStreamDestroy(stream: hipStream_t) -> Status);
+function!(1391, 1, hipStreamQuery(stream: hipStream_t) -> Status);
+function!(1392, 1, hipStreamSynchronize(stream: hipStream_t) -> Status);
+function!(1393, 3, hipStreamWaitEvent(stream: hipStream_t, event: hipEvent_t, flags: u32) -> Status);
+function!(1394, 2, hipStreamGetFlags(stream: hipStream_t, flags: Ptr<u32>) -> Status);
+function!(1395, 2, hipStreamGetId(stream: hipStream_t, streamId: Ptr<u64>) -> Status);
+function!(1396, 2, hipStreamGetPriority(stream: hipStream_t, priority: Ptr<i32>) -> Status);
+function!(1397, 2, hipStreamGetDevice(stream: hipStream_t, device: Ptr<hipDevice_t>) -> Status);
+function!(1398, 3, hipExtStreamCreateWithCUMask(stream: Ptr<hipStream_t>, cuMaskSize: u32, cuMask: Ptr<u32>) -> Status);
+function!(1399, 3, hipExtStreamGetCUMask(stream: hipStream_t, cuMaskSize: u32, cuMask: Ptr<u32>) -> Status);
+function!(1400, 4, hipStreamAddCallback(stream: hipStream_t, callback: hipStreamCallback_t, userData: Ptr<c_void>, flags: u32) -> Status);
+function!(1401, 3, hipStreamSetAttribute(stream: hipStream_t, attr: hipLaunchAttributeID, value: Ptr<hipLaunchAttributeValue>) -> Status);
+function!(1402, 3, hipStreamGetAttribute(stream: hipStream_t, attr: hipLaunchAttributeID, value_out: Ptr<hipLaunchAttributeValue>) -> Status);
+function!(1403, 5, hipStreamWaitValue32(stream: hipStream_t, ptr: Ptr<c_void>, value: u32, flags: u32, mask: u32) -> Status);
+function!(1404, 5, hipStreamWaitValue64(stream: hipStream_t, ptr: Ptr<c_void>, value: u64, flags: u32, mask: u64) -> Status);
+function!(1405, 4, hipStreamWriteValue32(stream: hipStream_t, ptr: Ptr<c_void>, value: u32, flags: u32) -> Status);
+function!(1406, 4, hipStreamWriteValue64(stream: hipStream_t, ptr: Ptr<c_void>, value: u64, flags: u32) -> Status);
+function!(1407, 4, hipStreamBatchMemOp(stream: hipStream_t, count: u32, paramArray: Ptr<hipStreamBatchMemOpParams>, flags: u32) -> Status);
+function!(1408, 5, hipGraphAddBatchMemOpNode(phGraphNode: Ptr<hipGraphNode_t>, hGraph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, nodeParams: Ptr<hipBatchMemOpNodeParams>) -> Status);
+function!(1409, 2, hipGraphBatchMemOpNodeGetParams(hNode: hipGraphNode_t, nodeParams_out: Ptr<hipBatchMemOpNodeParams>) -> Status);
+function!(1410, 2, hipGraphBatchMemOpNodeSetParams(hNode: hipGraphNode_t, nodeParams: Ptr<hipBatchMemOpNodeParams>) -> Status);
+function!(1411, 3, hipGraphExecBatchMemOpNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, nodeParams: Ptr<hipBatchMemOpNodeParams>) -> Status);
+function!(1412, 2, hipEventCreateWithFlags(event: Ptr<hipEvent_t>, flags: u32) -> Status);
+function!(1413, 1, hipEventCreate(event: Ptr<hipEvent_t>) -> Status);
+function!(1414, 3, hipEventRecordWithFlags(event: hipEvent_t, stream: hipStream_t, flags: u32) -> Status);
+function!(1415, 2, hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> Status);
+function!(1416, 1, hipEventDestroy(event: hipEvent_t) -> Status);
+function!(1417, 1, hipEventSynchronize(event: hipEvent_t) -> Status);
+function!(1418, 3, hipEventElapsedTime(ms: Ptr<f32>, start: hipEvent_t, stop: hipEvent_t) -> Status);
+function!(1419, 1, hipEventQuery(event: hipEvent_t) -> Status);
+function!(1420, 3, hipPointerSetAttribute(value: Ptr<c_void>, attribute: hipPointer_attribute, ptr: hipDeviceptr_t) -> Status);
+function!(1421, 2, hipPointerGetAttributes(attributes: Ptr<hipPointerAttribute_t>, ptr: Ptr<c_void>) -> Status);
+function!(1422, 3, hipPointerGetAttribute(data: Ptr<c_void>, attribute: hipPointer_attribute, ptr: hipDeviceptr_t) -> Status);
+function!(1423, 4, hipDrvPointerGetAttributes(numAttributes: u32, attributes: Ptr<hipPointer_attribute>, data: Ptr<Ptr<c_void>>, ptr: hipDeviceptr_t) -> Status);
+function!(1424, 2, hipImportExternalSemaphore(extSem_out: Ptr<hipExternalSemaphore_t>, semHandleDesc: Ptr<hipExternalSemaphoreHandleDesc>) -> Status);
+function!(1425, 4, hipSignalExternalSemaphoresAsync(extSemArray: Ptr<hipExternalSemaphore_t>, paramsArray: Ptr<hipExternalSemaphoreSignalParams>, numExtSems: u32, stream: hipStream_t) -> Status);
+function!(1426, 4, hipWaitExternalSemaphoresAsync(extSemArray: Ptr<hipExternalSemaphore_t>, paramsArray: Ptr<hipExternalSemaphoreWaitParams>, numExtSems: u32, stream: hipStream_t) -> Status);
+function!(1427, 1, hipDestroyExternalSemaphore(extSem: hipExternalSemaphore_t) -> Status);
+function!(1428, 2, hipImportExternalMemory(extMem_out: Ptr<hipExternalMemory_t>, memHandleDesc: Ptr<hipExternalMemoryHandleDesc>) -> Status);
+function!(1429, 3, hipExternalMemoryGetMappedBuffer(devPtr: Ptr<Ptr<c_void>>, extMem: hipExternalMemory_t, bufferDesc: Ptr<hipExternalMemoryBufferDesc>) -> Status);
+function!(1430, 1, hipDestroyExternalMemory(extMem: hipExternalMemory_t) -> Status);
+function!(1431, 3, hipExternalMemoryGetMappedMipmappedArray(mipmap: Ptr<hipMipmappedArray_t>, extMem: hipExternalMemory_t, mipmapDesc: Ptr<hipExternalMemoryMipmappedArrayDesc>) -> Status);
+function!(1432, 2, hipMalloc(ptr: Ptr<Ptr<c_void>>, size: usize) -> Status);
+function!(1433, 3, hipExtMallocWithFlags(ptr: Ptr<Ptr<c_void>>, sizeBytes: usize, flags: u32) -> Status);
+function!(1434, 2, hipMallocHost(ptr: Ptr<Ptr<c_void>>, size: usize) -> Status);
+function!(1435, 2, hipMemAllocHost(ptr: Ptr<Ptr<c_void>>, size: usize) -> Status);
+function!(1436, 3, hipHostMalloc(ptr: Ptr<Ptr<c_void>>, size: usize, flags: u32) -> Status);
+function!(1437, 3, hipMallocManaged(dev_ptr: Ptr<Ptr<c_void>>, size: usize, flags: u32) -> Status);
+function!(1438, 4, hipMemPrefetchAsync(dev_ptr: Ptr<c_void>, count: usize, device: i32, stream: hipStream_t) -> Status);
+function!(1439, 5, hipMemPrefetchAsync_v2(dev_ptr: Ptr<c_void>, count: usize, location: hipMemLocation, flags: u32, stream: hipStream_t) -> Status);
+function!(1440, 4, hipMemAdvise(dev_ptr: Ptr<c_void>, count: usize, advice: hipMemoryAdvise, device: i32) -> Status);
+function!(1441, 4, hipMemAdvise_v2(dev_ptr: Ptr<c_void>, count: usize, advice: hipMemoryAdvise, location: hipMemLocation) -> Status);
+function!(1442, 5, hipMemRangeGetAttribute(data: Ptr<c_void>, data_size: usize, attribute: hipMemRangeAttribute, dev_ptr: Ptr<c_void>, count: usize) -> Status);
+function!(1443, 6, hipMemRangeGetAttributes(data: Ptr<Ptr<c_void>>, data_sizes: Ptr<usize>, attributes: Ptr<hipMemRangeAttribute>, num_attributes: usize, dev_ptr: Ptr<c_void>, count: usize) -> Status);
+function!(1444, 4, hipStreamAttachMemAsync(stream: hipStream_t, dev_ptr: Ptr<c_void>, length: usize, flags: u32) -> Status);
+function!(1445, 3, hipMallocAsync(dev_ptr: Ptr<Ptr<c_void>>, size: usize, stream: hipStream_t) -> Status);
+function!(1446, 2, hipFreeAsync(dev_ptr: Ptr<c_void>, stream: hipStream_t) -> Status);
+function!(1447, 2, hipMemPoolTrimTo(mem_pool: hipMemPool_t, min_bytes_to_hold: usize) -> Status);
+function!(1448, 3, hipMemPoolSetAttribute(mem_pool: hipMemPool_t, attr: hipMemPoolAttr, value: Ptr<c_void>) -> Status);
+function!(1449, 3, hipMemPoolGetAttribute(mem_pool: hipMemPool_t, attr: hipMemPoolAttr, value: Ptr<c_void>) -> Status);
+function!(1450, 3, hipMemPoolSetAccess(mem_pool: hipMemPool_t, desc_list: Ptr<hipMemAccessDesc>, count: usize) -> Status);
+function!(1451, 3, hipMemPoolGetAccess(flags: Ptr<hipMemAccessFlags>, mem_pool: hipMemPool_t, location: Ptr<hipMemLocation>) -> Status);
+function!(1452, 2, hipMemPoolCreate(mem_pool: Ptr<hipMemPool_t>, pool_props: Ptr<hipMemPoolProps>) -> Status);
+function!(1453, 1, hipMemPoolDestroy(mem_pool: hipMemPool_t) -> Status);
+function!(1454, 4, hipMallocFromPoolAsync(dev_ptr: Ptr<Ptr<c_void>>, size: usize, mem_pool: hipMemPool_t, stream: hipStream_t) -> Status);
+function!(1455, 4, hipMemPoolExportToShareableHandle(shared_handle: Ptr<c_void>, mem_pool: hipMemPool_t, handle_type: hipMemAllocationHandleType, flags: u32) -> Status);
+function!(1456, 4, hipMemPoolImportFromShareableHandle(mem_pool: Ptr<hipMemPool_t>, shared_handle: Ptr<c_void>, handle_type: hipMemAllocationHandleType, flags: u32) -> Status);
+function!(1457, 2, hipMemPoolExportPointer(export_data: Ptr<hipMemPoolPtrExportData>, dev_ptr: Ptr<c_void>) -> Status);
+function!(1458, 3, hipMemPoolImportPointer(dev_ptr: Ptr<Ptr<c_void>>, mem_pool: hipMemPool_t, export_data: Ptr<hipMemPoolPtrExportData>) -> Status);
+function!(1459, 3, hipHostAlloc(ptr: Ptr<Ptr<c_void>>, size: usize, flags: u32) -> Status);
+function!(1460, 3, hipHostGetDevicePointer(devPtr: Ptr<Ptr<c_void>>, hstPtr: Ptr<c_void>, flags: u32) -> Status);
+function!(1461, 2, hipHostGetFlags(flagsPtr: Ptr<u32>, hostPtr: Ptr<c_void>) -> Status);
+function!(1462, 3, hipHostRegister(hostPtr: Ptr<c_void>, sizeBytes: usize, flags: u32) -> Status);
+function!(1463, 1, hipHostUnregister(hostPtr: Ptr<c_void>) -> Status);
+function!(1464, 4, hipMallocPitch(ptr: Ptr<Ptr<c_void>>, pitch: Ptr<usize>, width: usize, height: usize) -> Status);
+function!(1465, 5, hipMemAllocPitch(dptr: Ptr<hipDeviceptr_t>, pitch: Ptr<usize>, widthInBytes: usize, height: usize, elementSizeBytes: u32) -> Status);
+function!(1466, 1, hipFree(ptr: Ptr<c_void>) -> Status);
+function!(1467, 1, hipFreeHost(ptr: Ptr<c_void>) -> Status);
+function!(1468, 1, hipHostFree(ptr: Ptr<c_void>) -> Status);
+function!(1469, 4, hipMemcpy(dst: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, kind: hipMemcpyKind) -> Status);
+function!(1470, 5, hipMemcpyWithStream(dst: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
+function!(1471, 3, hipMemcpyHtoD(dst: hipDeviceptr_t, src: Ptr<c_void>, sizeBytes: usize) -> Status);
+function!(1472, 3, hipMemcpyDtoH(dst: Ptr<c_void>, src: hipDeviceptr_t, sizeBytes: usize) -> Status);
+function!(1473, 3, hipMemcpyDtoD(dst: hipDeviceptr_t, src: hipDeviceptr_t, sizeBytes: usize) -> Status);
+function!(1474, 4, hipMemcpyAtoD(dstDevice: hipDeviceptr_t, srcArray: hipArray_t, srcOffset: usize, ByteCount: usize) -> Status);
+function!(1475, 4, hipMemcpyDtoA(dstArray: hipArray_t, dstOffset: usize, srcDevice: hipDeviceptr_t, ByteCount: usize) -> Status);
+function!(1476, 5, hipMemcpyAtoA(dstArray: hipArray_t, dstOffset: usize, srcArray: hipArray_t, srcOffset: usize, ByteCount: usize) -> Status);
+function!(1477, 4, hipMemcpyHtoDAsync(dst: hipDeviceptr_t, src: Ptr<c_void>, sizeBytes: usize, stream: hipStream_t) -> Status);
+function!(1478, 4, hipMemcpyDtoHAsync(dst: Ptr<c_void>, src: hipDeviceptr_t, sizeBytes: usize, stream: hipStream_t) -> Status);
+function!(1479, 4, hipMemcpyDtoDAsync(dst: hipDeviceptr_t, src: hipDeviceptr_t, sizeBytes: usize, stream: hipStream_t) -> Status);
+function!(1480, 5, hipMemcpyAtoHAsync(dstHost: Ptr<c_void>, srcArray: hipArray_t, srcOffset: usize, ByteCount: usize, stream: hipStream_t) -> Status);
+function!(1481, 5, hipMemcpyHtoAAsync(dstArray: hipArray_t, dstOffset: usize, srcHost: Ptr<c_void>, ByteCount: usize, stream: hipStream_t) -> Status);
+function!(1482, 4, hipModuleGetGlobal(dptr: Ptr<hipDeviceptr_t>, bytes: Ptr<usize>, hmod: hipModule_t, name: Ptr<c_char>) -> Status);
+function!(1483, 2, hipGetSymbolAddress(devPtr: Ptr<Ptr<c_void>>, symbol: Ptr<c_void>) -> Status);
+function!(1484, 2, hipGetSymbolSize(size: Ptr<usize>, symbol: Ptr<c_void>) -> Status);
+function!(1485, 5, hipGetProcAddress(symbol: Ptr<c_char>, pfn: Ptr<Ptr<c_void>>, hipVersion: i32, flags: u64, symbolStatus: Ptr<hipDriverProcAddressQueryResult>) -> Status);
+function!(1486, 5, hipMemcpyToSymbol(symbol: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, offset: usize, kind: hipMemcpyKind) -> Status);
+function!(1487, 6, hipMemcpyToSymbolAsync(symbol: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, offset: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
+function!(1488, 5, hipMemcpyFromSymbol(dst: Ptr<c_void>, symbol: Ptr<c_void>, sizeBytes: usize, offset: usize, kind: hipMemcpyKind) -> Status);
+function!(1489, 6, hipMemcpyFromSymbolAsync(dst: Ptr<c_void>, symbol: Ptr<c_void>, sizeBytes: usize, offset: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
+function!(1490, 5, hipMemcpyAsync(dst: Ptr<c_void>, src: Ptr<c_void>, sizeBytes: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
+function!(1491, 3, hipMemset(dst: Ptr<c_void>, value: i32, sizeBytes: usize) -> Status);
+function!(1492, 3, hipMemsetD8(dest: hipDeviceptr_t, value: u8, count: usize) -> Status);
+function!(1493, 4, hipMemsetD8Async(dest: hipDeviceptr_t, value: u8, count: usize, stream: hipStream_t) -> Status);
+function!(1494, 3, hipMemsetD16(dest: hipDeviceptr_t, value: u16, count: usize) -> Status);
+function!(1495, 4, hipMemsetD16Async(dest: hipDeviceptr_t, value: u16, count: usize, stream: hipStream_t) -> Status);
+function!(1496, 3, hipMemsetD32(dest: hipDeviceptr_t, value: i32, count: usize) -> Status);
+function!(1497, 4, hipMemsetAsync(dst: Ptr<c_void>, value: i32, sizeBytes: usize, stream: hipStream_t) -> Status);
+function!(1498, 4, hipMemsetD32Async(dst: hipDeviceptr_t, value: i32, count: usize, stream: hipStream_t) -> Status);
+function!(1499, 5, hipMemset2D(dst: Ptr<c_void>, pitch: usize, value: i32, width: usize, height: usize) -> Status);
+function!(1500, 6, hipMemset2DAsync(dst: Ptr<c_void>, pitch: usize, value: i32, width: usize, height: usize, stream: hipStream_t) -> Status);
+function!(1501, 3, hipMemset3D(pitchedDevPtr: hipPitchedPtr, value: i32, extent: hipExtent) -> Status);
+function!(1502, 4, hipMemset3DAsync(pitchedDevPtr: hipPitchedPtr, value: i32, extent: hipExtent, stream: hipStream_t) -> Status);
+function!(1503, 5, hipMemsetD2D8(dst: hipDeviceptr_t, dstPitch: usize, value: u8, width: usize, height: usize) -> Status);
+function!(1504, 6, hipMemsetD2D8Async(dst: hipDeviceptr_t, dstPitch: usize, value: u8, width: usize, height: usize, stream: hipStream_t) -> Status);
+function!(1505, 5, hipMemsetD2D16(dst: hipDeviceptr_t, dstPitch: usize, value: u16, width: usize, height: usize) -> Status);
+function!(1506, 6, hipMemsetD2D16Async(dst: hipDeviceptr_t, dstPitch: usize, value: u16, width: usize, height: usize, stream: hipStream_t) -> Status);
+function!(1507, 5, hipMemsetD2D32(dst: hipDeviceptr_t, dstPitch: usize, value: u32, width: usize, height: usize) -> Status);
+function!(1508, 6, hipMemsetD2D32Async(dst: hipDeviceptr_t, dstPitch: usize, value: u32, width: usize, height: usize, stream: hipStream_t) -> Status);
+function!(1509, 2, hipMemGetInfo(free: Ptr<usize>, total: Ptr<usize>) -> Status);
+function!(1510, 2, hipMemPtrGetInfo(ptr: Ptr<c_void>, size: Ptr<usize>) -> Status);
+function!(1511, 5, hipMallocArray(array: Ptr<hipArray_t>, desc: Ptr<hipChannelFormatDesc>, width: usize, height: usize, flags: u32) -> Status);
+function!(1512, 2, hipArrayCreate(pHandle: Ptr<hipArray_t>, pAllocateArray: Ptr<HIP_ARRAY_DESCRIPTOR>) -> Status);
+function!(1513, 1, hipArrayDestroy(array: hipArray_t) -> Status);
+function!(1514, 2, hipArray3DCreate(array: Ptr<hipArray_t>, pAllocateArray: Ptr<HIP_ARRAY3D_DESCRIPTOR>) -> Status);
+function!(1515, 2, hipMalloc3D(pitchedDevPtr: Ptr<hipPitchedPtr>, extent: hipExtent) -> Status);
+function!(1516, 1, hipFreeArray(array: hipArray_t) -> Status);
+function!(1517, 4, hipMalloc3DArray(array: Ptr<hipArray_t>, desc: Ptr<hipChannelFormatDesc>, extent: hipExtent, flags: u32) -> Status);
+function!(1518, 4, hipArrayGetInfo(desc: Ptr<hipChannelFormatDesc>, extent: Ptr<hipExtent>, flags: Ptr<u32>, array: hipArray_t) -> Status);
+function!(1519, 2, hipArrayGetDescriptor(pArrayDescriptor: Ptr<HIP_ARRAY_DESCRIPTOR>, array: hipArray_t) -> Status);
+function!(1520, 2, hipArray3DGetDescriptor(pArrayDescriptor: Ptr<HIP_ARRAY3D_DESCRIPTOR>, array: hipArray_t) -> Status);
+function!(1521, 7, hipMemcpy2D(dst: Ptr<c_void>, dpitch: usize, src: Ptr<c_void>, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind) -> Status);
+function!(1522, 1, hipMemcpyParam2D(pCopy: Ptr<hip_Memcpy2D>) -> Status);
+function!(1523, 2, hipMemcpyParam2DAsync(pCopy: Ptr<hip_Memcpy2D>, stream: hipStream_t) -> Status);
+function!(1524, 8, hipMemcpy2DAsync(dst: Ptr<c_void>, dpitch: usize, src: Ptr<c_void>, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
+function!(1525, 8, hipMemcpy2DToArray(dst: hipArray_t, wOffset: usize, hOffset: usize, src: Ptr<c_void>, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind) -> Status);
+function!(1526, 9, hipMemcpy2DToArrayAsync(dst: hipArray_t, wOffset: usize, hOffset: usize, src: Ptr<c_void>, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
+function!(1527, 9, hipMemcpy2DArrayToArray(dst: hipArray_t, wOffsetDst: usize, hOffsetDst: usize, src: hipArray_const_t, wOffsetSrc: usize, hOffsetSrc: usize, width: usize, height: usize, kind: hipMemcpyKind) -> Status);
+function!(1528, 6, hipMemcpyToArray(dst: hipArray_t, wOffset: usize, hOffset: usize, src: Ptr<c_void>, count: usize, kind: hipMemcpyKind) -> Status);
+function!(1529, 6, hipMemcpyFromArray(dst: Ptr<c_void>, srcArray: hipArray_const_t, wOffset: usize, hOffset: usize, count: usize, kind: hipMemcpyKind) -> Status);
+function!(1530, 8, hipMemcpy2DFromArray(dst: Ptr<c_void>, dpitch: usize, src: hipArray_const_t, wOffset: usize, hOffset: usize, width: usize, height: usize, kind: hipMemcpyKind) -> Status);
+function!(1531, 9, hipMemcpy2DFromArrayAsync(dst: Ptr<c_void>, dpitch: usize, src: hipArray_const_t, wOffset: usize, hOffset: usize, width: usize, height: usize, kind: hipMemcpyKind, stream: hipStream_t) -> Status);
+function!(1532, 4, hipMemcpyAtoH(dst: Ptr<c_void>, srcArray: hipArray_t, srcOffset: usize, count: usize) -> Status);
+function!(1533, 4, hipMemcpyHtoA(dstArray: hipArray_t, dstOffset: usize, srcHost: Ptr<c_void>, count: usize) -> Status);
+function!(1534, 1, hipMemcpy3D(p: Ptr<hipMemcpy3DParms>) -> Status);
+function!(1535, 2, hipMemcpy3DAsync(p: Ptr<hipMemcpy3DParms>, stream: hipStream_t) -> Status);
+function!(1536, 1, hipDrvMemcpy3D(pCopy: Ptr<HIP_MEMCPY3D>) -> Status);
+function!(1537, 2, hipDrvMemcpy3DAsync(pCopy: Ptr<HIP_MEMCPY3D>, stream: hipStream_t) -> Status);
+function!(1538, 3, hipMemGetAddressRange(pbase: Ptr<hipDeviceptr_t>, psize: Ptr<usize>, dptr: hipDeviceptr_t) -> Status);
+function!(1539, 9, hipMemcpyBatchAsync(dsts: Ptr<Ptr<c_void>>, srcs: Ptr<Ptr<c_void>>, sizes: Ptr<usize>, count: usize, attrs: Ptr<hipMemcpyAttributes>, attrsIdxs: Ptr<usize>, numAttrs: usize, failIdx: Ptr<usize>, stream: hipStream_t) -> Status);
+function!(1540, 5, hipMemcpy3DBatchAsync(numOps: usize, opList: Ptr<hipMemcpy3DBatchOp>, failIdx: Ptr<usize>, flags: u64, stream: hipStream_t) -> Status);
+function!(1541, 1, hipMemcpy3DPeer(p: Ptr<hipMemcpy3DPeerParms>) -> Status);
+function!(1542, 2, hipMemcpy3DPeerAsync(p: Ptr<hipMemcpy3DPeerParms>, stream: hipStream_t) -> Status);
+function!(1543, 3, hipDeviceCanAccessPeer(canAccessPeer: Ptr<i32>, deviceId: i32, peerDeviceId: i32) -> Status);
+function!(1544, 2, hipDeviceEnablePeerAccess(peerDeviceId: i32, flags: u32) -> Status);
+function!(1545, 1, hipDeviceDisablePeerAccess(peerDeviceId: i32) -> Status);
+function!(1546, 5, hipMemcpyPeer(dst: Ptr<c_void>, dstDeviceId: i32, src: Ptr<c_void>, srcDeviceId: i32, sizeBytes: usize) -> Status);
+function!(1547, 6, hipMemcpyPeerAsync(dst: Ptr<c_void>, dstDeviceId: i32, src: Ptr<c_void>, srcDevice: i32, sizeBytes: usize, stream: hipStream_t) -> Status);
+function!(1548, 3, hipCtxCreate(ctx: Ptr<hipCtx_t>, flags: u32, device: hipDevice_t) -> Status);
+function!(1549, 1, hipCtxDestroy(ctx: hipCtx_t) -> Status);
+function!(1550, 1, hipCtxPopCurrent(ctx: Ptr<hipCtx_t>) -> Status);
+function!(1551, 1, hipCtxPushCurrent(ctx: hipCtx_t) -> Status);
+function!(1552, 1, hipCtxSetCurrent(ctx: hipCtx_t) -> Status);
+function!(1553, 1, hipCtxGetCurrent(ctx: Ptr<hipCtx_t>) -> Status);
+function!(1554, 1, hipCtxGetDevice(device: Ptr<hipDevice_t>) -> Status);
+function!(1555, 2, hipCtxGetApiVersion(ctx: hipCtx_t, apiVersion: Ptr<u32>) -> Status);
+function!(1556, 1, hipCtxGetCacheConfig(cacheConfig: Ptr<hipFuncCache_t>) -> Status);
+function!(1557, 1, hipCtxSetCacheConfig(cacheConfig: hipFuncCache_t) -> Status);
+function!(1558, 1, hipCtxSetSharedMemConfig(config: hipSharedMemConfig) -> Status);
+function!(1559, 1, hipCtxGetSharedMemConfig(pConfig: Ptr<hipSharedMemConfig>) -> Status);
+function!(1560, 0, hipCtxSynchronize() -> Status);
+function!(1561, 1, hipCtxGetFlags(flags: Ptr<u32>) -> Status);
+function!(1562, 2, hipCtxEnablePeerAccess(peerCtx: hipCtx_t, flags: u32) -> Status);
+function!(1563, 1, hipCtxDisablePeerAccess(peerCtx: hipCtx_t) -> Status);
+function!(1564, 3, hipDevicePrimaryCtxGetState(dev: hipDevice_t, flags: Ptr<u32>, active: Ptr<i32>) -> Status);
+function!(1565, 1, hipDevicePrimaryCtxRelease(dev: hipDevice_t) -> Status);
+function!(1566, 2, hipDevicePrimaryCtxRetain(pctx: Ptr<hipCtx_t>, dev: hipDevice_t) -> Status);
+function!(1567, 1, hipDevicePrimaryCtxReset(dev: hipDevice_t) -> Status);
+function!(1568, 2, hipDevicePrimaryCtxSetFlags(dev: hipDevice_t, flags: u32) -> Status);
+function!(1569, 2, hipModuleLoadFatBinary(module: Ptr<hipModule_t>, fatbin: Ptr<c_void>) -> Status);
+function!(1570, 2, hipModuleLoad(module: Ptr<hipModule_t>, fname: Ptr<c_char>) -> Status);
+function!(1571, 1, hipModuleUnload(module: hipModule_t) -> Status);
+function!(1572, 3, hipModuleGetFunction(function: Ptr<hipFunction_t>, module: hipModule_t, kname: Ptr<c_char>) -> Status);
+function!(1573, 2, hipModuleGetFunctionCount(count: Ptr<u32>, mod_: hipModule_t) -> Status);
+function!(1574, 8, hipLibraryLoadData(library: Ptr<hipLibrary_t>, code: Ptr<c_void>, jitOptions: Ptr<Ptr<hipJitOption>>, jitOptionsValues: Ptr<Ptr<c_void>>, numJitOptions: u32, libraryOptions: Ptr<Ptr<hipLibraryOption>>, libraryOptionValues: Ptr<Ptr<c_void>>, numLibraryOptions: u32) -> Status);
+function!(1575, 8, hipLibraryLoadFromFile(library: Ptr<hipLibrary_t>, fileName: Ptr<c_char>, jitOptions: Ptr<Ptr<hipJitOption>>, jitOptionsValues: Ptr<Ptr<c_void>>, numJitOptions: u32, libraryOptions: Ptr<Ptr<hipLibraryOption>>, libraryOptionValues: Ptr<Ptr<c_void>>, numLibraryOptions: u32) -> Status);
+function!(1576, 1, hipLibraryUnload(library: hipLibrary_t) -> Status);
+function!(1577, 3, hipLibraryGetKernel(pKernel: Ptr<hipKernel_t>, library: hipLibrary_t, name: Ptr<c_char>) -> Status);
+function!(1578, 2, hipLibraryGetKernelCount(count: Ptr<u32>, library: hipLibrary_t) -> Status);
+function!(1579, 2, hipFuncGetAttributes(attr: Ptr<hipFuncAttributes>, func: Ptr<c_void>) -> Status);
+function!(1580, 3, hipFuncGetAttribute(value: Ptr<i32>, attrib: hipFunction_attribute, hfunc: hipFunction_t) -> Status);
+function!(1581, 2, hipGetFuncBySymbol(functionPtr: Ptr<hipFunction_t>, symbolPtr: Ptr<c_void>) -> Status);
+function!(1582, 4, hipGetDriverEntryPoint(symbol: Ptr<c_char>, funcPtr: Ptr<Ptr<c_void>>, flags: u64, driverStatus: Ptr<hipDriverEntryPointQueryResult>) -> Status);
+function!(1583, 3, hipModuleGetTexRef(texRef: Ptr<Ptr<textureReference>>, hmod: hipModule_t, name: Ptr<c_char>) -> Status);
+function!(1584, 2, hipModuleLoadData(module: Ptr<hipModule_t>, image: Ptr<c_void>) -> Status);
+function!(1585, 5, hipModuleLoadDataEx(module: Ptr<hipModule_t>, image: Ptr<c_void>, numOptions: u32, options: Ptr<hipJitOption>, optionValues: Ptr<Ptr<c_void>>) -> Status);
+function!(1586, 8, hipLinkAddData(state: hipLinkState_t, type_: hipJitInputType, data: Ptr<c_void>, size: usize, name: Ptr<c_char>, numOptions: u32, options: Ptr<hipJitOption>, optionValues: Ptr<Ptr<c_void>>) -> Status);
+function!(1587, 6, hipLinkAddFile(state: hipLinkState_t, type_: hipJitInputType, path: Ptr<c_char>, numOptions: u32, options: Ptr<hipJitOption>, optionValues: Ptr<Ptr<c_void>>) -> Status);
+function!(1588, 3, hipLinkComplete(state: hipLinkState_t, hipBinOut: Ptr<Ptr<c_void>>, sizeOut: Ptr<usize>) -> Status);
+function!(1589, 4, hipLinkCreate(numOptions: u32, options: Ptr<hipJitOption>, optionValues: Ptr<Ptr<c_void>>, stateOut: Ptr<hipLinkState_t>) -> Status);
+function!(1590, 1, hipLinkDestroy(state: hipLinkState_t) -> Status);
+function!(1591, 11, hipModuleLaunchKernel(f: hipFunction_t, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, stream: hipStream_t, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>) -> Status);
+function!(1592, 10, hipModuleLaunchCooperativeKernel(f: hipFunction_t, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, stream: hipStream_t, kernelParams: Ptr<Ptr<c_void>>) -> Status);
+function!(1593, 3, hipModuleLaunchCooperativeKernelMultiDevice(launchParamsList: Ptr<hipFunctionLaunchParams>, numDevices: u32, flags: u32) -> Status);
+function!(1594, 6, hipLaunchCooperativeKernel(f: Ptr<c_void>, gridDim: dim3, blockDimX: dim3, kernelParams: Ptr<Ptr<c_void>>, sharedMemBytes: u32, stream: hipStream_t) -> Status);
+function!(1595, 3, hipLaunchCooperativeKernelMultiDevice(launchParamsList: Ptr<hipLaunchParams>, numDevices: i32, flags: u32) -> Status);
+function!(1596, 3, hipExtLaunchMultiKernelMultiDevice(launchParamsList: Ptr<hipLaunchParams>, numDevices: i32, flags: u32) -> Status);
+function!(1597, 3, hipLaunchKernelExC(config: Ptr<hipLaunchConfig_t>, fPtr: Ptr<c_void>, args: Ptr<Ptr<c_void>>) -> Status);
+function!(1598, 4, hipDrvLaunchKernelEx(config: Ptr<HIP_LAUNCH_CONFIG>, f: hipFunction_t, params: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>) -> Status);
+function!(1599, 5, hipMemGetHandleForAddressRange(handle: Ptr<c_void>, dptr: hipDeviceptr_t, size: usize, handleType: hipMemRangeHandleType, flags: u64) -> Status);
+function!(1600, 5, hipModuleOccupancyMaxPotentialBlockSize(gridSize: Ptr<i32>, blockSize: Ptr<i32>, f: hipFunction_t, dynSharedMemPerBlk: usize, blockSizeLimit: i32) -> Status);
+function!(1601, 6, hipModuleOccupancyMaxPotentialBlockSizeWithFlags(gridSize: Ptr<i32>, blockSize: Ptr<i32>, f: hipFunction_t, dynSharedMemPerBlk: usize, blockSizeLimit: i32, flags: u32) -> Status);
+function!(1602, 4, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks: Ptr<i32>, f: hipFunction_t, blockSize: i32, dynSharedMemPerBlk: usize) -> Status);
+function!(1603, 5, hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks: Ptr<i32>, f: hipFunction_t, blockSize: i32, dynSharedMemPerBlk: usize, flags: u32) -> Status);
+function!(1604, 4, hipOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks: Ptr<i32>, f: Ptr<c_void>, blockSize: i32, dynSharedMemPerBlk: usize) -> Status);
+function!(1605, 5, hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks: Ptr<i32>, f: Ptr<c_void>, blockSize: i32, dynSharedMemPerBlk: usize, flags: u32) -> Status);
+function!(1606, 5, hipOccupancyMaxPotentialBlockSize(gridSize: Ptr<i32>, blockSize: Ptr<i32>, f: Ptr<c_void>, dynSharedMemPerBlk: usize, blockSizeLimit: i32) -> Status);
+function!(1607, 0, hipProfilerStart() -> Status);
+function!(1608, 0, hipProfilerStop() -> Status);
+function!(1609, 4, hipConfigureCall(gridDim: dim3, blockDim: dim3, sharedMem: usize, stream: hipStream_t) -> Status);
+function!(1610, 3, hipSetupArgument(arg: Ptr<c_void>, size: usize, offset: usize) -> Status);
+function!(1611, 1, hipLaunchByPtr(func: Ptr<c_void>) -> Status);
+function!(1612, 4, __hipPushCallConfiguration(gridDim: dim3, blockDim: dim3, sharedMem: usize, stream: hipStream_t) -> Status);
+function!(1613, 4, __hipPopCallConfiguration(gridDim: Ptr<dim3>, blockDim: Ptr<dim3>, sharedMem: Ptr<usize>, stream: Ptr<hipStream_t>) -> Status);
+function!(1614, 6, hipLaunchKernel(function_address: Ptr<c_void>, numBlocks: dim3, dimBlocks: dim3, args: Ptr<Ptr<c_void>>, sharedMemBytes: usize, stream: hipStream_t) -> Status);
+function!(1615, 3, hipLaunchHostFunc(stream: hipStream_t, fn_: hipHostFn_t, userData: Ptr<c_void>) -> Status);
+function!(1616, 1, hipDrvMemcpy2DUnaligned(pCopy: Ptr<hip_Memcpy2D>) -> Status);
+function!(1617, 9, hipExtLaunchKernel(function_address: Ptr<c_void>, numBlocks: dim3, dimBlocks: dim3, args: Ptr<Ptr<c_void>>, sharedMemBytes: usize, stream: hipStream_t, startEvent: hipEvent_t, stopEvent: hipEvent_t, flags: i32) -> Status);
+function!(1618, 4, hipCreateTextureObject(pTexObject: Ptr<hipTextureObject_t>, pResDesc: Ptr<hipResourceDesc>, pTexDesc: Ptr<hipTextureDesc>, pResViewDesc: Ptr<hipResourceViewDesc>) -> Status);
+function!(1619, 1, hipDestroyTextureObject(textureObject: hipTextureObject_t) -> Status);
+function!(1620, 2, hipGetChannelDesc(desc: Ptr<hipChannelFormatDesc>, array: hipArray_const_t) -> Status);
+function!(1621, 2, hipGetTextureObjectResourceDesc(pResDesc: Ptr<hipResourceDesc>, textureObject: hipTextureObject_t) -> Status);
+function!(1622, 2, hipGetTextureObjectResourceViewDesc(pResViewDesc: Ptr<hipResourceViewDesc>, textureObject: hipTextureObject_t) -> Status);
+function!(1623, 2, hipGetTextureObjectTextureDesc(pTexDesc: Ptr<hipTextureDesc>, textureObject: hipTextureObject_t) -> Status);
+function!(1624, 4, hipTexObjectCreate(pTexObject: Ptr<hipTextureObject_t>, pResDesc: Ptr<HIP_RESOURCE_DESC>, pTexDesc: Ptr<HIP_TEXTURE_DESC>, pResViewDesc: Ptr<HIP_RESOURCE_VIEW_DESC>) -> Status);
+function!(1625, 1, hipTexObjectDestroy(texObject: hipTextureObject_t) -> Status);
+function!(1626, 2, hipTexObjectGetResourceDesc(pResDesc: Ptr<HIP_RESOURCE_DESC>, texObject: hipTextureObject_t) -> Status);
+function!(1627, 2, hipTexObjectGetResourceViewDesc(pResViewDesc: Ptr<HIP_RESOURCE_VIEW_DESC>, texObject: hipTextureObject_t) -> Status);
+function!(1628, 2, hipTexObjectGetTextureDesc(pTexDesc: Ptr<HIP_TEXTURE_DESC>, texObject: hipTextureObject_t) -> Status);
+function!(1629, 5, hipMallocMipmappedArray(mipmappedArray: Ptr<hipMipmappedArray_t>, desc: Ptr<hipChannelFormatDesc>, extent: hipExtent, numLevels: u32, flags: u32) -> Status);
+function!(1630, 1, hipFreeMipmappedArray(mipmappedArray: hipMipmappedArray_t) -> Status);
+function!(1631, 3, hipGetMipmappedArrayLevel(levelArray: Ptr<hipArray_t>, mipmappedArray: hipMipmappedArray_const_t, level: u32) -> Status);
+function!(1632, 3, hipMipmappedArrayCreate(pHandle: Ptr<hipMipmappedArray_t>, pMipmappedArrayDesc: Ptr<HIP_ARRAY3D_DESCRIPTOR>, numMipmapLevels: u32) -> Status);
+function!(1633, 1, hipMipmappedArrayDestroy(hMipmappedArray: hipMipmappedArray_t) -> Status);
+function!(1634, 3, hipMipmappedArrayGetLevel(pLevelArray: Ptr<hipArray_t>, hMipMappedArray: hipMipmappedArray_t, level: u32) -> Status);
+function!(1635, 3, hipBindTextureToMipmappedArray(tex: Ptr<textureReference>, mipmappedArray: hipMipmappedArray_const_t, desc: Ptr<hipChannelFormatDesc>) -> Status);
+function!(1636, 2, hipGetTextureReference(texref: Ptr<Ptr<textureReference>>, symbol: Ptr<c_void>) -> Status);
+function!(1637, 2, hipTexRefGetBorderColor(pBorderColor: Ptr<f32>, texRef: Ptr<textureReference>) -> Status);
+function!(1638, 2, hipTexRefGetArray(pArray: Ptr<hipArray_t>, texRef: Ptr<textureReference>) -> Status);
+function!(1639, 3, hipTexRefSetAddressMode(texRef: Ptr<textureReference>, dim: i32, am: hipTextureAddressMode) -> Status);
+function!(1640, 3, hipTexRefSetArray(tex: Ptr<textureReference>, array: hipArray_const_t, flags: u32) -> Status);
+function!(1641, 2, hipTexRefSetFilterMode(texRef: Ptr<textureReference>, fm: hipTextureFilterMode) -> Status);
+function!(1642, 2, hipTexRefSetFlags(texRef: Ptr<textureReference>, Flags: u32) -> Status);
+function!(1643, 3, hipTexRefSetFormat(texRef: Ptr<textureReference>, fmt: hipArray_Format, NumPackedComponents: i32) -> Status);
+function!(1644, 5, hipBindTexture(offset: Ptr<usize>, tex: Ptr<textureReference>, devPtr: Ptr<c_void>, desc: Ptr<hipChannelFormatDesc>, size: usize) -> Status);
+function!(1645, 7, hipBindTexture2D(offset: Ptr<usize>, tex: Ptr<textureReference>, devPtr: Ptr<c_void>, desc: Ptr<hipChannelFormatDesc>, width: usize, height: usize, pitch: usize) -> Status);
+function!(1646, 3, hipBindTextureToArray(tex: Ptr<textureReference>, array: hipArray_const_t, desc: Ptr<hipChannelFormatDesc>) -> Status);
+function!(1647, 2, hipGetTextureAlignmentOffset(offset: Ptr<usize>, texref: Ptr<textureReference>) -> Status);
+function!(1648, 1, hipUnbindTexture(tex: Ptr<textureReference>) -> Status);
+function!(1649, 2, hipTexRefGetAddress(dev_ptr: Ptr<hipDeviceptr_t>, texRef: Ptr<textureReference>) -> Status);
+function!(1650, 3, hipTexRefGetAddressMode(pam: Ptr<hipTextureAddressMode>, texRef: Ptr<textureReference>, dim: i32) -> Status);
+function!(1651, 2, hipTexRefGetFilterMode(pfm: Ptr<hipTextureFilterMode>, texRef: Ptr<textureReference>) -> Status);
+function!(1652, 2, hipTexRefGetFlags(pFlags: Ptr<u32>, texRef: Ptr<textureReference>) -> Status);
+function!(1653, 3, hipTexRefGetFormat(pFormat: Ptr<hipArray_Format>, pNumChannels: Ptr<i32>, texRef: Ptr<textureReference>) -> Status);
+function!(1654, 2, hipTexRefGetMaxAnisotropy(pmaxAnsio: Ptr<i32>, texRef: Ptr<textureReference>) -> Status);
+function!(1655, 2, hipTexRefGetMipmapFilterMode(pfm: Ptr<hipTextureFilterMode>, texRef: Ptr<textureReference>) -> Status);
+function!(1656, 2, hipTexRefGetMipmapLevelBias(pbias: Ptr<f32>, texRef: Ptr<textureReference>) -> Status);
+function!(1657, 3, hipTexRefGetMipmapLevelClamp(pminMipmapLevelClamp: Ptr<f32>, pmaxMipmapLevelClamp: Ptr<f32>, texRef: Ptr<textureReference>) -> Status);
+function!(1658, 2, hipTexRefGetMipMappedArray(pArray: Ptr<hipMipmappedArray_t>, texRef: Ptr<textureReference>) -> Status);
+function!(1659, 4, hipTexRefSetAddress(ByteOffset: Ptr<usize>, texRef: Ptr<textureReference>, dptr: hipDeviceptr_t, bytes: usize) -> Status);
+function!(1660, 4, hipTexRefSetAddress2D(texRef: Ptr<textureReference>, desc: Ptr<HIP_ARRAY_DESCRIPTOR>, dptr: hipDeviceptr_t, Pitch: usize) -> Status);
+function!(1661, 2, hipTexRefSetMaxAnisotropy(texRef: Ptr<textureReference>, maxAniso: u32) -> Status);
+function!(1662, 2, hipTexRefSetBorderColor(texRef: Ptr<textureReference>, pBorderColor: Ptr<f32>) -> Status);
+function!(1663, 2, hipTexRefSetMipmapFilterMode(texRef: Ptr<textureReference>, fm: hipTextureFilterMode) -> Status);
+function!(1664, 2, hipTexRefSetMipmapLevelBias(texRef: Ptr<textureReference>, bias: f32) -> Status);
+function!(1665, 3, hipTexRefSetMipmapLevelClamp(texRef: Ptr<textureReference>, minMipMapLevelClamp: f32, maxMipMapLevelClamp: f32) -> Status);
+function!(1666, 3, hipTexRefSetMipmappedArray(texRef: Ptr<textureReference>, mipmappedArray: Ptr<hipMipmappedArray>, Flags: u32) -> Status);
+function!(1667, 1, hipApiName(id: u32) -> Ptr<c_char>);
+function!(1668, 1, hipKernelNameRef(f: hipFunction_t) -> Ptr<c_char>);
+function!(1669, 2, hipKernelNameRefByPtr(hostFunction: Ptr<c_void>, stream: hipStream_t) -> Ptr<c_char>);
+function!(1670, 2, hipStreamBeginCapture(stream: hipStream_t, mode: hipStreamCaptureMode) -> Status);
+function!(1671, 6, hipStreamBeginCaptureToGraph(stream: hipStream_t, graph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, dependencyData: Ptr<hipGraphEdgeData>, numDependencies: usize, mode: hipStreamCaptureMode) -> Status);
+function!(1672, 2, hipStreamEndCapture(stream: hipStream_t, pGraph: Ptr<hipGraph_t>) -> Status);
+function!(1673, 3, hipStreamGetCaptureInfo(stream: hipStream_t, pCaptureStatus: Ptr<hipStreamCaptureStatus>, pId: Ptr<u64>) -> Status);
+function!(1674, 6, hipStreamGetCaptureInfo_v2(stream: hipStream_t, captureStatus_out: Ptr<hipStreamCaptureStatus>, id_out: Ptr<u64>, graph_out: Ptr<hipGraph_t>, dependencies_out: Ptr<Ptr<hipGraphNode_t>>, numDependencies_out: Ptr<usize>) -> Status);
+function!(1675, 2, hipStreamIsCapturing(stream: hipStream_t, pCaptureStatus: Ptr<hipStreamCaptureStatus>) -> Status);
+function!(1676, 4, hipStreamUpdateCaptureDependencies(stream: hipStream_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, flags: u32) -> Status);
+function!(1677, 1, hipThreadExchangeStreamCaptureMode(mode: Ptr<hipStreamCaptureMode>) -> Status);
+function!(1678, 2, hipGraphCreate(pGraph: Ptr<hipGraph_t>, flags: u32) -> Status);
+function!(1679, 1, hipGraphDestroy(graph: hipGraph_t) -> Status);
+function!(1680, 4, hipGraphAddDependencies(graph: hipGraph_t, from: Ptr<hipGraphNode_t>, to: Ptr<hipGraphNode_t>, numDependencies: usize) -> Status);
+function!(1681, 4, hipGraphRemoveDependencies(graph: hipGraph_t, from: Ptr<hipGraphNode_t>, to: Ptr<hipGraphNode_t>, numDependencies: usize) -> Status);
+function!(1682, 4, hipGraphGetEdges(graph: hipGraph_t, from: Ptr<hipGraphNode_t>, to: Ptr<hipGraphNode_t>, numEdges: Ptr<usize>) -> Status);
+function!(1683, 3, hipGraphGetNodes(graph: hipGraph_t, nodes: Ptr<hipGraphNode_t>, numNodes: Ptr<usize>) -> Status);
+function!(1684, 3, hipGraphGetRootNodes(graph: hipGraph_t, pRootNodes: Ptr<hipGraphNode_t>, pNumRootNodes: Ptr<usize>) -> Status);
+function!(1685, 3, hipGraphNodeGetDependencies(node: hipGraphNode_t, pDependencies: Ptr<hipGraphNode_t>, pNumDependencies: Ptr<usize>) -> Status);
+function!(1686, 3, hipGraphNodeGetDependentNodes(node: hipGraphNode_t, pDependentNodes: Ptr<hipGraphNode_t>, pNumDependentNodes: Ptr<usize>) -> Status);
+function!(1687, 2, hipGraphNodeGetType(node: hipGraphNode_t, pType: Ptr<hipGraphNodeType>) -> Status);
+function!(1688, 1, hipGraphDestroyNode(node: hipGraphNode_t) -> Status);
+function!(1689, 2, hipGraphClone(pGraphClone: Ptr<hipGraph_t>, originalGraph: hipGraph_t) -> Status);
+function!(1690, 3, hipGraphNodeFindInClone(pNode: Ptr<hipGraphNode_t>, originalNode: hipGraphNode_t, clonedGraph: hipGraph_t) -> Status);
+function!(1691, 5, hipGraphInstantiate(pGraphExec: Ptr<hipGraphExec_t>, graph: hipGraph_t, pErrorNode: Ptr<hipGraphNode_t>, pLogBuffer: Ptr<c_char>, bufferSize: usize) -> Status);
+function!(1692, 3, hipGraphInstantiateWithFlags(pGraphExec: Ptr<hipGraphExec_t>, graph: hipGraph_t, flags: u64) -> Status);
+function!(1693, 3, hipGraphInstantiateWithParams(pGraphExec: Ptr<hipGraphExec_t>, graph: hipGraph_t, instantiateParams: Ptr<hipGraphInstantiateParams>) -> Status);
+function!(1694, 2, hipGraphLaunch(graphExec: hipGraphExec_t, stream: hipStream_t) -> Status);
+function!(1695, 2, hipGraphUpload(graphExec: hipGraphExec_t, stream: hipStream_t) -> Status);
+function!(1696, 5, hipGraphAddNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, nodeParams: Ptr<hipGraphNodeParams>) -> Status);
+function!(1697, 2, hipGraphExecGetFlags(graphExec: hipGraphExec_t, flags: Ptr<u64>) -> Status);
+function!(1698, 2, hipGraphNodeSetParams(node: hipGraphNode_t, nodeParams: Ptr<hipGraphNodeParams>) -> Status);
+function!(1699, 3, hipGraphExecNodeSetParams(graphExec: hipGraphExec_t, node: hipGraphNode_t, nodeParams: Ptr<hipGraphNodeParams>) -> Status);
+function!(1700, 1, hipGraphExecDestroy(graphExec: hipGraphExec_t) -> Status);
+function!(1701, 4, hipGraphExecUpdate(hGraphExec: hipGraphExec_t, hGraph: hipGraph_t, hErrorNode_out: Ptr<hipGraphNode_t>, updateResult_out: Ptr<hipGraphExecUpdateResult>) -> Status);
+function!(1702, 5, hipGraphAddKernelNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pNodeParams: Ptr<hipKernelNodeParams>) -> Status);
+function!(1703, 2, hipGraphKernelNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipKernelNodeParams>) -> Status);
+function!(1704, 2, hipGraphKernelNodeSetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipKernelNodeParams>) -> Status);
+function!(1705, 3, hipGraphExecKernelNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, pNodeParams: Ptr<hipKernelNodeParams>) -> Status);
+function!(1706, 6, hipDrvGraphAddMemcpyNode(phGraphNode: Ptr<hipGraphNode_t>, hGraph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, copyParams: Ptr<HIP_MEMCPY3D>, ctx: hipCtx_t) -> Status);
+function!(1707, 5, hipGraphAddMemcpyNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pCopyParams: Ptr<hipMemcpy3DParms>) -> Status);
+function!(1708, 2, hipGraphMemcpyNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemcpy3DParms>) -> Status);
+function!(1709, 2, hipGraphMemcpyNodeSetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemcpy3DParms>) -> Status);
+function!(1710, 3, hipGraphKernelNodeSetAttribute(hNode: hipGraphNode_t, attr: hipLaunchAttributeID, value: Ptr<hipLaunchAttributeValue>) -> Status);
+function!(1711, 3, hipGraphKernelNodeGetAttribute(hNode: hipGraphNode_t, attr: hipLaunchAttributeID, value: Ptr<hipLaunchAttributeValue>) -> Status);
+function!(1712, 3, hipGraphExecMemcpyNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, pNodeParams: Ptr<hipMemcpy3DParms>) -> Status);
+function!(1713, 8, hipGraphAddMemcpyNode1D(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, dst: Ptr<c_void>, src: Ptr<c_void>, count: usize, kind: hipMemcpyKind) -> Status);
+function!(1714, 5, hipGraphMemcpyNodeSetParams1D(node: hipGraphNode_t, dst: Ptr<c_void>, src: Ptr<c_void>, count: usize, kind: hipMemcpyKind) -> Status);
+function!(1715, 6, hipGraphExecMemcpyNodeSetParams1D(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, dst: Ptr<c_void>, src: Ptr<c_void>, count: usize, kind: hipMemcpyKind) -> Status);
+function!(1716, 9, hipGraphAddMemcpyNodeFromSymbol(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, dst: Ptr<c_void>, symbol: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
+function!(1717, 6, hipGraphMemcpyNodeSetParamsFromSymbol(node: hipGraphNode_t, dst: Ptr<c_void>, symbol: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
+function!(1718, 7, hipGraphExecMemcpyNodeSetParamsFromSymbol(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, dst: Ptr<c_void>, symbol: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
+function!(1719, 9, hipGraphAddMemcpyNodeToSymbol(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, symbol: Ptr<c_void>, src: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
+function!(1720, 6, hipGraphMemcpyNodeSetParamsToSymbol(node: hipGraphNode_t, symbol: Ptr<c_void>, src: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
+function!(1721, 7, hipGraphExecMemcpyNodeSetParamsToSymbol(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, symbol: Ptr<c_void>, src: Ptr<c_void>, count: usize, offset: usize, kind: hipMemcpyKind) -> Status);
+function!(1722, 5, hipGraphAddMemsetNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pMemsetParams: Ptr<hipMemsetParams>) -> Status);
+function!(1723, 2, hipGraphMemsetNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemsetParams>) -> Status);
+function!(1724, 2, hipGraphMemsetNodeSetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemsetParams>) -> Status);
+function!(1725, 3, hipGraphExecMemsetNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, pNodeParams: Ptr<hipMemsetParams>) -> Status);
+function!(1726, 5, hipGraphAddHostNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pNodeParams: Ptr<hipHostNodeParams>) -> Status);
+function!(1727, 2, hipGraphHostNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipHostNodeParams>) -> Status);
+function!(1728, 2, hipGraphHostNodeSetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipHostNodeParams>) -> Status);
+function!(1729, 3, hipGraphExecHostNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, pNodeParams: Ptr<hipHostNodeParams>) -> Status);
+function!(1730, 5, hipGraphAddChildGraphNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, childGraph: hipGraph_t) -> Status);
+function!(1731, 2, hipGraphChildGraphNodeGetGraph(node: hipGraphNode_t, pGraph: Ptr<hipGraph_t>) -> Status);
+function!(1732, 3, hipGraphExecChildGraphNodeSetParams(hGraphExec: hipGraphExec_t, node: hipGraphNode_t, childGraph: hipGraph_t) -> Status);
+function!(1733, 4, hipGraphAddEmptyNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize) -> Status);
+function!(1734, 5, hipGraphAddEventRecordNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, event: hipEvent_t) -> Status);
+function!(1735, 2, hipGraphEventRecordNodeGetEvent(node: hipGraphNode_t, event_out: Ptr<hipEvent_t>) -> Status);
+function!(1736, 2, hipGraphEventRecordNodeSetEvent(node: hipGraphNode_t, event: hipEvent_t) -> Status);
+function!(1737, 3, hipGraphExecEventRecordNodeSetEvent(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, event: hipEvent_t) -> Status);
+function!(1738, 5, hipGraphAddEventWaitNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, event: hipEvent_t) -> Status);
+function!(1739, 2, hipGraphEventWaitNodeGetEvent(node: hipGraphNode_t, event_out: Ptr<hipEvent_t>) -> Status);
+function!(1740, 2, hipGraphEventWaitNodeSetEvent(node: hipGraphNode_t, event: hipEvent_t) -> Status);
+function!(1741, 3, hipGraphExecEventWaitNodeSetEvent(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, event: hipEvent_t) -> Status);
+function!(1742, 5, hipGraphAddMemAllocNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, pNodeParams: Ptr<hipMemAllocNodeParams>) -> Status);
+function!(1743, 2, hipGraphMemAllocNodeGetParams(node: hipGraphNode_t, pNodeParams: Ptr<hipMemAllocNodeParams>) -> Status);
+function!(1744, 5, hipGraphAddMemFreeNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, dev_ptr: Ptr<c_void>) -> Status);
+function!(1745, 2, hipGraphMemFreeNodeGetParams(node: hipGraphNode_t, dev_ptr: Ptr<c_void>) -> Status);
+function!(1746, 3, hipDeviceGetGraphMemAttribute(device: i32, attr: hipGraphMemAttributeType, value: Ptr<c_void>) -> Status);
+function!(1747, 3, hipDeviceSetGraphMemAttribute(device: i32, attr: hipGraphMemAttributeType, value: Ptr<c_void>) -> Status);
+function!(1748, 1, hipDeviceGraphMemTrim(device: i32) -> Status);
+function!(1749, 5, hipUserObjectCreate(object_out: Ptr<hipUserObject_t>, ptr: Ptr<c_void>, destroy: hipHostFn_t, initialRefcount: u32, flags: u32) -> Status);
+function!(1750, 2, hipUserObjectRelease(object: hipUserObject_t, count: u32) -> Status);
+function!(1751, 2, hipUserObjectRetain(object: hipUserObject_t, count: u32) -> Status);
+function!(1752, 4, hipGraphRetainUserObject(graph: hipGraph_t, object: hipUserObject_t, count: u32, flags: u32) -> Status);
+function!(1753, 3, hipGraphReleaseUserObject(graph: hipGraph_t, object: hipUserObject_t, count: u32) -> Status);
+function!(1754, 3, hipGraphDebugDotPrint(graph: hipGraph_t, path: Ptr<c_char>, flags: u32) -> Status);
+function!(1755, 2, hipGraphKernelNodeCopyAttributes(hSrc: hipGraphNode_t, hDst: hipGraphNode_t) -> Status);
+function!(1756, 3, hipGraphNodeSetEnabled(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, isEnabled: u32) -> Status);
+function!(1757, 3, hipGraphNodeGetEnabled(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, isEnabled: Ptr<u32>) -> Status);
+function!(1758, 5, hipGraphAddExternalSemaphoresWaitNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, nodeParams: Ptr<hipExternalSemaphoreWaitNodeParams>) -> Status);
+function!(1759, 5, hipGraphAddExternalSemaphoresSignalNode(pGraphNode: Ptr<hipGraphNode_t>, graph: hipGraph_t, pDependencies: Ptr<hipGraphNode_t>, numDependencies: usize, nodeParams: Ptr<hipExternalSemaphoreSignalNodeParams>) -> Status);
+function!(1760, 2, hipGraphExternalSemaphoresSignalNodeSetParams(hNode: hipGraphNode_t, nodeParams: Ptr<hipExternalSemaphoreSignalNodeParams>) -> Status);
+function!(1761, 2, hipGraphExternalSemaphoresWaitNodeSetParams(hNode: hipGraphNode_t, nodeParams: Ptr<hipExternalSemaphoreWaitNodeParams>) -> Status);
+function!(1762, 2, hipGraphExternalSemaphoresSignalNodeGetParams(hNode: hipGraphNode_t, params_out: Ptr<hipExternalSemaphoreSignalNodeParams>) -> Status);
+function!(1763, 2, hipGraphExternalSemaphoresWaitNodeGetParams(hNode: hipGraphNode_t, params_out: Ptr<hipExternalSemaphoreWaitNodeParams>) -> Status);
+function!(1764, 3, hipGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, nodeParams: Ptr<hipExternalSemaphoreSignalNodeParams>) -> Status);
+function!(1765, 3, hipGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, nodeParams: Ptr<hipExternalSemaphoreWaitNodeParams>) -> Status);
+function!(1766, 2, hipDrvGraphMemcpyNodeGetParams(hNode: hipGraphNode_t, nodeParams: Ptr<HIP_MEMCPY3D>) -> Status);
+function!(1767, 2, hipDrvGraphMemcpyNodeSetParams(hNode: hipGraphNode_t, nodeParams: Ptr<HIP_MEMCPY3D>) -> Status);
+function!(1768, 6, hipDrvGraphAddMemsetNode(phGraphNode: Ptr<hipGraphNode_t>, hGraph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, memsetParams: Ptr<hipMemsetParams>, ctx: hipCtx_t) -> Status);
+function!(1769, 5, hipDrvGraphAddMemFreeNode(phGraphNode: Ptr<hipGraphNode_t>, hGraph: hipGraph_t, dependencies: Ptr<hipGraphNode_t>, numDependencies: usize, dptr: hipDeviceptr_t) -> Status);
+function!(1770, 4, hipDrvGraphExecMemcpyNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, copyParams: Ptr<HIP_MEMCPY3D>, ctx: hipCtx_t) -> Status);
+function!(1771, 4, hipDrvGraphExecMemsetNodeSetParams(hGraphExec: hipGraphExec_t, hNode: hipGraphNode_t, memsetParams: Ptr<hipMemsetParams>, ctx: hipCtx_t) -> Status);
+function!(1772, 2, hipMemAddressFree(devPtr: Ptr<c_void>, size: usize) -> Status);
+function!(1773, 5, hipMemAddressReserve(ptr: Ptr<Ptr<c_void>>, size: usize, alignment: usize, addr: Ptr<c_void>, flags: u64) -> Status);
+function!(1774, 4, hipMemCreate(handle: Ptr<hipMemGenericAllocationHandle_t>, size: usize, prop: Ptr<hipMemAllocationProp>, flags: u64) -> Status);
+function!(1775, 4, hipMemExportToShareableHandle(shareableHandle: Ptr<c_void>, handle: hipMemGenericAllocationHandle_t, handleType: hipMemAllocationHandleType, flags: u64) -> Status);
+function!(1776, 3, hipMemGetAccess(flags: Ptr<u64>, location: Ptr<hipMemLocation>, ptr: Ptr<c_void>) -> Status);
+function!(1777, 3, hipMemGetAllocationGranularity(granularity: Ptr<usize>, prop: Ptr<hipMemAllocationProp>, option: hipMemAllocationGranularity_flags) -> Status);
+function!(1778, 2, hipMemGetAllocationPropertiesFromHandle(prop: Ptr<hipMemAllocationProp>, handle: hipMemGenericAllocationHandle_t) -> Status);
+function!(1779, 3, hipMemImportFromShareableHandle(handle: Ptr<hipMemGenericAllocationHandle_t>, osHandle: Ptr<c_void>, shHandleType: hipMemAllocationHandleType) -> Status);
+function!(1780, 5, hipMemMap(ptr: Ptr<c_void>, size: usize, offset: usize, handle: hipMemGenericAllocationHandle_t, flags: u64) -> Status);
+function!(1781, 3, hipMemMapArrayAsync(mapInfoList: Ptr<hipArrayMapInfo>, count: u32, stream: hipStream_t) -> Status);
+function!(1782, 1, hipMemRelease(handle: hipMemGenericAllocationHandle_t) -> Status);
+function!(1783, 2, hipMemRetainAllocationHandle(handle: Ptr<hipMemGenericAllocationHandle_t>, addr: Ptr<c_void>) -> Status);
+function!(1784, 4, hipMemSetAccess(ptr: Ptr<c_void>, size: usize, desc: Ptr<hipMemAccessDesc>, count: usize) -> Status);
+function!(1785, 2, hipMemUnmap(ptr: Ptr<c_void>, size: usize) -> Status);
+function!(1786, 3, hipGraphicsMapResources(count: i32, resources: Ptr<hipGraphicsResource_t>, stream: hipStream_t) -> Status);
+function!(1787, 4, hipGraphicsSubResourceGetMappedArray(array: Ptr<hipArray_t>, resource: hipGraphicsResource_t, arrayIndex: u32, mipLevel: u32) -> Status);
+function!(1788, 3, hipGraphicsResourceGetMappedPointer(devPtr: Ptr<Ptr<c_void>>, size: Ptr<usize>, resource: hipGraphicsResource_t) -> Status);
+function!(1789, 3, hipGraphicsUnmapResources(count: i32, resources: Ptr<hipGraphicsResource_t>, stream: hipStream_t) -> Status);
+function!(1790, 1, hipGraphicsUnregisterResource(resource: hipGraphicsResource_t) -> Status);
+function!(1791, 2, hipCreateSurfaceObject(pSurfObject: Ptr<hipSurfaceObject_t>, pResDesc: Ptr<hipResourceDesc>) -> Status);
+function!(1792, 1, hipDestroySurfaceObject(surfaceObject: hipSurfaceObject_t) -> Status);
+function!(1831, 2, hipGetDeviceProperties(prop: Ptr<c_void>, deviceId: i32) -> Status);
+function!(1832, 2, hipChooseDevice(device: Ptr<i32>, prop: Ptr<c_void>) -> Status);
+function!(1833, 14, hipExtModuleLaunchKernel(f: hipFunction_t, globalX: u32, globalY: u32, globalZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: usize, stream: hipStream_t, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>, startEvent: hipEvent_t, stopEvent: hipEvent_t, flags: u32) -> Status);
+function!(1834, 13, hipHccModuleLaunchKernel(f: hipFunction_t, globalX: u32, globalY: u32, globalZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: usize, stream: hipStream_t, kernelParams: Ptr<Ptr<c_void>>, extra: Ptr<Ptr<c_void>>, startEvent: hipEvent_t, stopEvent: hipEvent_t) -> Status);
+function!(1835, 1, __hipRegisterFatBinary(data: Ptr<c_void>) -> Ptr<c_void>);
+function!(1836, 1, __hipUnregisterFatBinary(modules: Ptr<c_void>) -> ());
+function!(1837, 10, __hipRegisterFunction(modules: Ptr<c_void>, hostFunction: Ptr<c_void>, deviceFunction: Ptr<c_void>, deviceName: Ptr<c_char>, threadLimit: u32, tid: Ptr<c_void>, bid: Ptr<c_void>, blockDim: Ptr<c_void>, gridDim: Ptr<c_void>, wSize: Ptr<c_void>) -> ());
+function!(1838, 8, __hipRegisterVar(modules: Ptr<c_void>, var: Ptr<c_void>, hostVar: Ptr<c_void>, deviceVar: Ptr<c_char>, ext: i32, size: usize, constant: i32, global: i32) -> ());
 pub const COUNT: usize = 501;
 pub mod id {
     use crate::FunctionId;
-    pub const hipInit: FunctionId = FunctionId(1337);
-    pub const hipDriverGetVersion: FunctionId = FunctionId(1338);
-    pub const hipRuntimeGetVersion: FunctionId = FunctionId(1339);
-    pub const hipDeviceGet: FunctionId = FunctionId(1340);
-    pub const hipDeviceComputeCapability: FunctionId = FunctionId(1341);
-    pub const hipDeviceGetName: FunctionId = FunctionId(1342);
-    pub const hipDeviceGetUuid: FunctionId = FunctionId(1343);
-    pub const hipDeviceGetP2PAttribute: FunctionId = FunctionId(1344);
-    pub const hipDeviceGetPCIBusId: FunctionId = FunctionId(1345);
-    pub const hipDeviceGetByPCIBusId: FunctionId = FunctionId(1346);
-    pub const hipDeviceTotalMem: FunctionId = FunctionId(1347);
-    pub const hipDeviceSynchronize: FunctionId = FunctionId(1348);
-    pub const hipDeviceReset: FunctionId = FunctionId(1349);
-    pub const hipSetDevice: FunctionId = FunctionId(1350);
-    pub const hipSetValidDevices: FunctionId = FunctionId(1351);
-    pub const hipGetDevice: FunctionId = FunctionId(1352);
-    pub const hipGetDeviceCount: FunctionId = FunctionId(1353);
-    pub const hipDeviceGetAttribute: FunctionId = FunctionId(1354);
-    pub const hipDeviceGetDefaultMemPool: FunctionId = FunctionId(1355);
-    pub const hipDeviceSetMemPool: FunctionId = FunctionId(1356);
-    pub const hipDeviceGetMemPool: FunctionId = FunctionId(1357);
-    pub const hipGetDevicePropertiesR0600: FunctionId = FunctionId(1358);
-    pub const hipDeviceGetTexture1DLinearMaxWidth: FunctionId = FunctionId(1359);
-    pub const hipDeviceSetCacheConfig: FunctionId = FunctionId(1360);
-    pub const hipDeviceGetCacheConfig: FunctionId = FunctionId(1361);
-    pub const hipDeviceGetLimit: FunctionId = FunctionId(1362);
-    pub const hipDeviceSetLimit: FunctionId = FunctionId(1363);
-    pub const hipDeviceGetSharedMemConfig: FunctionId = FunctionId(1364);
-    pub const hipGetDeviceFlags: FunctionId = FunctionId(1365);
-    pub const hipDeviceSetSharedMemConfig: FunctionId = FunctionId(1366);
-    pub const hipSetDeviceFlags: FunctionId = FunctionId(1367);
-    pub const hipChooseDeviceR0600: FunctionId = FunctionId(1368);
-    pub const hipExtGetLinkTypeAndHopCount: FunctionId = FunctionId(1369);
-    pub const hipIpcGetMemHandle: FunctionId = FunctionId(1370);
-    pub const hipIpcOpenMemHandle: FunctionId = FunctionId(1371);
-    pub const hipIpcCloseMemHandle: FunctionId = FunctionId(1372);
-    pub const hipIpcGetEventHandle: FunctionId = FunctionId(1373);
-    pub const hipIpcOpenEventHandle: FunctionId = FunctionId(1374);
-    pub const hipFuncSetAttribute: FunctionId = FunctionId(1375);
-    pub const hipFuncSetCacheConfig: FunctionId = FunctionId(1376);
-    pub const hipFuncSetSharedMemConfig: FunctionId = FunctionId(1377);
-    pub const hipGetLastError: FunctionId = FunctionId(1378);
-    pub const hipExtGetLastError: FunctionId = FunctionId(1379);
-    pub const hipPeekAtLastError: FunctionId = FunctionId(1380);
-    pub const hipGetErrorName: FunctionId = FunctionId(1381);
-    pub const hipGetErrorString: FunctionId = FunctionId(1382);
-    pub const hipDrvGetErrorName: FunctionId = FunctionId(1383);
-    pub const hipDrvGetErrorString: FunctionId = FunctionId(1384);
-    pub const hipStreamCreate: FunctionId = FunctionId(1385);
-    pub const hipStreamCreateWithFlags: FunctionId = FunctionId(1386);
-    pub const hipStreamCreateWithPriority: FunctionId = FunctionId(1387);
-    pub const hipDeviceGetStreamPriorityRange: FunctionId = FunctionId(1388);
-    pub const hipStreamDestroy: FunctionId = FunctionId(1389);
-    pub const hipStreamQuery: FunctionId = FunctionId(1390);
-    pub const hipStreamSynchronize: FunctionId = FunctionId(1391);
-    pub const hipStreamWaitEvent: FunctionId = FunctionId(1392);
-    pub const hipStreamGetFlags: FunctionId = FunctionId(1393);
-    pub const hipStreamGetId: FunctionId = FunctionId(1394);
-    pub const hipStreamGetPriority: FunctionId = FunctionId(1395);
-    pub const hipStreamGetDevice: FunctionId = FunctionId(1396);
-    pub const hipExtStreamCreateWithCUMask: FunctionId = FunctionId(1397);
-    pub const hipExtStreamGetCUMask: FunctionId = FunctionId(1398);
-    pub const hipStreamAddCallback: FunctionId = FunctionId(1399);
-    pub const hipStreamSetAttribute: FunctionId = FunctionId(1400);
-    pub const hipStreamGetAttribute: FunctionId = FunctionId(1401);
-    pub const hipStreamWaitValue32: FunctionId = FunctionId(1402);
-    pub const hipStreamWaitValue64: FunctionId = FunctionId(1403);
-    pub const hipStreamWriteValue32: FunctionId = FunctionId(1404);
-    pub const hipStreamWriteValue64: FunctionId = FunctionId(1405);
-    pub const hipStreamBatchMemOp: FunctionId = FunctionId(1406);
-    pub const hipGraphAddBatchMemOpNode: FunctionId = FunctionId(1407);
-    pub const hipGraphBatchMemOpNodeGetParams: FunctionId = FunctionId(1408);
-    pub const hipGraphBatchMemOpNodeSetParams: FunctionId = FunctionId(1409);
-    pub const hipGraphExecBatchMemOpNodeSetParams: FunctionId = FunctionId(1410);
-    pub const hipEventCreateWithFlags: FunctionId = FunctionId(1411);
-    pub const hipEventCreate: FunctionId = FunctionId(1412);
-    pub const hipEventRecordWithFlags: FunctionId = FunctionId(1413);
-    pub const hipEventRecord: FunctionId = FunctionId(1414);
-    pub const hipEventDestroy: FunctionId = FunctionId(1415);
-    pub const hipEventSynchronize: FunctionId = FunctionId(1416);
-    pub const hipEventElapsedTime: FunctionId = FunctionId(1417);
-    pub const hipEventQuery: FunctionId = FunctionId(1418);
-    pub const hipPointerSetAttribute: FunctionId = FunctionId(1419);
-    pub const hipPointerGetAttributes: FunctionId = FunctionId(1420);
-    pub const hipPointerGetAttribute: FunctionId = FunctionId(1421);
-    pub const hipDrvPointerGetAttributes: FunctionId = FunctionId(1422);
-    pub const hipImportExternalSemaphore: FunctionId = FunctionId(1423);
-    pub const hipSignalExternalSemaphoresAsync: FunctionId = FunctionId(1424);
-    pub const hipWaitExternalSemaphoresAsync: FunctionId = FunctionId(1425);
-    pub const hipDestroyExternalSemaphore: FunctionId = FunctionId(1426);
-    pub const hipImportExternalMemory: FunctionId = FunctionId(1427);
-    pub const hipExternalMemoryGetMappedBuffer: FunctionId = FunctionId(1428);
-    pub const hipDestroyExternalMemory: FunctionId = FunctionId(1429);
-    pub const hipExternalMemoryGetMappedMipmappedArray: FunctionId = FunctionId(1430);
-    pub const hipMalloc: FunctionId = FunctionId(1431);
-    pub const hipExtMallocWithFlags: FunctionId = FunctionId(1432);
-    pub const hipMallocHost: FunctionId = FunctionId(1433);
-    pub const hipMemAllocHost: FunctionId = FunctionId(1434);
-    pub const hipHostMalloc: FunctionId = FunctionId(1435);
-    pub const hipMallocManaged: FunctionId = FunctionId(1436);
-    pub const hipMemPrefetchAsync: FunctionId = FunctionId(1437);
-    pub const hipMemPrefetchAsync_v2: FunctionId = FunctionId(1438);
-    pub const hipMemAdvise: FunctionId = FunctionId(1439);
-    pub const hipMemAdvise_v2: FunctionId = FunctionId(1440);
-    pub const hipMemRangeGetAttribute: FunctionId = FunctionId(1441);
-    pub const hipMemRangeGetAttributes: FunctionId = FunctionId(1442);
-    pub const hipStreamAttachMemAsync: FunctionId = FunctionId(1443);
-    pub const hipMallocAsync: FunctionId = FunctionId(1444);
-    pub const hipFreeAsync: FunctionId = FunctionId(1445);
-    pub const hipMemPoolTrimTo: FunctionId = FunctionId(1446);
-    pub const hipMemPoolSetAttribute: FunctionId = FunctionId(1447);
-    pub const hipMemPoolGetAttribute: FunctionId = FunctionId(1448);
-    pub const hipMemPoolSetAccess: FunctionId = FunctionId(1449);
-    pub const hipMemPoolGetAccess: FunctionId = FunctionId(1450);
-    pub const hipMemPoolCreate: FunctionId = FunctionId(1451);
-    pub const hipMemPoolDestroy: FunctionId = FunctionId(1452);
-    pub const hipMallocFromPoolAsync: FunctionId = FunctionId(1453);
-    pub const hipMemPoolExportToShareableHandle: FunctionId = FunctionId(1454);
-    pub const hipMemPoolImportFromShareableHandle: FunctionId = FunctionId(1455);
-    pub const hipMemPoolExportPointer: FunctionId = FunctionId(1456);
-    pub const hipMemPoolImportPointer: FunctionId = FunctionId(1457);
-    pub const hipHostAlloc: FunctionId = FunctionId(1458);
-    pub const hipHostGetDevicePointer: FunctionId = FunctionId(1459);
-    pub const hipHostGetFlags: FunctionId = FunctionId(1460);
-    pub const hipHostRegister: FunctionId = FunctionId(1461);
-    pub const hipHostUnregister: FunctionId = FunctionId(1462);
-    pub const hipMallocPitch: FunctionId = FunctionId(1463);
-    pub const hipMemAllocPitch: FunctionId = FunctionId(1464);
-    pub const hipFree: FunctionId = FunctionId(1465);
-    pub const hipFreeHost: FunctionId = FunctionId(1466);
-    pub const hipHostFree: FunctionId = FunctionId(1467);
-    pub const hipMemcpy: FunctionId = FunctionId(1468);
-    pub const hipMemcpyWithStream: FunctionId = FunctionId(1469);
-    pub const hipMemcpyHtoD: FunctionId = FunctionId(1470);
-    pub const hipMemcpyDtoH: FunctionId = FunctionId(1471);
-    pub const hipMemcpyDtoD: FunctionId = FunctionId(1472);
-    pub const hipMemcpyAtoD: FunctionId = FunctionId(1473);
-    pub const hipMemcpyDtoA: FunctionId = FunctionId(1474);
-    pub const hipMemcpyAtoA: FunctionId = FunctionId(1475);
-    pub const hipMemcpyHtoDAsync: FunctionId = FunctionId(1476);
-    pub const hipMemcpyDtoHAsync: FunctionId = FunctionId(1477);
-    pub const hipMemcpyDtoDAsync: FunctionId = FunctionId(1478);
-    pub const hipMemcpyAtoHAsync: FunctionId = FunctionId(1479);
-    pub const hipMemcpyHtoAAsync: FunctionId = FunctionId(1480);
-    pub const hipModuleGetGlobal: FunctionId = FunctionId(1481);
-    pub const hipGetSymbolAddress: FunctionId = FunctionId(1482);
-    pub const hipGetSymbolSize: FunctionId = FunctionId(1483);
-    pub const hipGetProcAddress: FunctionId = FunctionId(1484);
-    pub const hipMemcpyToSymbol: FunctionId = FunctionId(1485);
-    pub const hipMemcpyToSymbolAsync: FunctionId = FunctionId(1486);
-    pub const hipMemcpyFromSymbol: FunctionId = FunctionId(1487);
-    pub const hipMemcpyFromSymbolAsync: FunctionId = FunctionId(1488);
-    pub const hipMemcpyAsync: FunctionId = FunctionId(1489);
-    pub const hipMemset: FunctionId = FunctionId(1490);
-    pub const hipMemsetD8: FunctionId = FunctionId(1491);
-    pub const hipMemsetD8Async: FunctionId = FunctionId(1492);
-    pub const hipMemsetD16: FunctionId = FunctionId(1493);
-    pub const hipMemsetD16Async: FunctionId = FunctionId(1494);
-    pub const hipMemsetD32: FunctionId = FunctionId(1495);
-    pub const hipMemsetAsync: FunctionId = FunctionId(1496);
-    pub const hipMemsetD32Async: FunctionId = FunctionId(1497);
-    pub const hipMemset2D: FunctionId = FunctionId(1498);
-    pub const hipMemset2DAsync: FunctionId = FunctionId(1499);
-    pub const hipMemset3D: FunctionId = FunctionId(1500);
-    pub const hipMemset3DAsync: FunctionId = FunctionId(1501);
-    pub const hipMemsetD2D8: FunctionId = FunctionId(1502);
-    pub const hipMemsetD2D8Async: FunctionId = FunctionId(1503);
-    pub const hipMemsetD2D16: FunctionId = FunctionId(1504);
-    pub const hipMemsetD2D16Async: FunctionId = FunctionId(1505);
-    pub const hipMemsetD2D32: FunctionId = FunctionId(1506);
-    pub const hipMemsetD2D32Async: FunctionId = FunctionId(1507);
-    pub const hipMemGetInfo: FunctionId = FunctionId(1508);
-    pub const hipMemPtrGetInfo: FunctionId = FunctionId(1509);
-    pub const hipMallocArray: FunctionId = FunctionId(1510);
-    pub const hipArrayCreate: FunctionId = FunctionId(1511);
-    pub const hipArrayDestroy: FunctionId = FunctionId(1512);
-    pub const hipArray3DCreate: FunctionId = FunctionId(1513);
-    pub const hipMalloc3D: FunctionId = FunctionId(1514);
-    pub const hipFreeArray: FunctionId = FunctionId(1515);
-    pub const hipMalloc3DArray: FunctionId = FunctionId(1516);
-    pub const hipArrayGetInfo: FunctionId = FunctionId(1517);
-    pub const hipArrayGetDescriptor: FunctionId = FunctionId(1518);
-    pub const hipArray3DGetDescriptor: FunctionId = FunctionId(1519);
-    pub const hipMemcpy2D: FunctionId = FunctionId(1520);
-    pub const hipMemcpyParam2D: FunctionId = FunctionId(1521);
-    pub const hipMemcpyParam2DAsync: FunctionId = FunctionId(1522);
-    pub const hipMemcpy2DAsync: FunctionId = FunctionId(1523);
-    pub const hipMemcpy2DToArray: FunctionId = FunctionId(1524);
-    pub const hipMemcpy2DToArrayAsync: FunctionId = FunctionId(1525);
-    pub const hipMemcpy2DArrayToArray: FunctionId = FunctionId(1526);
-    pub const hipMemcpyToArray: FunctionId = FunctionId(1527);
-    pub const hipMemcpyFromArray: FunctionId = FunctionId(1528);
-    pub const hipMemcpy2DFromArray: FunctionId = FunctionId(1529);
-    pub const hipMemcpy2DFromArrayAsync: FunctionId = FunctionId(1530);
-    pub const hipMemcpyAtoH: FunctionId = FunctionId(1531);
-    pub const hipMemcpyHtoA: FunctionId = FunctionId(1532);
-    pub const hipMemcpy3D: FunctionId = FunctionId(1533);
-    pub const hipMemcpy3DAsync: FunctionId = FunctionId(1534);
-    pub const hipDrvMemcpy3D: FunctionId = FunctionId(1535);
-    pub const hipDrvMemcpy3DAsync: FunctionId = FunctionId(1536);
-    pub const hipMemGetAddressRange: FunctionId = FunctionId(1537);
-    pub const hipMemcpyBatchAsync: FunctionId = FunctionId(1538);
-    pub const hipMemcpy3DBatchAsync: FunctionId = FunctionId(1539);
-    pub const hipMemcpy3DPeer: FunctionId = FunctionId(1540);
-    pub const hipMemcpy3DPeerAsync: FunctionId = FunctionId(1541);
-    pub const hipDeviceCanAccessPeer: FunctionId = FunctionId(1542);
-    pub const hipDeviceEnablePeerAccess: FunctionId = FunctionId(1543);
-    pub const hipDeviceDisablePeerAccess: FunctionId = FunctionId(1544);
-    pub const hipMemcpyPeer: FunctionId = FunctionId(1545);
-    pub const hipMemcpyPeerAsync: FunctionId = FunctionId(1546);
-    pub const hipCtxCreate: FunctionId = FunctionId(1547);
-    pub const hipCtxDestroy: FunctionId = FunctionId(1548);
-    pub const hipCtxPopCurrent: FunctionId = FunctionId(1549);
-    pub const hipCtxPushCurrent: FunctionId = FunctionId(1550);
-    pub const hipCtxSetCurrent: FunctionId = FunctionId(1551);
-    pub const hipCtxGetCurrent: FunctionId = FunctionId(1552);
-    pub const hipCtxGetDevice: FunctionId = FunctionId(1553);
-    pub const hipCtxGetApiVersion: FunctionId = FunctionId(1554);
-    pub const hipCtxGetCacheConfig: FunctionId = FunctionId(1555);
-    pub const hipCtxSetCacheConfig: FunctionId = FunctionId(1556);
-    pub const hipCtxSetSharedMemConfig: FunctionId = FunctionId(1557);
-    pub const hipCtxGetSharedMemConfig: FunctionId = FunctionId(1558);
-    pub const hipCtxSynchronize: FunctionId = FunctionId(1559);
-    pub const hipCtxGetFlags: FunctionId = FunctionId(1560);
-    pub const hipCtxEnablePeerAccess: FunctionId = FunctionId(1561);
-    pub const hipCtxDisablePeerAccess: FunctionId = FunctionId(1562);
-    pub const hipDevicePrimaryCtxGetState: FunctionId = FunctionId(1563);
-    pub const hipDevicePrimaryCtxRelease: FunctionId = FunctionId(1564);
-    pub const hipDevicePrimaryCtxRetain: FunctionId = FunctionId(1565);
-    pub const hipDevicePrimaryCtxReset: FunctionId = FunctionId(1566);
-    pub const hipDevicePrimaryCtxSetFlags: FunctionId = FunctionId(1567);
-    pub const hipModuleLoadFatBinary: FunctionId = FunctionId(1568);
-    pub const hipModuleLoad: FunctionId = FunctionId(1569);
-    pub const hipModuleUnload: FunctionId = FunctionId(1570);
-    pub const hipModuleGetFunction: FunctionId = FunctionId(1571);
-    pub const hipModuleGetFunctionCount: FunctionId = FunctionId(1572);
-    pub const hipLibraryLoadData: FunctionId = FunctionId(1573);
-    pub const hipLibraryLoadFromFile: FunctionId = FunctionId(1574);
-    pub const hipLibraryUnload: FunctionId = FunctionId(1575);
-    pub const hipLibraryGetKernel: FunctionId = FunctionId(1576);
-    pub const hipLibraryGetKernelCount: FunctionId = FunctionId(1577);
-    pub const hipFuncGetAttributes: FunctionId = FunctionId(1578);
-    pub const hipFuncGetAttribute: FunctionId = FunctionId(1579);
-    pub const hipGetFuncBySymbol: FunctionId = FunctionId(1580);
-    pub const hipGetDriverEntryPoint: FunctionId = FunctionId(1581);
-    pub const hipModuleGetTexRef: FunctionId = FunctionId(1582);
-    pub const hipModuleLoadData: FunctionId = FunctionId(1583);
-    pub const hipModuleLoadDataEx: FunctionId = FunctionId(1584);
-    pub const hipLinkAddData: FunctionId = FunctionId(1585);
-    pub const hipLinkAddFile: FunctionId = FunctionId(1586);
-    pub const hipLinkComplete: FunctionId = FunctionId(1587);
-    pub const hipLinkCreate: FunctionId = FunctionId(1588);
-    pub const hipLinkDestroy: FunctionId = FunctionId(1589);
-    pub const hipModuleLaunchKernel: FunctionId = FunctionId(1590);
-    pub const hipModuleLaunchCooperativeKernel: FunctionId = FunctionId(1591);
-    pub const hipModuleLaunchCooperativeKernelMultiDevice: FunctionId = FunctionId(1592);
-    pub const hipLaunchCooperativeKernel: FunctionId = FunctionId(1593);
-    pub const hipLaunchCooperativeKernelMultiDevice: FunctionId = FunctionId(1594);
-    pub const hipExtLaunchMultiKernelMultiDevice: FunctionId = FunctionId(1595);
-    pub const hipLaunchKernelExC: FunctionId = FunctionId(1596);
-    pub const hipDrvLaunchKernelEx: FunctionId = FunctionId(1597);
-    pub const hipMemGetHandleForAddressRange: FunctionId = FunctionId(1598);
-    pub const hipModuleOccupancyMaxPotentialBlockSize: FunctionId = FunctionId(1599);
-    pub const hipModuleOccupancyMaxPotentialBlockSizeWithFlags: FunctionId = FunctionId(1600);
-    pub const hipModuleOccupancyMaxActiveBlocksPerMultiprocessor: FunctionId = FunctionId(1601);
-    pub const hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: FunctionId = FunctionId(1602);
-    pub const hipOccupancyMaxActiveBlocksPerMultiprocessor: FunctionId = FunctionId(1603);
-    pub const hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: FunctionId = FunctionId(1604);
-    pub const hipOccupancyMaxPotentialBlockSize: FunctionId = FunctionId(1605);
-    pub const hipProfilerStart: FunctionId = FunctionId(1606);
-    pub const hipProfilerStop: FunctionId = FunctionId(1607);
-    pub const hipConfigureCall: FunctionId = FunctionId(1608);
-    pub const hipSetupArgument: FunctionId = FunctionId(1609);
-    pub const hipLaunchByPtr: FunctionId = FunctionId(1610);
-    pub const __hipPushCallConfiguration: FunctionId = FunctionId(1611);
-    pub const __hipPopCallConfiguration: FunctionId = FunctionId(1612);
-    pub const hipLaunchKernel: FunctionId = FunctionId(1613);
-    pub const hipLaunchHostFunc: FunctionId = FunctionId(1614);
-    pub const hipDrvMemcpy2DUnaligned: FunctionId = FunctionId(1615);
-    pub const hipExtLaunchKernel: FunctionId = FunctionId(1616);
-    pub const hipCreateTextureObject: FunctionId = FunctionId(1617);
-    pub const hipDestroyTextureObject: FunctionId = FunctionId(1618);
-    pub const hipGetChannelDesc: FunctionId = FunctionId(1619);
-    pub const hipGetTextureObjectResourceDesc: FunctionId = FunctionId(1620);
-    pub const hipGetTextureObjectResourceViewDesc: FunctionId = FunctionId(1621);
-    pub const hipGetTextureObjectTextureDesc: FunctionId = FunctionId(1622);
-    pub const hipTexObjectCreate: FunctionId = FunctionId(1623);
-    pub const hipTexObjectDestroy: FunctionId = FunctionId(1624);
-    pub const hipTexObjectGetResourceDesc: FunctionId = FunctionId(1625);
-    pub const hipTexObjectGetResourceViewDesc: FunctionId = FunctionId(1626);
-    pub const hipTexObjectGetTextureDesc: FunctionId = FunctionId(1627);
-    pub const hipMallocMipmappedArray: FunctionId = FunctionId(1628);
-    pub const hipFreeMipmappedArray: FunctionId = FunctionId(1629);
-    pub const hipGetMipmappedArrayLevel: FunctionId = FunctionId(1630);
-    pub const hipMipmappedArrayCreate: FunctionId = FunctionId(1631);
-    pub const hipMipmappedArrayDestroy: FunctionId = FunctionId(1632);
-    pub const hipMipmappedArrayGetLevel: FunctionId = FunctionId(1633);
-    pub const hipBindTextureToMipmappedArray: FunctionId = FunctionId(1634);
-    pub const hipGetTextureReference: FunctionId = FunctionId(1635);
-    pub const hipTexRefGetBorderColor: FunctionId = FunctionId(1636);
-    pub const hipTexRefGetArray: FunctionId = FunctionId(1637);
-    pub const hipTexRefSetAddressMode: FunctionId = FunctionId(1638);
-    pub const hipTexRefSetArray: FunctionId = FunctionId(1639);
-    pub const hipTexRefSetFilterMode: FunctionId = FunctionId(1640);
-    pub const hipTexRefSetFlags: FunctionId = FunctionId(1641);
-    pub const hipTexRefSetFormat: FunctionId = FunctionId(1642);
-    pub const hipBindTexture: FunctionId = FunctionId(1643);
-    pub const hipBindTexture2D: FunctionId = FunctionId(1644);
-    pub const hipBindTextureToArray: FunctionId = FunctionId(1645);
-    pub const hipGetTextureAlignmentOffset: FunctionId = FunctionId(1646);
-    pub const hipUnbindTexture: FunctionId = FunctionId(1647);
-    pub const hipTexRefGetAddress: FunctionId = FunctionId(1648);
-    pub const hipTexRefGetAddressMode: FunctionId = FunctionId(1649);
-    pub const hipTexRefGetFilterMode: FunctionId = FunctionId(1650);
-    pub const hipTexRefGetFlags: FunctionId = FunctionId(1651);
-    pub const hipTexRefGetFormat: FunctionId = FunctionId(1652);
-    pub const hipTexRefGetMaxAnisotropy: FunctionId = FunctionId(1653);
-    pub const hipTexRefGetMipmapFilterMode: FunctionId = FunctionId(1654);
-    pub const hipTexRefGetMipmapLevelBias: FunctionId = FunctionId(1655);
-    pub const hipTexRefGetMipmapLevelClamp: FunctionId = FunctionId(1656);
-    pub const hipTexRefGetMipMappedArray: FunctionId = FunctionId(1657);
-    pub const hipTexRefSetAddress: FunctionId = FunctionId(1658);
-    pub const hipTexRefSetAddress2D: FunctionId = FunctionId(1659);
-    pub const hipTexRefSetMaxAnisotropy: FunctionId = FunctionId(1660);
-    pub const hipTexRefSetBorderColor: FunctionId = FunctionId(1661);
-    pub const hipTexRefSetMipmapFilterMode: FunctionId = FunctionId(1662);
-    pub const hipTexRefSetMipmapLevelBias: FunctionId = FunctionId(1663);
-    pub const hipTexRefSetMipmapLevelClamp: FunctionId = FunctionId(1664);
-    pub const hipTexRefSetMipmappedArray: FunctionId = FunctionId(1665);
-    pub const hipApiName: FunctionId = FunctionId(1666);
-    pub const hipKernelNameRef: FunctionId = FunctionId(1667);
-    pub const hipKernelNameRefByPtr: FunctionId = FunctionId(1668);
-    pub const hipStreamBeginCapture: FunctionId = FunctionId(1669);
-    pub const hipStreamBeginCaptureToGraph: FunctionId = FunctionId(1670);
-    pub const hipStreamEndCapture: FunctionId = FunctionId(1671);
-    pub const hipStreamGetCaptureInfo: FunctionId = FunctionId(1672);
-    pub const hipStreamGetCaptureInfo_v2: FunctionId = FunctionId(1673);
-    pub const hipStreamIsCapturing: FunctionId = FunctionId(1674);
-    pub const hipStreamUpdateCaptureDependencies: FunctionId = FunctionId(1675);
-    pub const hipThreadExchangeStreamCaptureMode: FunctionId = FunctionId(1676);
-    pub const hipGraphCreate: FunctionId = FunctionId(1677);
-    pub const hipGraphDestroy: FunctionId = FunctionId(1678);
-    pub const hipGraphAddDependencies: FunctionId = FunctionId(1679);
-    pub const hipGraphRemoveDependencies: FunctionId = FunctionId(1680);
-    pub const hipGraphGetEdges: FunctionId = FunctionId(1681);
-    pub const hipGraphGetNodes: FunctionId = FunctionId(1682);
-    pub const hipGraphGetRootNodes: FunctionId = FunctionId(1683);
-    pub const hipGraphNodeGetDependencies: FunctionId = FunctionId(1684);
-    pub const hipGraphNodeGetDependentNodes: FunctionId = FunctionId(1685);
-    pub const hipGraphNodeGetType: FunctionId = FunctionId(1686);
-    pub const hipGraphDestroyNode: FunctionId = FunctionId(1687);
-    pub const hipGraphClone: FunctionId = FunctionId(1688);
-    pub const hipGraphNodeFindInClone: FunctionId = FunctionId(1689);
-    pub const hipGraphInstantiate: FunctionId = FunctionId(1690);
-    pub const hipGraphInstantiateWithFlags: FunctionId = FunctionId(1691);
-    pub const hipGraphInstantiateWithParams: FunctionId = FunctionId(1692);
-    pub const hipGraphLaunch: FunctionId = FunctionId(1693);
-    pub const hipGraphUpload: FunctionId = FunctionId(1694);
-    pub const hipGraphAddNode: FunctionId = FunctionId(1695);
-    pub const hipGraphExecGetFlags: FunctionId = FunctionId(1696);
-    pub const hipGraphNodeSetParams: FunctionId = FunctionId(1697);
-    pub const hipGraphExecNodeSetParams: FunctionId = FunctionId(1698);
-    pub const hipGraphExecDestroy: FunctionId = FunctionId(1699);
-    pub const hipGraphExecUpdate: FunctionId = FunctionId(1700);
-    pub const hipGraphAddKernelNode: FunctionId = FunctionId(1701);
-    pub const hipGraphKernelNodeGetParams: FunctionId = FunctionId(1702);
-    pub const hipGraphKernelNodeSetParams: FunctionId = FunctionId(1703);
-    pub const hipGraphExecKernelNodeSetParams: FunctionId = FunctionId(1704);
-    pub const hipDrvGraphAddMemcpyNode: FunctionId = FunctionId(1705);
-    pub const hipGraphAddMemcpyNode: FunctionId = FunctionId(1706);
-    pub const hipGraphMemcpyNodeGetParams: FunctionId = FunctionId(1707);
-    pub const hipGraphMemcpyNodeSetParams: FunctionId = FunctionId(1708);
-    pub const hipGraphKernelNodeSetAttribute: FunctionId = FunctionId(1709);
-    pub const hipGraphKernelNodeGetAttribute: FunctionId = FunctionId(1710);
-    pub const hipGraphExecMemcpyNodeSetParams: FunctionId = FunctionId(1711);
-    pub const hipGraphAddMemcpyNode1D: FunctionId = FunctionId(1712);
-    pub const hipGraphMemcpyNodeSetParams1D: FunctionId = FunctionId(1713);
-    pub const hipGraphExecMemcpyNodeSetParams1D: FunctionId = FunctionId(1714);
-    pub const hipGraphAddMemcpyNodeFromSymbol: FunctionId = FunctionId(1715);
-    pub const hipGraphMemcpyNodeSetParamsFromSymbol: FunctionId = FunctionId(1716);
-    pub const hipGraphExecMemcpyNodeSetParamsFromSymbol: FunctionId = FunctionId(1717);
-    pub const hipGraphAddMemcpyNodeToSymbol: FunctionId = FunctionId(1718);
-    pub const hipGraphMemcpyNodeSetParamsToSymbol: FunctionId = FunctionId(1719);
-    pub const hipGraphExecMemcpyNodeSetParamsToSymbol: FunctionId = FunctionId(1720);
-    pub const hipGraphAddMemsetNode: FunctionId = FunctionId(1721);
-    pub const hipGraphMemsetNodeGetParams: FunctionId = FunctionId(1722);
-    pub const hipGraphMemsetNodeSetParams: FunctionId = FunctionId(1723);
-    pub const hipGraphExecMemsetNodeSetParams: FunctionId = FunctionId(1724);
-    pub const hipGraphAddHostNode: FunctionId = FunctionId(1725);
-    pub const hipGraphHostNodeGetParams: FunctionId = FunctionId(1726);
-    pub const hipGraphHostNodeSetParams: FunctionId = FunctionId(1727);
-    pub const hipGraphExecHostNodeSetParams: FunctionId = FunctionId(1728);
-    pub const hipGraphAddChildGraphNode: FunctionId = FunctionId(1729);
-    pub const hipGraphChildGraphNodeGetGraph: FunctionId = FunctionId(1730);
-    pub const hipGraphExecChildGraphNodeSetParams: FunctionId = FunctionId(1731);
-    pub const hipGraphAddEmptyNode: FunctionId = FunctionId(1732);
-    pub const hipGraphAddEventRecordNode: FunctionId = FunctionId(1733);
-    pub const hipGraphEventRecordNodeGetEvent: FunctionId = FunctionId(1734);
-    pub const hipGraphEventRecordNodeSetEvent: FunctionId = FunctionId(1735);
-    pub const hipGraphExecEventRecordNodeSetEvent: FunctionId = FunctionId(1736);
-    pub const hipGraphAddEventWaitNode: FunctionId = FunctionId(1737);
-    pub const hipGraphEventWaitNodeGetEvent: FunctionId = FunctionId(1738);
-    pub const hipGraphEventWaitNodeSetEvent: FunctionId = FunctionId(1739);
-    pub const hipGraphExecEventWaitNodeSetEvent: FunctionId = FunctionId(1740);
-    pub const hipGraphAddMemAllocNode: FunctionId = FunctionId(1741);
-    pub const hipGraphMemAllocNodeGetParams: FunctionId = FunctionId(1742);
-    pub const hipGraphAddMemFreeNode: FunctionId = FunctionId(1743);
-    pub const hipGraphMemFreeNodeGetParams: FunctionId = FunctionId(1744);
-    pub const hipDeviceGetGraphMemAttribute: FunctionId = FunctionId(1745);
-    pub const hipDeviceSetGraphMemAttribute: FunctionId = FunctionId(1746);
-    pub const hipDeviceGraphMemTrim: FunctionId = FunctionId(1747);
-    pub const hipUserObjectCreate: FunctionId = FunctionId(1748);
-    pub const hipUserObjectRelease: FunctionId = FunctionId(1749);
-    pub const hipUserObjectRetain: FunctionId = FunctionId(1750);
-    pub const hipGraphRetainUserObject: FunctionId = FunctionId(1751);
-    pub const hipGraphReleaseUserObject: FunctionId = FunctionId(1752);
-    pub const hipGraphDebugDotPrint: FunctionId = FunctionId(1753);
-    pub const hipGraphKernelNodeCopyAttributes: FunctionId = FunctionId(1754);
-    pub const hipGraphNodeSetEnabled: FunctionId = FunctionId(1755);
-    pub const hipGraphNodeGetEnabled: FunctionId = FunctionId(1756);
-    pub const hipGraphAddExternalSemaphoresWaitNode: FunctionId = FunctionId(1757);
-    pub const hipGraphAddExternalSemaphoresSignalNode: FunctionId = FunctionId(1758);
-    pub const hipGraphExternalSemaphoresSignalNodeSetParams: FunctionId = FunctionId(1759);
-    pub const hipGraphExternalSemaphoresWaitNodeSetParams: FunctionId = FunctionId(1760);
-    pub const hipGraphExternalSemaphoresSignalNodeGetParams: FunctionId = FunctionId(1761);
-    pub const hipGraphExternalSemaphoresWaitNodeGetParams: FunctionId = FunctionId(1762);
-    pub const hipGraphExecExternalSemaphoresSignalNodeSetParams: FunctionId = FunctionId(1763);
-    pub const hipGraphExecExternalSemaphoresWaitNodeSetParams: FunctionId = FunctionId(1764);
-    pub const hipDrvGraphMemcpyNodeGetParams: FunctionId = FunctionId(1765);
-    pub const hipDrvGraphMemcpyNodeSetParams: FunctionId = FunctionId(1766);
-    pub const hipDrvGraphAddMemsetNode: FunctionId = FunctionId(1767);
-    pub const hipDrvGraphAddMemFreeNode: FunctionId = FunctionId(1768);
-    pub const hipDrvGraphExecMemcpyNodeSetParams: FunctionId = FunctionId(1769);
-    pub const hipDrvGraphExecMemsetNodeSetParams: FunctionId = FunctionId(1770);
-    pub const hipMemAddressFree: FunctionId = FunctionId(1771);
-    pub const hipMemAddressReserve: FunctionId = FunctionId(1772);
-    pub const hipMemCreate: FunctionId = FunctionId(1773);
-    pub const hipMemExportToShareableHandle: FunctionId = FunctionId(1774);
-    pub const hipMemGetAccess: FunctionId = FunctionId(1775);
-    pub const hipMemGetAllocationGranularity: FunctionId = FunctionId(1776);
-    pub const hipMemGetAllocationPropertiesFromHandle: FunctionId = FunctionId(1777);
-    pub const hipMemImportFromShareableHandle: FunctionId = FunctionId(1778);
-    pub const hipMemMap: FunctionId = FunctionId(1779);
-    pub const hipMemMapArrayAsync: FunctionId = FunctionId(1780);
-    pub const hipMemRelease: FunctionId = FunctionId(1781);
-    pub const hipMemRetainAllocationHandle: FunctionId = FunctionId(1782);
-    pub const hipMemSetAccess: FunctionId = FunctionId(1783);
-    pub const hipMemUnmap: FunctionId = FunctionId(1784);
-    pub const hipGraphicsMapResources: FunctionId = FunctionId(1785);
-    pub const hipGraphicsSubResourceGetMappedArray: FunctionId = FunctionId(1786);
-    pub const hipGraphicsResourceGetMappedPointer: FunctionId = FunctionId(1787);
-    pub const hipGraphicsUnmapResources: FunctionId = FunctionId(1788);
-    pub const hipGraphicsUnregisterResource: FunctionId = FunctionId(1789);
-    pub const hipCreateSurfaceObject: FunctionId = FunctionId(1790);
-    pub const hipDestroySurfaceObject: FunctionId = FunctionId(1791);
-    pub const hipMemcpy_spt: FunctionId = FunctionId(1792);
-    pub const hipMemcpyToSymbol_spt: FunctionId = FunctionId(1793);
-    pub const hipMemcpyFromSymbol_spt: FunctionId = FunctionId(1794);
-    pub const hipMemcpy2D_spt: FunctionId = FunctionId(1795);
-    pub const hipMemcpy2DFromArray_spt: FunctionId = FunctionId(1796);
-    pub const hipMemcpy3D_spt: FunctionId = FunctionId(1797);
-    pub const hipMemset_spt: FunctionId = FunctionId(1798);
-    pub const hipMemsetAsync_spt: FunctionId = FunctionId(1799);
-    pub const hipMemset2D_spt: FunctionId = FunctionId(1800);
-    pub const hipMemset2DAsync_spt: FunctionId = FunctionId(1801);
-    pub const hipMemset3DAsync_spt: FunctionId = FunctionId(1802);
-    pub const hipMemset3D_spt: FunctionId = FunctionId(1803);
-    pub const hipMemcpyAsync_spt: FunctionId = FunctionId(1804);
-    pub const hipMemcpy3DAsync_spt: FunctionId = FunctionId(1805);
-    pub const hipMemcpy2DAsync_spt: FunctionId = FunctionId(1806);
-    pub const hipMemcpyFromSymbolAsync_spt: FunctionId = FunctionId(1807);
-    pub const hipMemcpyToSymbolAsync_spt: FunctionId = FunctionId(1808);
-    pub const hipMemcpyFromArray_spt: FunctionId = FunctionId(1809);
-    pub const hipMemcpy2DToArray_spt: FunctionId = FunctionId(1810);
-    pub const hipMemcpy2DFromArrayAsync_spt: FunctionId = FunctionId(1811);
-    pub const hipMemcpy2DToArrayAsync_spt: FunctionId = FunctionId(1812);
-    pub const hipStreamQuery_spt: FunctionId = FunctionId(1813);
-    pub const hipStreamSynchronize_spt: FunctionId = FunctionId(1814);
-    pub const hipStreamGetPriority_spt: FunctionId = FunctionId(1815);
-    pub const hipStreamWaitEvent_spt: FunctionId = FunctionId(1816);
-    pub const hipStreamGetFlags_spt: FunctionId = FunctionId(1817);
-    pub const hipStreamAddCallback_spt: FunctionId = FunctionId(1818);
-    pub const hipEventRecord_spt: FunctionId = FunctionId(1819);
-    pub const hipLaunchCooperativeKernel_spt: FunctionId = FunctionId(1820);
-    pub const hipLaunchKernel_spt: FunctionId = FunctionId(1821);
-    pub const hipGraphLaunch_spt: FunctionId = FunctionId(1822);
-    pub const hipStreamBeginCapture_spt: FunctionId = FunctionId(1823);
-    pub const hipStreamEndCapture_spt: FunctionId = FunctionId(1824);
-    pub const hipStreamIsCapturing_spt: FunctionId = FunctionId(1825);
-    pub const hipStreamGetCaptureInfo_spt: FunctionId = FunctionId(1826);
-    pub const hipStreamGetCaptureInfo_v2_spt: FunctionId = FunctionId(1827);
-    pub const hipLaunchHostFunc_spt: FunctionId = FunctionId(1828);
-    pub const hipGetDriverEntryPoint_spt: FunctionId = FunctionId(1829);
-    pub const hipGetDeviceProperties: FunctionId = FunctionId(1830);
-    pub const hipChooseDevice: FunctionId = FunctionId(1831);
-    pub const hipExtModuleLaunchKernel: FunctionId = FunctionId(1832);
-    pub const hipHccModuleLaunchKernel: FunctionId = FunctionId(1833);
-    pub const __hipRegisterFatBinary: FunctionId = FunctionId(1834);
-    pub const __hipUnregisterFatBinary: FunctionId = FunctionId(1835);
-    pub const __hipRegisterFunction: FunctionId = FunctionId(1836);
-    pub const __hipRegisterVar: FunctionId = FunctionId(1837);
+    pub const hipInit: FunctionId = FunctionId(1338);
+    pub const hipDriverGetVersion: FunctionId = FunctionId(1339);
+    pub const hipRuntimeGetVersion: FunctionId = FunctionId(1340);
+    pub const hipDeviceGet: FunctionId = FunctionId(1341);
+    pub const hipDeviceComputeCapability: FunctionId = FunctionId(1342);
+    pub const hipDeviceGetName: FunctionId = FunctionId(1343);
+    pub const hipDeviceGetUuid: FunctionId = FunctionId(1344);
+    pub const hipDeviceGetP2PAttribute: FunctionId = FunctionId(1345);
+    pub const hipDeviceGetPCIBusId: FunctionId = FunctionId(1346);
+    pub const hipDeviceGetByPCIBusId: FunctionId = FunctionId(1347);
+    pub const hipDeviceTotalMem: FunctionId = FunctionId(1348);
+    pub const hipDeviceSynchronize: FunctionId = FunctionId(1349);
+    pub const hipDeviceReset: FunctionId = FunctionId(1350);
+    pub const hipSetDevice: FunctionId = FunctionId(1351);
+    pub const hipSetValidDevices: FunctionId = FunctionId(1352);
+    pub const hipGetDevice: FunctionId = FunctionId(1353);
+    pub const hipGetDeviceCount: FunctionId = FunctionId(1354);
+    pub const hipDeviceGetAttribute: FunctionId = FunctionId(1355);
+    pub const hipDeviceGetDefaultMemPool: FunctionId = FunctionId(1356);
+    pub const hipDeviceSetMemPool: FunctionId = FunctionId(1357);
+    pub const hipDeviceGetMemPool: FunctionId = FunctionId(1358);
+    pub const hipGetDevicePropertiesR0600: FunctionId = FunctionId(1359);
+    pub const hipDeviceGetTexture1DLinearMaxWidth: FunctionId = FunctionId(1360);
+    pub const hipDeviceSetCacheConfig: FunctionId = FunctionId(1361);
+    pub const hipDeviceGetCacheConfig: FunctionId = FunctionId(1362);
+    pub const hipDeviceGetLimit: FunctionId = FunctionId(1363);
+    pub const hipDeviceSetLimit: FunctionId = FunctionId(1364);
+    pub const hipDeviceGetSharedMemConfig: FunctionId = FunctionId(1365);
+    pub const hipGetDeviceFlags: FunctionId = FunctionId(1366);
+    pub const hipDeviceSetSharedMemConfig: FunctionId = FunctionId(1367);
+    pub const hipSetDeviceFlags: FunctionId = FunctionId(1368);
+    pub const hipChooseDeviceR0600: FunctionId = FunctionId(1369);
+    pub const hipExtGetLinkTypeAndHopCount: FunctionId = FunctionId(1370);
+    pub const hipIpcGetMemHandle: FunctionId = FunctionId(1371);
+    pub const hipIpcOpenMemHandle: FunctionId = FunctionId(1372);
+    pub const hipIpcCloseMemHandle: FunctionId = FunctionId(1373);
+    pub const hipIpcGetEventHandle: FunctionId = FunctionId(1374);
+    pub const hipIpcOpenEventHandle: FunctionId = FunctionId(1375);
+    pub const hipFuncSetAttribute: FunctionId = FunctionId(1376);
+    pub const hipFuncSetCacheConfig: FunctionId = FunctionId(1377);
+    pub const hipFuncSetSharedMemConfig: FunctionId = FunctionId(1378);
+    pub const hipGetLastError: FunctionId = FunctionId(1379);
+    pub const hipExtGetLastError: FunctionId = FunctionId(1380);
+    pub const hipPeekAtLastError: FunctionId = FunctionId(1381);
+    pub const hipGetErrorName: FunctionId = FunctionId(1382);
+    pub const hipGetErrorString: FunctionId = FunctionId(1383);
+    pub const hipDrvGetErrorName: FunctionId = FunctionId(1384);
+    pub const hipDrvGetErrorString: FunctionId = FunctionId(1385);
+    pub const hipStreamCreate: FunctionId = FunctionId(1386);
+    pub const hipStreamCreateWithFlags: FunctionId = FunctionId(1387);
+    pub const hipStreamCreateWithPriority: FunctionId = FunctionId(1388);
+    pub const hipDeviceGetStreamPriorityRange: FunctionId = FunctionId(1389);
+    pub const hipStreamDestroy: FunctionId = FunctionId(1390);
+    pub const hipStreamQuery: FunctionId = FunctionId(1391);
+    pub const hipStreamSynchronize: FunctionId = FunctionId(1392);
+    pub const hipStreamWaitEvent: FunctionId = FunctionId(1393);
+    pub const hipStreamGetFlags: FunctionId = FunctionId(1394);
+    pub const hipStreamGetId: FunctionId = FunctionId(1395);
+    pub const hipStreamGetPriority: FunctionId = FunctionId(1396);
+    pub const hipStreamGetDevice: FunctionId = FunctionId(1397);
+    pub const hipExtStreamCreateWithCUMask: FunctionId = FunctionId(1398);
+    pub const hipExtStreamGetCUMask: FunctionId = FunctionId(1399);
+    pub const hipStreamAddCallback: FunctionId = FunctionId(1400);
+    pub const hipStreamSetAttribute: FunctionId = FunctionId(1401);
+    pub const hipStreamGetAttribute: FunctionId = FunctionId(1402);
+    pub const hipStreamWaitValue32: FunctionId = FunctionId(1403);
+    pub const hipStreamWaitValue64: FunctionId = FunctionId(1404);
+    pub const hipStreamWriteValue32: FunctionId = FunctionId(1405);
+    pub const hipStreamWriteValue64: FunctionId = FunctionId(1406);
+    pub const hipStreamBatchMemOp: FunctionId = FunctionId(1407);
+    pub const hipGraphAddBatchMemOpNode: FunctionId = FunctionId(1408);
+    pub const hipGraphBatchMemOpNodeGetParams: FunctionId = FunctionId(1409);
+    pub const hipGraphBatchMemOpNodeSetParams: FunctionId = FunctionId(1410);
+    pub const hipGraphExecBatchMemOpNodeSetParams: FunctionId = FunctionId(1411);
+    pub const hipEventCreateWithFlags: FunctionId = FunctionId(1412);
+    pub const hipEventCreate: FunctionId = FunctionId(1413);
+    pub const hipEventRecordWithFlags: FunctionId = FunctionId(1414);
+    pub const hipEventRecord: FunctionId = FunctionId(1415);
+    pub const hipEventDestroy: FunctionId = FunctionId(1416);
+    pub const hipEventSynchronize: FunctionId = FunctionId(1417);
+    pub const hipEventElapsedTime: FunctionId = FunctionId(1418);
+    pub const hipEventQuery: FunctionId = FunctionId(1419);
+    pub const hipPointerSetAttribute: FunctionId = FunctionId(1420);
+    pub const hipPointerGetAttributes: FunctionId = FunctionId(1421);
+    pub const hipPointerGetAttribute: FunctionId = FunctionId(1422);
+    pub const hipDrvPointerGetAttributes: FunctionId = FunctionId(1423);
+    pub const hipImportExternalSemaphore: FunctionId = FunctionId(1424);
+    pub const hipSignalExternalSemaphoresAsync: FunctionId = FunctionId(1425);
+    pub const hipWaitExternalSemaphoresAsync: FunctionId = FunctionId(1426);
+    pub const hipDestroyExternalSemaphore: FunctionId = FunctionId(1427);
+    pub const hipImportExternalMemory: FunctionId = FunctionId(1428);
+    pub const hipExternalMemoryGetMappedBuffer: FunctionId = FunctionId(1429);
+    pub const hipDestroyExternalMemory: FunctionId = FunctionId(1430);
+    pub const hipExternalMemoryGetMappedMipmappedArray: FunctionId = FunctionId(1431);
+    pub const hipMalloc: FunctionId = FunctionId(1432);
+    pub const hipExtMallocWithFlags: FunctionId = FunctionId(1433);
+    pub const hipMallocHost: FunctionId = FunctionId(1434);
+    pub const hipMemAllocHost: FunctionId = FunctionId(1435);
+    pub const hipHostMalloc: FunctionId = FunctionId(1436);
+    pub const hipMallocManaged: FunctionId = FunctionId(1437);
+    pub const hipMemPrefetchAsync: FunctionId = FunctionId(1438);
+    pub const hipMemPrefetchAsync_v2: FunctionId = FunctionId(1439);
+    pub const hipMemAdvise: FunctionId = FunctionId(1440);
+    pub const hipMemAdvise_v2: FunctionId = FunctionId(1441);
+    pub const hipMemRangeGetAttribute: FunctionId = FunctionId(1442);
+    pub const hipMemRangeGetAttributes: FunctionId = FunctionId(1443);
+    pub const hipStreamAttachMemAsync: FunctionId = FunctionId(1444);
+    pub const hipMallocAsync: FunctionId = FunctionId(1445);
+    pub const hipFreeAsync: FunctionId = FunctionId(1446);
+    pub const hipMemPoolTrimTo: FunctionId = FunctionId(1447);
+    pub const hipMemPoolSetAttribute: FunctionId = FunctionId(1448);
+    pub const hipMemPoolGetAttribute: FunctionId = FunctionId(1449);
+    pub const hipMemPoolSetAccess: FunctionId = FunctionId(1450);
+    pub const hipMemPoolGetAccess: FunctionId = FunctionId(1451);
+    pub const hipMemPoolCreate: FunctionId = FunctionId(1452);
+    pub const hipMemPoolDestroy: FunctionId = FunctionId(1453);
+    pub const hipMallocFromPoolAsync: FunctionId = FunctionId(1454);
+    pub const hipMemPoolExportToShareableHandle: FunctionId = FunctionId(1455);
+    pub const hipMemPoolImportFromShareableHandle: FunctionId = FunctionId(1456);
+    pub const hipMemPoolExportPointer: FunctionId = FunctionId(1457);
+    pub const hipMemPoolImportPointer: FunctionId = FunctionId(1458);
+    pub const hipHostAlloc: FunctionId = FunctionId(1459);
+    pub const hipHostGetDevicePointer: FunctionId = FunctionId(1460);
+    pub const hipHostGetFlags: FunctionId = FunctionId(1461);
+    pub const hipHostRegister: FunctionId = FunctionId(1462);
+    pub const hipHostUnregister: FunctionId = FunctionId(1463);
+    pub const hipMallocPitch: FunctionId = FunctionId(1464);
+    pub const hipMemAllocPitch: FunctionId = FunctionId(1465);
+    pub const hipFree: FunctionId = FunctionId(1466);
+    pub const hipFreeHost: FunctionId = FunctionId(1467);
+    pub const hipHostFree: FunctionId = FunctionId(1468);
+    pub const hipMemcpy: FunctionId = FunctionId(1469);
+    pub const hipMemcpyWithStream: FunctionId = FunctionId(1470);
+    pub const hipMemcpyHtoD: FunctionId = FunctionId(1471);
+    pub const hipMemcpyDtoH: FunctionId = FunctionId(1472);
+    pub const hipMemcpyDtoD: FunctionId = FunctionId(1473);
+    pub const hipMemcpyAtoD: FunctionId = FunctionId(1474);
+    pub const hipMemcpyDtoA: FunctionId = FunctionId(1475);
+    pub const hipMemcpyAtoA: FunctionId = FunctionId(1476);
+    pub const hipMemcpyHtoDAsync: FunctionId = FunctionId(1477);
+    pub const hipMemcpyDtoHAsync: FunctionId = FunctionId(1478);
+    pub const hipMemcpyDtoDAsync: FunctionId = FunctionId(1479);
+    pub const hipMemcpyAtoHAsync: FunctionId = FunctionId(1480);
+    pub const hipMemcpyHtoAAsync: FunctionId = FunctionId(1481);
+    pub const hipModuleGetGlobal: FunctionId = FunctionId(1482);
+    pub const hipGetSymbolAddress: FunctionId = FunctionId(1483);
+    pub const hipGetSymbolSize: FunctionId = FunctionId(1484);
+    pub const hipGetProcAddress: FunctionId = FunctionId(1485);
+    pub const hipMemcpyToSymbol: FunctionId = FunctionId(1486);
+    pub const hipMemcpyToSymbolAsync: FunctionId = FunctionId(1487);
+    pub const hipMemcpyFromSymbol: FunctionId = FunctionId(1488);
+    pub const hipMemcpyFromSymbolAsync: FunctionId = FunctionId(1489);
+    pub const hipMemcpyAsync: FunctionId = FunctionId(1490);
+    pub const hipMemset: FunctionId = FunctionId(1491);
+    pub const hipMemsetD8: FunctionId = FunctionId(1492);
+    pub const hipMemsetD8Async: FunctionId = FunctionId(1493);
+    pub const hipMemsetD16: FunctionId = FunctionId(1494);
+    pub const hipMemsetD16Async: FunctionId = FunctionId(1495);
+    pub const hipMemsetD32: FunctionId = FunctionId(1496);
+    pub const hipMemsetAsync: FunctionId = FunctionId(1497);
+    pub const hipMemsetD32Async: FunctionId = FunctionId(1498);
+    pub const hipMemset2D: FunctionId = FunctionId(1499);
+    pub const hipMemset2DAsync: FunctionId = FunctionId(1500);
+    pub const hipMemset3D: FunctionId = FunctionId(1501);
+    pub const hipMemset3DAsync: FunctionId = FunctionId(1502);
+    pub const hipMemsetD2D8: FunctionId = FunctionId(1503);
+    pub const hipMemsetD2D8Async: FunctionId = FunctionId(1504);
+    pub const hipMemsetD2D16: FunctionId = FunctionId(1505);
+    pub const hipMemsetD2D16Async: FunctionId = FunctionId(1506);
+    pub const hipMemsetD2D32: FunctionId = FunctionId(1507);
+    pub const hipMemsetD2D32Async: FunctionId = FunctionId(1508);
+    pub const hipMemGetInfo: FunctionId = FunctionId(1509);
+    pub const hipMemPtrGetInfo: FunctionId = FunctionId(1510);
+    pub const hipMallocArray: FunctionId = FunctionId(1511);
+    pub const hipArrayCreate: FunctionId = FunctionId(1512);
+    pub const hipArrayDestroy: FunctionId = FunctionId(1513);
+    pub const hipArray3DCreate: FunctionId = FunctionId(1514);
+    pub const hipMalloc3D: FunctionId = FunctionId(1515);
+    pub const hipFreeArray: FunctionId = FunctionId(1516);
+    pub const hipMalloc3DArray: FunctionId = FunctionId(1517);
+    pub const hipArrayGetInfo: FunctionId = FunctionId(1518);
+    pub const hipArrayGetDescriptor: FunctionId = FunctionId(1519);
+    pub const hipArray3DGetDescriptor: FunctionId = FunctionId(1520);
+    pub const hipMemcpy2D: FunctionId = FunctionId(1521);
+    pub const hipMemcpyParam2D: FunctionId = FunctionId(1522);
+    pub const hipMemcpyParam2DAsync: FunctionId = FunctionId(1523);
+    pub const hipMemcpy2DAsync: FunctionId = FunctionId(1524);
+    pub const hipMemcpy2DToArray: FunctionId = FunctionId(1525);
+    pub const hipMemcpy2DToArrayAsync: FunctionId = FunctionId(1526);
+    pub const hipMemcpy2DArrayToArray: FunctionId = FunctionId(1527);
+    pub const hipMemcpyToArray: FunctionId = FunctionId(1528);
+    pub const hipMemcpyFromArray: FunctionId = FunctionId(1529);
+    pub const hipMemcpy2DFromArray: FunctionId = FunctionId(1530);
+    pub const hipMemcpy2DFromArrayAsync: FunctionId = FunctionId(1531);
+    pub const hipMemcpyAtoH: FunctionId = FunctionId(1532);
+    pub const hipMemcpyHtoA: FunctionId = FunctionId(1533);
+    pub const hipMemcpy3D: FunctionId = FunctionId(1534);
+    pub const hipMemcpy3DAsync: FunctionId = FunctionId(1535);
+    pub const hipDrvMemcpy3D: FunctionId = FunctionId(1536);
+    pub const hipDrvMemcpy3DAsync: FunctionId = FunctionId(1537);
+    pub const hipMemGetAddressRange: FunctionId = FunctionId(1538);
+    pub const hipMemcpyBatchAsync: FunctionId = FunctionId(1539);
+    pub const hipMemcpy3DBatchAsync: FunctionId = FunctionId(1540);
+    pub const hipMemcpy3DPeer: FunctionId = FunctionId(1541);
+    pub const hipMemcpy3DPeerAsync: FunctionId = FunctionId(1542);
+    pub const hipDeviceCanAccessPeer: FunctionId = FunctionId(1543);
+    pub const hipDeviceEnablePeerAccess: FunctionId = FunctionId(1544);
+    pub const hipDeviceDisablePeerAccess: FunctionId = FunctionId(1545);
+    pub const hipMemcpyPeer: FunctionId = FunctionId(1546);
+    pub const hipMemcpyPeerAsync: FunctionId = FunctionId(1547);
+    pub const hipCtxCreate: FunctionId = FunctionId(1548);
+    pub const hipCtxDestroy: FunctionId = FunctionId(1549);
+    pub const hipCtxPopCurrent: FunctionId = FunctionId(1550);
+    pub const hipCtxPushCurrent: FunctionId = FunctionId(1551);
+    pub const hipCtxSetCurrent: FunctionId = FunctionId(1552);
+    pub const hipCtxGetCurrent: FunctionId = FunctionId(1553);
+    pub const hipCtxGetDevice: FunctionId = FunctionId(1554);
+    pub const hipCtxGetApiVersion: FunctionId = FunctionId(1555);
+    pub const hipCtxGetCacheConfig: FunctionId = FunctionId(1556);
+    pub const hipCtxSetCacheConfig: FunctionId = FunctionId(1557);
+    pub const hipCtxSetSharedMemConfig: FunctionId = FunctionId(1558);
+    pub const hipCtxGetSharedMemConfig: FunctionId = FunctionId(1559);
+    pub const hipCtxSynchronize: FunctionId = FunctionId(1560);
+    pub const hipCtxGetFlags: FunctionId = FunctionId(1561);
+    pub const hipCtxEnablePeerAccess: FunctionId = FunctionId(1562);
+    pub const hipCtxDisablePeerAccess: FunctionId = FunctionId(1563);
+    pub const hipDevicePrimaryCtxGetState: FunctionId = FunctionId(1564);
+    pub const hipDevicePrimaryCtxRelease: FunctionId = FunctionId(1565);
+    pub const hipDevicePrimaryCtxRetain: FunctionId = FunctionId(1566);
+    pub const hipDevicePrimaryCtxReset: FunctionId = FunctionId(1567);
+    pub const hipDevicePrimaryCtxSetFlags: FunctionId = FunctionId(1568);
+    pub const hipModuleLoadFatBinary: FunctionId = FunctionId(1569);
+    pub const hipModuleLoad: FunctionId = FunctionId(1570);
+    pub const hipModuleUnload: FunctionId = FunctionId(1571);
+    pub const hipModuleGetFunction: FunctionId = FunctionId(1572);
+    pub const hipModuleGetFunctionCount: FunctionId = FunctionId(1573);
+    pub const hipLibraryLoadData: FunctionId = FunctionId(1574);
+    pub const hipLibraryLoadFromFile: FunctionId = FunctionId(1575);
+    pub const hipLibraryUnload: FunctionId = FunctionId(1576);
+    pub const hipLibraryGetKernel: FunctionId = FunctionId(1577);
+    pub const hipLibraryGetKernelCount: FunctionId = FunctionId(1578);
+    pub const hipFuncGetAttributes: FunctionId = FunctionId(1579);
+    pub const hipFuncGetAttribute: FunctionId = FunctionId(1580);
+    pub const hipGetFuncBySymbol: FunctionId = FunctionId(1581);
+    pub const hipGetDriverEntryPoint: FunctionId = FunctionId(1582);
+    pub const hipModuleGetTexRef: FunctionId = FunctionId(1583);
+    pub const hipModuleLoadData: FunctionId = FunctionId(1584);
+    pub const hipModuleLoadDataEx: FunctionId = FunctionId(1585);
+    pub const hipLinkAddData: FunctionId = FunctionId(1586);
+    pub const hipLinkAddFile: FunctionId = FunctionId(1587);
+    pub const hipLinkComplete: FunctionId = FunctionId(1588);
+    pub const hipLinkCreate: FunctionId = FunctionId(1589);
+    pub const hipLinkDestroy: FunctionId = FunctionId(1590);
+    pub const hipModuleLaunchKernel: FunctionId = FunctionId(1591);
+    pub const hipModuleLaunchCooperativeKernel: FunctionId = FunctionId(1592);
+    pub const hipModuleLaunchCooperativeKernelMultiDevice: FunctionId = FunctionId(1593);
+    pub const hipLaunchCooperativeKernel: FunctionId = FunctionId(1594);
+    pub const hipLaunchCooperativeKernelMultiDevice: FunctionId = FunctionId(1595);
+    pub const hipExtLaunchMultiKernelMultiDevice: FunctionId = FunctionId(1596);
+    pub const hipLaunchKernelExC: FunctionId = FunctionId(1597);
+    pub const hipDrvLaunchKernelEx: FunctionId = FunctionId(1598);
+    pub const hipMemGetHandleForAddressRange: FunctionId = FunctionId(1599);
+    pub const hipModuleOccupancyMaxPotentialBlockSize: FunctionId = FunctionId(1600);
+    pub const hipModuleOccupancyMaxPotentialBlockSizeWithFlags: FunctionId = FunctionId(1601);
+    pub const hipModuleOccupancyMaxActiveBlocksPerMultiprocessor: FunctionId = FunctionId(1602);
+    pub const hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: FunctionId = FunctionId(1603);
+    pub const hipOccupancyMaxActiveBlocksPerMultiprocessor: FunctionId = FunctionId(1604);
+    pub const hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: FunctionId = FunctionId(1605);
+    pub const hipOccupancyMaxPotentialBlockSize: FunctionId = FunctionId(1606);
+    pub const hipProfilerStart: FunctionId = FunctionId(1607);
+    pub const hipProfilerStop: FunctionId = FunctionId(1608);
+    pub const hipConfigureCall: FunctionId = FunctionId(1609);
+    pub const hipSetupArgument: FunctionId = FunctionId(1610);
+    pub const hipLaunchByPtr: FunctionId = FunctionId(1611);
+    pub const __hipPushCallConfiguration: FunctionId = FunctionId(1612);
+    pub const __hipPopCallConfiguration: FunctionId = FunctionId(1613);
+    pub const hipLaunchKernel: FunctionId = FunctionId(1614);
+    pub const hipLaunchHostFunc: FunctionId = FunctionId(1615);
+    pub const hipDrvMemcpy2DUnaligned: FunctionId = FunctionId(1616);
+    pub const hipExtLaunchKernel: FunctionId = FunctionId(1617);
+    pub const hipCreateTextureObject: FunctionId = FunctionId(1618);
+    pub const hipDestroyTextureObject: FunctionId = FunctionId(1619);
+    pub const hipGetChannelDesc: FunctionId = FunctionId(1620);
+    pub const hipGetTextureObjectResourceDesc: FunctionId = FunctionId(1621);
+    pub const hipGetTextureObjectResourceViewDesc: FunctionId = FunctionId(1622);
+    pub const hipGetTextureObjectTextureDesc: FunctionId = FunctionId(1623);
+    pub const hipTexObjectCreate: FunctionId = FunctionId(1624);
+    pub const hipTexObjectDestroy: FunctionId = FunctionId(1625);
+    pub const hipTexObjectGetResourceDesc: FunctionId = FunctionId(1626);
+    pub const hipTexObjectGetResourceViewDesc: FunctionId = FunctionId(1627);
+    pub const hipTexObjectGetTextureDesc: FunctionId = FunctionId(1628);
+    pub const hipMallocMipmappedArray: FunctionId = FunctionId(1629);
+    pub const hipFreeMipmappedArray: FunctionId = FunctionId(1630);
+    pub const hipGetMipmappedArrayLevel: FunctionId = FunctionId(1631);
+    pub const hipMipmappedArrayCreate: FunctionId = FunctionId(1632);
+    pub const hipMipmappedArrayDestroy: FunctionId = FunctionId(1633);
+    pub const hipMipmappedArrayGetLevel: FunctionId = FunctionId(1634);
+    pub const hipBindTextureToMipmappedArray: FunctionId = FunctionId(1635);
+    pub const hipGetTextureReference: FunctionId = FunctionId(1636);
+    pub const hipTexRefGetBorderColor: FunctionId = FunctionId(1637);
+    pub const hipTexRefGetArray: FunctionId = FunctionId(1638);
+    pub const hipTexRefSetAddressMode: FunctionId = FunctionId(1639);
+    pub const hipTexRefSetArray: FunctionId = FunctionId(1640);
+    pub const hipTexRefSetFilterMode: FunctionId = FunctionId(1641);
+    pub const hipTexRefSetFlags: FunctionId = FunctionId(1642);
+    pub const hipTexRefSetFormat: FunctionId = FunctionId(1643);
+    pub const hipBindTexture: FunctionId = FunctionId(1644);
+    pub const hipBindTexture2D: FunctionId = FunctionId(1645);
+    pub const hipBindTextureToArray: FunctionId = FunctionId(1646);
+    pub const hipGetTextureAlignmentOffset: FunctionId = FunctionId(1647);
+    pub const hipUnbindTexture: FunctionId = FunctionId(1648);
+    pub const hipTexRefGetAddress: FunctionId = FunctionId(1649);
+    pub const hipTexRefGetAddressMode: FunctionId = FunctionId(1650);
+    pub const hipTexRefGetFilterMode: FunctionId = FunctionId(1651);
+    pub const hipTexRefGetFlags: FunctionId = FunctionId(1652);
+    pub const hipTexRefGetFormat: FunctionId = FunctionId(1653);
+    pub const hipTexRefGetMaxAnisotropy: FunctionId = FunctionId(1654);
+    pub const hipTexRefGetMipmapFilterMode: FunctionId = FunctionId(1655);
+    pub const hipTexRefGetMipmapLevelBias: FunctionId = FunctionId(1656);
+    pub const hipTexRefGetMipmapLevelClamp: FunctionId = FunctionId(1657);
+    pub const hipTexRefGetMipMappedArray: FunctionId = FunctionId(1658);
+    pub const hipTexRefSetAddress: FunctionId = FunctionId(1659);
+    pub const hipTexRefSetAddress2D: FunctionId = FunctionId(1660);
+    pub const hipTexRefSetMaxAnisotropy: FunctionId = FunctionId(1661);
+    pub const hipTexRefSetBorderColor: FunctionId = FunctionId(1662);
+    pub const hipTexRefSetMipmapFilterMode: FunctionId = FunctionId(1663);
+    pub const hipTexRefSetMipmapLevelBias: FunctionId = FunctionId(1664);
+    pub const hipTexRefSetMipmapLevelClamp: FunctionId = FunctionId(1665);
+    pub const hipTexRefSetMipmappedArray: FunctionId = FunctionId(1666);
+    pub const hipApiName: FunctionId = FunctionId(1667);
+    pub const hipKernelNameRef: FunctionId = FunctionId(1668);
+    pub const hipKernelNameRefByPtr: FunctionId = FunctionId(1669);
+    pub const hipStreamBeginCapture: FunctionId = FunctionId(1670);
+    pub const hipStreamBeginCaptureToGraph: FunctionId = FunctionId(1671);
+    pub const hipStreamEndCapture: FunctionId = FunctionId(1672);
+    pub const hipStreamGetCaptureInfo: FunctionId = FunctionId(1673);
+    pub const hipStreamGetCaptureInfo_v2: FunctionId = FunctionId(1674);
+    pub const hipStreamIsCapturing: FunctionId = FunctionId(1675);
+    pub const hipStreamUpdateCaptureDependencies: FunctionId = FunctionId(1676);
+    pub const hipThreadExchangeStreamCaptureMode: FunctionId = FunctionId(1677);
+    pub const hipGraphCreate: FunctionId = FunctionId(1678);
+    pub const hipGraphDestroy: FunctionId = FunctionId(1679);
+    pub const hipGraphAddDependencies: FunctionId = FunctionId(1680);
+    pub const hipGraphRemoveDependencies: FunctionId = FunctionId(1681);
+    pub const hipGraphGetEdges: FunctionId = FunctionId(1682);
+    pub const hipGraphGetNodes: FunctionId = FunctionId(1683);
+    pub const hipGraphGetRootNodes: FunctionId = FunctionId(1684);
+    pub const hipGraphNodeGetDependencies: FunctionId = FunctionId(1685);
+    pub const hipGraphNodeGetDependentNodes: FunctionId = FunctionId(1686);
+    pub const hipGraphNodeGetType: FunctionId = FunctionId(1687);
+    pub const hipGraphDestroyNode: FunctionId = FunctionId(1688);
+    pub const hipGraphClone: FunctionId = FunctionId(1689);
+    pub const hipGraphNodeFindInClone: FunctionId = FunctionId(1690);
+    pub const hipGraphInstantiate: FunctionId = FunctionId(1691);
+    pub const hipGraphInstantiateWithFlags: FunctionId = FunctionId(1692);
+    pub const hipGraphInstantiateWithParams: FunctionId = FunctionId(1693);
+    pub const hipGraphLaunch: FunctionId = FunctionId(1694);
+    pub const hipGraphUpload: FunctionId = FunctionId(1695);
+    pub const hipGraphAddNode: FunctionId = FunctionId(1696);
+    pub const hipGraphExecGetFlags: FunctionId = FunctionId(1697);
+    pub const hipGraphNodeSetParams: FunctionId = FunctionId(1698);
+    pub const hipGraphExecNodeSetParams: FunctionId = FunctionId(1699);
+    pub const hipGraphExecDestroy: FunctionId = FunctionId(1700);
+    pub const hipGraphExecUpdate: FunctionId = FunctionId(1701);
+    pub const hipGraphAddKernelNode: FunctionId = FunctionId(1702);
+    pub const hipGraphKernelNodeGetParams: FunctionId = FunctionId(1703);
+    pub const hipGraphKernelNodeSetParams: FunctionId = FunctionId(1704);
+    pub const hipGraphExecKernelNodeSetParams: FunctionId = FunctionId(1705);
+    pub const hipDrvGraphAddMemcpyNode: FunctionId = FunctionId(1706);
+    pub const hipGraphAddMemcpyNode: FunctionId = FunctionId(1707);
+    pub const hipGraphMemcpyNodeGetParams: FunctionId = FunctionId(1708);
+    pub const hipGraphMemcpyNodeSetParams: FunctionId = FunctionId(1709);
+    pub const hipGraphKernelNodeSetAttribute: FunctionId = FunctionId(1710);
+    pub const hipGraphKernelNodeGetAttribute: FunctionId = FunctionId(1711);
+    pub const hipGraphExecMemcpyNodeSetParams: FunctionId = FunctionId(1712);
+    pub const hipGraphAddMemcpyNode1D: FunctionId = FunctionId(1713);
+    pub const hipGraphMemcpyNodeSetParams1D: FunctionId = FunctionId(1714);
+    pub const hipGraphExecMemcpyNodeSetParams1D: FunctionId = FunctionId(1715);
+    pub const hipGraphAddMemcpyNodeFromSymbol: FunctionId = FunctionId(1716);
+    pub const hipGraphMemcpyNodeSetParamsFromSymbol: FunctionId = FunctionId(1717);
+    pub const hipGraphExecMemcpyNodeSetParamsFromSymbol: FunctionId = FunctionId(1718);
+    pub const hipGraphAddMemcpyNodeToSymbol: FunctionId = FunctionId(1719);
+    pub const hipGraphMemcpyNodeSetParamsToSymbol: FunctionId = FunctionId(1720);
+    pub const hipGraphExecMemcpyNodeSetParamsToSymbol: FunctionId = FunctionId(1721);
+    pub const hipGraphAddMemsetNode: FunctionId = FunctionId(1722);
+    pub const hipGraphMemsetNodeGetParams: FunctionId = FunctionId(1723);
+    pub const hipGraphMemsetNodeSetParams: FunctionId = FunctionId(1724);
+    pub const hipGraphExecMemsetNodeSetParams: FunctionId = FunctionId(1725);
+    pub const hipGraphAddHostNode: FunctionId = FunctionId(1726);
+    pub const hipGraphHostNodeGetParams: FunctionId = FunctionId(1727);
+    pub const hipGraphHostNodeSetParams: FunctionId = FunctionId(1728);
+    pub const hipGraphExecHostNodeSetParams: FunctionId = FunctionId(1729);
+    pub const hipGraphAddChildGraphNode: FunctionId = FunctionId(1730);
+    pub const hipGraphChildGraphNodeGetGraph: FunctionId = FunctionId(1731);
+    pub const hipGraphExecChildGraphNodeSetParams: FunctionId = FunctionId(1732);
+    pub const hipGraphAddEmptyNode: FunctionId = FunctionId(1733);
+    pub const hipGraphAddEventRecordNode: FunctionId = FunctionId(1734);
+    pub const hipGraphEventRecordNodeGetEvent: FunctionId = FunctionId(1735);
+    pub const hipGraphEventRecordNodeSetEvent: FunctionId = FunctionId(1736);
+    pub const hipGraphExecEventRecordNodeSetEvent: FunctionId = FunctionId(1737);
+    pub const hipGraphAddEventWaitNode: FunctionId = FunctionId(1738);
+    pub const hipGraphEventWaitNodeGetEvent: FunctionId = FunctionId(1739);
+    pub const hipGraphEventWaitNodeSetEvent: FunctionId = FunctionId(1740);
+    pub const hipGraphExecEventWaitNodeSetEvent: FunctionId = FunctionId(1741);
+    pub const hipGraphAddMemAllocNode: FunctionId = FunctionId(1742);
+    pub const hipGraphMemAllocNodeGetParams: FunctionId = FunctionId(1743);
+    pub const hipGraphAddMemFreeNode: FunctionId = FunctionId(1744);
+    pub const hipGraphMemFreeNodeGetParams: FunctionId = FunctionId(1745);
+    pub const hipDeviceGetGraphMemAttribute: FunctionId = FunctionId(1746);
+    pub const hipDeviceSetGraphMemAttribute: FunctionId = FunctionId(1747);
+    pub const hipDeviceGraphMemTrim: FunctionId = FunctionId(1748);
+    pub const hipUserObjectCreate: FunctionId = FunctionId(1749);
+    pub const hipUserObjectRelease: FunctionId = FunctionId(1750);
+    pub const hipUserObjectRetain: FunctionId = FunctionId(1751);
+    pub const hipGraphRetainUserObject: FunctionId = FunctionId(1752);
+    pub const hipGraphReleaseUserObject: FunctionId = FunctionId(1753);
+    pub const hipGraphDebugDotPrint: FunctionId = FunctionId(1754);
+    pub const hipGraphKernelNodeCopyAttributes: FunctionId = FunctionId(1755);
+    pub const hipGraphNodeSetEnabled: FunctionId = FunctionId(1756);
+    pub const hipGraphNodeGetEnabled: FunctionId = FunctionId(1757);
+    pub const hipGraphAddExternalSemaphoresWaitNode: FunctionId = FunctionId(1758);
+    pub const hipGraphAddExternalSemaphoresSignalNode: FunctionId = FunctionId(1759);
+    pub const hipGraphExternalSemaphoresSignalNodeSetParams: FunctionId = FunctionId(1760);
+    pub const hipGraphExternalSemaphoresWaitNodeSetParams: FunctionId = FunctionId(1761);
+    pub const hipGraphExternalSemaphoresSignalNodeGetParams: FunctionId = FunctionId(1762);
+    pub const hipGraphExternalSemaphoresWaitNodeGetParams: FunctionId = FunctionId(1763);
+    pub const hipGraphExecExternalSemaphoresSignalNodeSetParams: FunctionId = FunctionId(1764);
+    pub const hipGraphExecExternalSemaphoresWaitNodeSetParams: FunctionId = FunctionId(1765);
+    pub const hipDrvGraphMemcpyNodeGetParams: FunctionId = FunctionId(1766);
+    pub const hipDrvGraphMemcpyNodeSetParams: FunctionId = FunctionId(1767);
+    pub const hipDrvGraphAddMemsetNode: FunctionId = FunctionId(1768);
+    pub const hipDrvGraphAddMemFreeNode: FunctionId = FunctionId(1769);
+    pub const hipDrvGraphExecMemcpyNodeSetParams: FunctionId = FunctionId(1770);
+    pub const hipDrvGraphExecMemsetNodeSetParams: FunctionId = FunctionId(1771);
+    pub const hipMemAddressFree: FunctionId = FunctionId(1772);
+    pub const hipMemAddressReserve: FunctionId = FunctionId(1773);
+    pub const hipMemCreate: FunctionId = FunctionId(1774);
+    pub const hipMemExportToShareableHandle: FunctionId = FunctionId(1775);
+    pub const hipMemGetAccess: FunctionId = FunctionId(1776);
+    pub const hipMemGetAllocationGranularity: FunctionId = FunctionId(1777);
+    pub const hipMemGetAllocationPropertiesFromHandle: FunctionId = FunctionId(1778);
+    pub const hipMemImportFromShareableHandle: FunctionId = FunctionId(1779);
+    pub const hipMemMap: FunctionId = FunctionId(1780);
+    pub const hipMemMapArrayAsync: FunctionId = FunctionId(1781);
+    pub const hipMemRelease: FunctionId = FunctionId(1782);
+    pub const hipMemRetainAllocationHandle: FunctionId = FunctionId(1783);
+    pub const hipMemSetAccess: FunctionId = FunctionId(1784);
+    pub const hipMemUnmap: FunctionId = FunctionId(1785);
+    pub const hipGraphicsMapResources: FunctionId = FunctionId(1786);
+    pub const hipGraphicsSubResourceGetMappedArray: FunctionId = FunctionId(1787);
+    pub const hipGraphicsResourceGetMappedPointer: FunctionId = FunctionId(1788);
+    pub const hipGraphicsUnmapResources: FunctionId = FunctionId(1789);
+    pub const hipGraphicsUnregisterResource: FunctionId = FunctionId(1790);
+    pub const hipCreateSurfaceObject: FunctionId = FunctionId(1791);
+    pub const hipDestroySurfaceObject: FunctionId = FunctionId(1792);
+    pub const hipMemcpy_spt: FunctionId = FunctionId(1793);
+    pub const hipMemcpyToSymbol_spt: FunctionId = FunctionId(1794);
+    pub const hipMemcpyFromSymbol_spt: FunctionId = FunctionId(1795);
+    pub const hipMemcpy2D_spt: FunctionId = FunctionId(1796);
+    pub const hipMemcpy2DFromArray_spt: FunctionId = FunctionId(1797);
+    pub const hipMemcpy3D_spt: FunctionId = FunctionId(1798);
+    pub const hipMemset_spt: FunctionId = FunctionId(1799);
+    pub const hipMemsetAsync_spt: FunctionId = FunctionId(1800);
+    pub const hipMemset2D_spt: FunctionId = FunctionId(1801);
+    pub const hipMemset2DAsync_spt: FunctionId = FunctionId(1802);
+    pub const hipMemset3DAsync_spt: FunctionId = FunctionId(1803);
+    pub const hipMemset3D_spt: FunctionId = FunctionId(1804);
+    pub const hipMemcpyAsync_spt: FunctionId = FunctionId(1805);
+    pub const hipMemcpy3DAsync_spt: FunctionId = FunctionId(1806);
+    pub const hipMemcpy2DAsync_spt: FunctionId = FunctionId(1807);
+    pub const hipMemcpyFromSymbolAsync_spt: FunctionId = FunctionId(1808);
+    pub const hipMemcpyToSymbolAsync_spt: FunctionId = FunctionId(1809);
+    pub const hipMemcpyFromArray_spt: FunctionId = FunctionId(1810);
+    pub const hipMemcpy2DToArray_spt: FunctionId = FunctionId(1811);
+    pub const hipMemcpy2DFromArrayAsync_spt: FunctionId = FunctionId(1812);
+    pub const hipMemcpy2DToArrayAsync_spt: FunctionId = FunctionId(1813);
+    pub const hipStreamQuery_spt: FunctionId = FunctionId(1814);
+    pub const hipStreamSynchronize_spt: FunctionId = FunctionId(1815);
+    pub const hipStreamGetPriority_spt: FunctionId = FunctionId(1816);
+    pub const hipStreamWaitEvent_spt: FunctionId = FunctionId(1817);
+    pub const hipStreamGetFlags_spt: FunctionId = FunctionId(1818);
+    pub const hipStreamAddCallback_spt: FunctionId = FunctionId(1819);
+    pub const hipEventRecord_spt: FunctionId = FunctionId(1820);
+    pub const hipLaunchCooperativeKernel_spt: FunctionId = FunctionId(1821);
+    pub const hipLaunchKernel_spt: FunctionId = FunctionId(1822);
+    pub const hipGraphLaunch_spt: FunctionId = FunctionId(1823);
+    pub const hipStreamBeginCapture_spt: FunctionId = FunctionId(1824);
+    pub const hipStreamEndCapture_spt: FunctionId = FunctionId(1825);
+    pub const hipStreamIsCapturing_spt: FunctionId = FunctionId(1826);
+    pub const hipStreamGetCaptureInfo_spt: FunctionId = FunctionId(1827);
+    pub const hipStreamGetCaptureInfo_v2_spt: FunctionId = FunctionId(1828);
+    pub const hipLaunchHostFunc_spt: FunctionId = FunctionId(1829);
+    pub const hipGetDriverEntryPoint_spt: FunctionId = FunctionId(1830);
+    pub const hipGetDeviceProperties: FunctionId = FunctionId(1831);
+    pub const hipChooseDevice: FunctionId = FunctionId(1832);
+    pub const hipExtModuleLaunchKernel: FunctionId = FunctionId(1833);
+    pub const hipHccModuleLaunchKernel: FunctionId = FunctionId(1834);
+    pub const __hipRegisterFatBinary: FunctionId = FunctionId(1835);
+    pub const __hipUnregisterFatBinary: FunctionId = FunctionId(1836);
+    pub const __hipRegisterFunction: FunctionId = FunctionId(1837);
+    pub const __hipRegisterVar: FunctionId = FunctionId(1838);
 }
 pub fn entries<D: Door>() -> [usize; COUNT] { [
-    hipInit::entry::<D, 1337>(),
-    hipDriverGetVersion::entry::<D, 1338>(),
-    hipRuntimeGetVersion::entry::<D, 1339>(),
-    hipDeviceGet::entry::<D, 1340>(),
-    hipDeviceComputeCapability::entry::<D, 1341>(),
-    hipDeviceGetName::entry::<D, 1342>(),
-    hipDeviceGetUuid::entry::<D, 1343>(),
-    hipDeviceGetP2PAttribute::entry::<D, 1344>(),
-    hipDeviceGetPCIBusId::entry::<D, 1345>(),
-    hipDeviceGetByPCIBusId::entry::<D, 1346>(),
-    hipDeviceTotalMem::entry::<D, 1347>(),
-    hipDeviceSynchronize::entry::<D, 1348>(),
-    hipDeviceReset::entry::<D, 1349>(),
-    hipSetDevice::entry::<D, 1350>(),
-    hipSetValidDevices::entry::<D, 1351>(),
-    hipGetDevice::entry::<D, 1352>(),
-    hipGetDeviceCount::entry::<D, 1353>(),
-    hipDeviceGetAttribute::entry::<D, 1354>(),
-    hipDeviceGetDefaultMemPool::entry::<D, 1355>(),
-    hipDeviceSetMemPool::entry::<D, 1356>(),
-    hipDeviceGetMemPool::entry::<D, 1357>(),
-    hipGetDevicePropertiesR0600::entry::<D, 1358>(),
-    hipDeviceGetTexture1DLinearMaxWidth::entry::<D, 1359>(),
-    hipDeviceSetCacheConfig::entry::<D, 1360>(),
-    hipDeviceGetCacheConfig::entry::<D, 1361>(),
-    hipDeviceGetLimit::entry::<D, 1362>(),
-    hipDeviceSetLimit::entry::<D, 1363>(),
-    hipDeviceGetSharedMemConfig::entry::<D, 1364>(),
-    hipGetDeviceFlags::entry::<D, 1365>(),
-    hipDeviceSetSharedMemConfig::entry::<D, 1366>(),
-    hipSetDeviceFlags::entry::<D, 1367>(),
-    hipChooseDeviceR0600::entry::<D, 1368>(),
-    hipExtGetLinkTypeAndHopCount::entry::<D, 1369>(),
-    hipIpcGetMemHandle::entry::<D, 1370>(),
-    hipIpcOpenMemHandle::entry::<D, 1371>(),
-    hipIpcCloseMemHandle::entry::<D, 1372>(),
-    hipIpcGetEventHandle::entry::<D, 1373>(),
-    hipIpcOpenEventHandle::entry::<D, 1374>(),
-    hipFuncSetAttribute::entry::<D, 1375>(),
-    hipFuncSetCacheConfig::entry::<D, 1376>(),
-    hipFuncSetSharedMemConfig::entry::<D, 1377>(),
-    hipGetLastError::entry::<D, 1378>(),
-    hipExtGetLastError::entry::<D, 1379>(),
-    hipPeekAtLastError::entry::<D, 1380>(),
-    hipGetErrorName::entry::<D, 1381>(),
-    hipGetErrorString::entry::<D, 1382>(),
-    hipDrvGetErrorName::entry::<D, 1383>(),
-    hipDrvGetErrorString::entry::<D, 1384>(),
-    hipStreamCreate::entry::<D, 1385>(),
-    hipStreamCreateWithFlags::entry::<D, 1386>(),
-    hipStreamCreateWithPriority::entry::<D, 1387>(),
-    hipDeviceGetStreamPriorityRange::entry::<D, 1388>(),
-    hipStreamDestroy::entry::<D, 1389>(),
-    hipStreamQuery::entry::<D, 1390>(),
-    hipStreamSynchronize::entry::<D, 1391>(),
-    hipStreamWaitEvent::entry::<D, 1392>(),
-    hipStreamGetFlags::entry::<D, 1393>(),
-    hipStreamGetId::entry::<D, 1394>(),
-    hipStreamGetPriority::entry::<D, 1395>(),
-    hipStreamGetDevice::entry::<D, 1396>(),
-    hipExtStreamCreateWithCUMask::entry::<D, 1397>(),
-    hipExtStreamGetCUMask::entry::<D, 1398>(),
-    hipStreamAddCallback::entry::<D, 1399>(),
-    hipStreamSetAttribute::entry::<D, 1400>(),
-    hipStreamGetAttribute::entry::<D, 1401>(),
-    hipStreamWaitValue32::entry::<D, 1402>(),
-    hipStreamWaitValue64::entry::<D, 1403>(),
-    hipStreamWriteValue32::entry::<D, 1404>(),
-    hipStreamWriteValue64::entry::<D, 1405>(),
-    hipStreamBatchMemOp::entry::<D, 1406>(),
-    hipGraphAddBatchMemOpNode::entry::<D, 1407>(),
-    hipGraphBatchMemOpNodeGetParams::entry::<D, 1408>(),
-    hipGraphBatchMemOpNodeSetParams::entry::<D, 1409>(),
-    hipGraphExecBatchMemOpNodeSetParams::entry::<D, 1410>(),
-    hipEventCreateWithFlags::entry::<D, 1411>(),
-    hipEventCreate::entry::<D, 1412>(),
-    hipEventRecordWithFlags::entry::<D, 1413>(),
-    hipEventRecord::entry::<D, 1414>(),
-    hipEventDestroy::entry::<D, 1415>(),
-    hipEventSynchronize::entry::<D, 1416>(),
-    hipEventElapsedTime::entry::<D, 1417>(),
-    hipEventQuery::entry::<D, 1418>(),
-    hipPointerSetAttribute::entry::<D, 1419>(),
-    hipPointerGetAttributes::entry::<D, 1420>(),
-    hipPointerGetAttribute::entry::<D, 1421>(),
-    hipDrvPointerGetAttributes::entry::<D, 1422>(),
-    hipImportExternalSemaphore::entry::<D, 1423>(),
-    hipSignalExternalSemaphoresAsync::entry::<D, 1424>(),
-    hipWaitExternalSemaphoresAsync::entry::<D, 1425>(),
-    hipDestroyExternalSemaphore::entry::<D, 1426>(),
-    hipImportExternalMemory::entry::<D, 1427>(),
-    hipExternalMemoryGetMappedBuffer::entry::<D, 1428>(),
-    hipDestroyExternalMemory::entry::<D, 1429>(),
-    hipExternalMemoryGetMappedMipmappedArray::entry::<D, 1430>(),
-    hipMalloc::entry::<D, 1431>(),
-    hipExtMallocWithFlags::entry::<D, 1432>(),
-    hipMallocHost::entry::<D, 1433>(),
-    hipMemAllocHost::entry::<D, 1434>(),
-    hipHostMalloc::entry::<D, 1435>(),
-    hipMallocManaged::entry::<D, 1436>(),
-    hipMemPrefetchAsync::entry::<D, 1437>(),
-    hipMemPrefetchAsync_v2::entry::<D, 1438>(),
-    hipMemAdvise::entry::<D, 1439>(),
-    hipMemAdvise_v2::entry::<D, 1440>(),
-    hipMemRangeGetAttribute::entry::<D, 1441>(),
-    hipMemRangeGetAttributes::entry::<D, 1442>(),
-    hipStreamAttachMemAsync::entry::<D, 1443>(),
-    hipMallocAsync::entry::<D, 1444>(),
-    hipFreeAsync::entry::<D, 1445>(),
-    hipMemPoolTrimTo::entry::<D, 1446>(),
-    hipMemPoolSetAttribute::entry::<D, 1447>(),
-    hipMemPoolGetAttribute::entry::<D, 1448>(),
-    hipMemPoolSetAccess::entry::<D, 1449>(),
-    hipMemPoolGetAccess::entry::<D, 1450>(),
-    hipMemPoolCreate::entry::<D, 1451>(),
-    hipMemPoolDestroy::entry::<D, 1452>(),
-    hipMallocFromPoolAsync::entry::<D, 1453>(),
-    hipMemPoolExportToShareableHandle::entry::<D, 1454>(),
-    hipMemPoolImportFromShareableHandle::entry::<D, 1455>(),
-    hipMemPoolExportPointer::entry::<D, 1456>(),
-    hipMemPoolImportPointer::entry::<D, 1457>(),
-    hipHostAlloc::entry::<D, 1458>(),
-    hipHostGetDevicePointer::entry::<D, 1459>(),
-    hipHostGetFlags::entry::<D, 1460>(),
-    hipHostRegister::entry::<D, 1461>(),
-    hipHostUnregister::entry::<D, 1462>(),
-    hipMallocPitch::entry::<D, 1463>(),
-    hipMemAllocPitch::entry::<D, 1464>(),
-    hipFree::entry::<D, 1465>(),
-    hipFreeHost::entry::<D, 1466>(),
-    hipHostFree::entry::<D, 1467>(),
-    hipMemcpy::entry::<D, 1468>(),
-    hipMemcpyWithStream::entry::<D, 1469>(),
-    hipMemcpyHtoD::entry::<D, 1470>(),
-    hipMemcpyDtoH::entry::<D, 1471>(),
-    hipMemcpyDtoD::entry::<D, 1472>(),
-    hipMemcpyAtoD::entry::<D, 1473>(),
-    hipMemcpyDtoA::entry::<D, 1474>(),
-    hipMemcpyAtoA::entry::<D, 1475>(),
-    hipMemcpyHtoDAsync::entry::<D, 1476>(),
-    hipMemcpyDtoHAsync::entry::<D, 1477>(),
-    hipMemcpyDtoDAsync::entry::<D, 1478>(),
-    hipMemcpyAtoHAsync::entry::<D, 1479>(),
-    hipMemcpyHtoAAsync::entry::<D, 1480>(),
-    hipModuleGetGlobal::entry::<D, 1481>(),
-    hipGetSymbolAddress::entry::<D, 1482>(),
-    hipGetSymbolSize::entry::<D, 1483>(),
-    hipGetProcAddress::entry::<D, 1484>(),
-    hipMemcpyToSymbol::entry::<D, 1485>(),
-    hipMemcpyToSymbolAsync::entry::<D, 1486>(),
-    hipMemcpyFromSymbol::entry::<D, 1487>(),
-    hipMemcpyFromSymbolAsync::entry::<D, 1488>(),
-    hipMemcpyAsync::entry::<D, 1489>(),
-    hipMemset::entry::<D, 1490>(),
-    hipMemsetD8::entry::<D, 1491>(),
-    hipMemsetD8Async::entry::<D, 1492>(),
-    hipMemsetD16::entry::<D, 1493>(),
-    hipMemsetD16Async::entry::<D, 1494>(),
-    hipMemsetD32::entry::<D, 1495>(),
-    hipMemsetAsync::entry::<D, 1496>(),
-    hipMemsetD32Async::entry::<D, 1497>(),
-    hipMemset2D::entry::<D, 1498>(),
-    hipMemset2DAsync::entry::<D, 1499>(),
-    hipMemset3D::entry::<D, 1500>(),
-    hipMemset3DAsync::entry::<D, 1501>(),
-    hipMemsetD2D8::entry::<D, 1502>(),
-    hipMemsetD2D8Async::entry::<D, 1503>(),
-    hipMemsetD2D16::entry::<D, 1504>(),
-    hipMemsetD2D16Async::entry::<D, 1505>(),
-    hipMemsetD2D32::entry::<D, 1506>(),
-    hipMemsetD2D32Async::entry::<D, 1507>(),
-    hipMemGetInfo::entry::<D, 1508>(),
-    hipMemPtrGetInfo::entry::<D, 1509>(),
-    hipMallocArray::entry::<D, 1510>(),
-    hipArrayCreate::entry::<D, 1511>(),
-    hipArrayDestroy::entry::<D, 1512>(),
-    hipArray3DCreate::entry::<D, 1513>(),
-    hipMalloc3D::entry::<D, 1514>(),
-    hipFreeArray::entry::<D, 1515>(),
-    hipMalloc3DArray::entry::<D, 1516>(),
-    hipArrayGetInfo::entry::<D, 1517>(),
-    hipArrayGetDescriptor::entry::<D, 1518>(),
-    hipArray3DGetDescriptor::entry::<D, 1519>(),
-    hipMemcpy2D::entry::<D, 1520>(),
-    hipMemcpyParam2D::entry::<D, 1521>(),
-    hipMemcpyParam2DAsync::entry::<D, 1522>(),
-    hipMemcpy2DAsync::entry::<D, 1523>(),
-    hipMemcpy2DToArray::entry::<D, 1524>(),
-    hipMemcpy2DToArrayAsync::entry::<D, 1525>(),
-    hipMemcpy2DArrayToArray::entry::<D, 1526>(),
-    hipMemcpyToArray::entry::<D, 1527>(),
-    hipMemcpyFromArray::entry::<D, 1528>(),
-    hipMemcpy2DFromArray::entry::<D, 1529>(),
-    hipMemcpy2DFromArrayAsync::entry::<D, 1530>(),
-    hipMemcpyAtoH::entry::<D, 1531>(),
-    hipMemcpyHtoA::entry::<D, 1532>(),
-    hipMemcpy3D::entry::<D, 1533>(),
-    hipMemcpy3DAsync::entry::<D, 1534>(),
-    hipDrvMemcpy3D::entry::<D, 1535>(),
-    hipDrvMemcpy3DAsync::entry::<D, 1536>(),
-    hipMemGetAddressRange::entry::<D, 1537>(),
-    hipMemcpyBatchAsync::entry::<D, 1538>(),
-    hipMemcpy3DBatchAsync::entry::<D, 1539>(),
-    hipMemcpy3DPeer::entry::<D, 1540>(),
-    hipMemcpy3DPeerAsync::entry::<D, 1541>(),
-    hipDeviceCanAccessPeer::entry::<D, 1542>(),
-    hipDeviceEnablePeerAccess::entry::<D, 1543>(),
-    hipDeviceDisablePeerAccess::entry::<D, 1544>(),
-    hipMemcpyPeer::entry::<D, 1545>(),
-    hipMemcpyPeerAsync::entry::<D, 1546>(),
-    hipCtxCreate::entry::<D, 1547>(),
-    hipCtxDestroy::entry::<D, 1548>(),
-    hipCtxPopCurrent::entry::<D, 1549>(),
-    hipCtxPushCurrent::entry::<D, 1550>(),
-    hipCtxSetCurrent::entry::<D, 1551>(),
-    hipCtxGetCurrent::entry::<D, 1552>(),
-    hipCtxGetDevice::entry::<D, 1553>(),
-    hipCtxGetApiVersion::entry::<D, 1554>(),
-    hipCtxGetCacheConfig::entry::<D, 1555>(),
-    hipCtxSetCacheConfig::entry::<D, 1556>(),
-    hipCtxSetSharedMemConfig::entry::<D, 1557>(),
-    hipCtxGetSharedMemConfig::entry::<D, 1558>(),
-    hipCtxSynchronize::entry::<D, 1559>(),
-    hipCtxGetFlags::entry::<D, 1560>(),
-    hipCtxEnablePeerAccess::entry::<D, 1561>(),
-    hipCtxDisablePeerAccess::entry::<D, 1562>(),
-    hipDevicePrimaryCtxGetState::entry::<D, 1563>(),
-    hipDevicePrimaryCtxRelease::entry::<D, 1564>(),
-    hipDevicePrimaryCtxRetain::entry::<D, 1565>(),
-    hipDevicePrimaryCtxReset::entry::<D, 1566>(),
-    hipDevicePrimaryCtxSetFlags::entry::<D, 1567>(),
-    hipModuleLoadFatBinary::entry::<D, 1568>(),
-    hipModuleLoad::entry::<D, 1569>(),
-    hipModuleUnload::entry::<D, 1570>(),
-    hipModuleGetFunction::entry::<D, 1571>(),
-    hipModuleGetFunctionCount::entry::<D, 1572>(),
-    hipLibraryLoadData::entry::<D, 1573>(),
-    hipLibraryLoadFromFile::entry::<D, 1574>(),
-    hipLibraryUnload::entry::<D, 1575>(),
-    hipLibraryGetKernel::entry::<D, 1576>(),
-    hipLibraryGetKernelCount::entry::<D, 1577>(),
-    hipFuncGetAttributes::entry::<D, 1578>(),
-    hipFuncGetAttribute::entry::<D, 1579>(),
-    hipGetFuncBySymbol::entry::<D, 1580>(),
-    hipGetDriverEntryPoint::entry::<D, 1581>(),
-    hipModuleGetTexRef::entry::<D, 1582>(),
-    hipModuleLoadData::entry::<D, 1583>(),
-    hipModuleLoadDataEx::entry::<D, 1584>(),
-    hipLinkAddData::entry::<D, 1585>(),
-    hipLinkAddFile::entry::<D, 1586>(),
-    hipLinkComplete::entry::<D, 1587>(),
-    hipLinkCreate::entry::<D, 1588>(),
-    hipLinkDestroy::entry::<D, 1589>(),
-    hipModuleLaunchKernel::entry::<D, 1590>(),
-    hipModuleLaunchCooperativeKernel::entry::<D, 1591>(),
-    hipModuleLaunchCooperativeKernelMultiDevice::entry::<D, 1592>(),
-    hipLaunchCooperativeKernel::entry::<D, 1593>(),
-    hipLaunchCooperativeKernelMultiDevice::entry::<D, 1594>(),
-    hipExtLaunchMultiKernelMultiDevice::entry::<D, 1595>(),
-    hipLaunchKernelExC::entry::<D, 1596>(),
-    hipDrvLaunchKernelEx::entry::<D, 1597>(),
-    hipMemGetHandleForAddressRange::entry::<D, 1598>(),
-    hipModuleOccupancyMaxPotentialBlockSize::entry::<D, 1599>(),
-    hipModuleOccupancyMaxPotentialBlockSizeWithFlags::entry::<D, 1600>(),
-    hipModuleOccupancyMaxActiveBlocksPerMultiprocessor::entry::<D, 1601>(),
-    hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags::entry::<D, 1602>(),
-    hipOccupancyMaxActiveBlocksPerMultiprocessor::entry::<D, 1603>(),
-    hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags::entry::<D, 1604>(),
-    hipOccupancyMaxPotentialBlockSize::entry::<D, 1605>(),
-    hipProfilerStart::entry::<D, 1606>(),
-    hipProfilerStop::entry::<D, 1607>(),
-    hipConfigureCall::entry::<D, 1608>(),
-    hipSetupArgument::entry::<D, 1609>(),
-    hipLaunchByPtr::entry::<D, 1610>(),
-    __hipPushCallConfiguration::entry::<D, 1611>(),
-    __hipPopCallConfiguration::entry::<D, 1612>(),
-    hipLaunchKernel::entry::<D, 1613>(),
-    hipLaunchHostFunc::entry::<D, 1614>(),
-    hipDrvMemcpy2DUnaligned::entry::<D, 1615>(),
-    hipExtLaunchKernel::entry::<D, 1616>(),
-    hipCreateTextureObject::entry::<D, 1617>(),
-    hipDestroyTextureObject::entry::<D, 1618>(),
-    hipGetChannelDesc::entry::<D, 1619>(),
-    hipGetTextureObjectResourceDesc::entry::<D, 1620>(),
-    hipGetTextureObjectResourceViewDesc::entry::<D, 1621>(),
-    hipGetTextureObjectTextureDesc::entry::<D, 1622>(),
-    hipTexObjectCreate::entry::<D, 1623>(),
-    hipTexObjectDestroy::entry::<D, 1624>(),
-    hipTexObjectGetResourceDesc::entry::<D, 1625>(),
-    hipTexObjectGetResourceViewDesc::entry::<D, 1626>(),
-    hipTexObjectGetTextureDesc::entry::<D, 1627>(),
-    hipMallocMipmappedArray::entry::<D, 1628>(),
-    hipFreeMipmappedArray::entry::<D, 1629>(),
-    hipGetMipmappedArrayLevel::entry::<D, 1630>(),
-    hipMipmappedArrayCreate::entry::<D, 1631>(),
-    hipMipmappedArrayDestroy::entry::<D, 1632>(),
-    hipMipmappedArrayGetLevel::entry::<D, 1633>(),
-    hipBindTextureToMipmappedArray::entry::<D, 1634>(),
-    hipGetTextureReference::entry::<D, 1635>(),
-    hipTexRefGetBorderColor::entry::<D, 1636>(),
-    hipTexRefGetArray::entry::<D, 1637>(),
-    hipTexRefSetAddressMode::entry::<D, 1638>(),
-    hipTexRefSetArray::entry::<D, 1639>(),
-    hipTexRefSetFilterMode::entry::<D, 1640>(),
-    hipTexRefSetFlags::entry::<D, 1641>(),
-    hipTexRefSetFormat::entry::<D, 1642>(),
-    hipBindTexture::entry::<D, 1643>(),
-    hipBindTexture2D::entry::<D, 1644>(),
-    hipBindTextureToArray::entry::<D, 1645>(),
-    hipGetTextureAlignmentOffset::entry::<D, 1646>(),
-    hipUnbindTexture::entry::<D, 1647>(),
-    hipTexRefGetAddress::entry::<D, 1648>(),
-    hipTexRefGetAddressMode::entry::<D, 1649>(),
-    hipTexRefGetFilterMode::entry::<D, 1650>(),
-    hipTexRefGetFlags::entry::<D, 1651>(),
-    hipTexRefGetFormat::entry::<D, 1652>(),
-    hipTexRefGetMaxAnisotropy::entry::<D, 1653>(),
-    hipTexRefGetMipmapFilterMode::entry::<D, 1654>(),
-    hipTexRefGetMipmapLevelBias::entry::<D, 1655>(),
-    hipTexRefGetMipmapLevelClamp::entry::<D, 1656>(),
-    hipTexRefGetMipMappedArray::entry::<D, 1657>(),
-    hipTexRefSetAddress::entry::<D, 1658>(),
-    hipTexRefSetAddress2D::entry::<D, 1659>(),
-    hipTexRefSetMaxAnisotropy::entry::<D, 1660>(),
-    hipTexRefSetBorderColor::entry::<D, 1661>(),
-    hipTexRefSetMipmapFilterMode::entry::<D, 1662>(),
-    hipTexRefSetMipmapLevelBias::entry::<D, 1663>(),
-    hipTexRefSetMipmapLevelClamp::entry::<D, 1664>(),
-    hipTexRefSetMipmappedArray::entry::<D, 1665>(),
-    hipApiName::entry::<D, 1666>(),
-    hipKernelNameRef::entry::<D, 1667>(),
-    hipKernelNameRefByPtr::entry::<D, 1668>(),
-    hipStreamBeginCapture::entry::<D, 1669>(),
-    hipStreamBeginCaptureToGraph::entry::<D, 1670>(),
-    hipStreamEndCapture::entry::<D, 1671>(),
-    hipStreamGetCaptureInfo::entry::<D, 1672>(),
-    hipStreamGetCaptureInfo_v2::entry::<D, 1673>(),
-    hipStreamIsCapturing::entry::<D, 1674>(),
-    hipStreamUpdateCaptureDependencies::entry::<D, 1675>(),
-    hipThreadExchangeStreamCaptureMode::entry::<D, 1676>(),
-    hipGraphCreate::entry::<D, 1677>(),
-    hipGraphDestroy::entry::<D, 1678>(),
-    hipGraphAddDependencies::entry::<D, 1679>(),
-    hipGraphRemoveDependencies::entry::<D, 1680>(),
-    hipGraphGetEdges::entry::<D, 1681>(),
-    hipGraphGetNodes::entry::<D, 1682>(),
-    hipGraphGetRootNodes::entry::<D, 1683>(),
-    hipGraphNodeGetDependencies::entry::<D, 1684>(),
-    hipGraphNodeGetDependentNodes::entry::<D, 1685>(),
-    hipGraphNodeGetType::entry::<D, 1686>(),
-    hipGraphDestroyNode::entry::<D, 1687>(),
-    hipGraphClone::entry::<D, 1688>(),
-    hipGraphNodeFindInClone::entry::<D, 1689>(),
-    hipGraphInstantiate::entry::<D, 1690>(),
-    hipGraphInstantiateWithFlags::entry::<D, 1691>(),
-    hipGraphInstantiateWithParams::entry::<D, 1692>(),
-    hipGraphLaunch::entry::<D, 1693>(),
-    hipGraphUpload::entry::<D, 1694>(),
-    hipGraphAddNode::entry::<D, 1695>(),
-    hipGraphExecGetFlags::entry::<D, 1696>(),
-    hipGraphNodeSetParams::entry::<D, 1697>(),
-    hipGraphExecNodeSetParams::entry::<D, 1698>(),
-    hipGraphExecDestroy::entry::<D, 1699>(),
-    hipGraphExecUpdate::entry::<D, 1700>(),
-    hipGraphAddKernelNode::entry::<D, 1701>(),
-    hipGraphKernelNodeGetParams::entry::<D, 1702>(),
-    hipGraphKernelNodeSetParams::entry::<D, 1703>(),
-    hipGraphExecKernelNodeSetParams::entry::<D, 1704>(),
-    hipDrvGraphAddMemcpyNode::entry::<D, 1705>(),
-    hipGraphAddMemcpyNode::entry::<D, 1706>(),
-    hipGraphMemcpyNodeGetParams::entry::<D, 1707>(),
-    hipGraphMemcpyNodeSetParams::entry::<D, 1708>(),
-    hipGraphKernelNodeSetAttribute::entry::<D, 1709>(),
-    hipGraphKernelNodeGetAttribute::entry::<D, 1710>(),
-    hipGraphExecMemcpyNodeSetParams::entry::<D, 1711>(),
-    hipGraphAddMemcpyNode1D::entry::<D, 1712>(),
-    hipGraphMemcpyNodeSetParams1D::entry::<D, 1713>(),
-    hipGraphExecMemcpyNodeSetParams1D::entry::<D, 1714>(),
-    hipGraphAddMemcpyNodeFromSymbol::entry::<D, 1715>(),
-    hipGraphMemcpyNodeSetParamsFromSymbol::entry::<D, 1716>(),
-    hipGraphExecMemcpyNodeSetParamsFromSymbol::entry::<D, 1717>(),
-    hipGraphAddMemcpyNodeToSymbol::entry::<D, 1718>(),
-    hipGraphMemcpyNodeSetParamsToSymbol::entry::<D, 1719>(),
-    hipGraphExecMemcpyNodeSetParamsToSymbol::entry::<D, 1720>(),
-    hipGraphAddMemsetNode::entry::<D, 1721>(),
-    hipGraphMemsetNodeGetParams::entry::<D, 1722>(),
-    hipGraphMemsetNodeSetParams::entry::<D, 1723>(),
-    hipGraphExecMemsetNodeSetParams::entry::<D, 1724>(),
-    hipGraphAddHostNode::entry::<D, 1725>(),
-    hipGraphHostNodeGetParams::entry::<D, 1726>(),
-    hipGraphHostNodeSetParams::entry::<D, 1727>(),
-    hipGraphExecHostNodeSetParams::entry::<D, 1728>(),
-    hipGraphAddChildGraphNode::entry::<D, 1729>(),
-    hipGraphChildGraphNodeGetGraph::entry::<D, 1730>(),
-    hipGraphExecChildGraphNodeSetParams::entry::<D, 1731>(),
-    hipGraphAddEmptyNode::entry::<D, 1732>(),
-    hipGraphAddEventRecordNode::entry::<D, 1733>(),
-    hipGraphEventRecordNodeGetEvent::entry::<D, 1734>(),
-    hipGraphEventRecordNodeSetEvent::entry::<D, 1735>(),
-    hipGraphExecEventRecordNodeSetEvent::entry::<D, 1736>(),
-    hipGraphAddEventWaitNode::entry::<D, 1737>(),
-    hipGraphEventWaitNodeGetEvent::entry::<D, 1738>(),
-    hipGraphEventWaitNodeSetEvent::entry::<D, 1739>(),
-    hipGraphExecEventWaitNodeSetEvent::entry::<D, 1740>(),
-    hipGraphAddMemAllocNode::entry::<D, 1741>(),
-    hipGraphMemAllocNodeGetParams::entry::<D, 1742>(),
-    hipGraphAddMemFreeNode::entry::<D, 1743>(),
-    hipGraphMemFreeNodeGetParams::entry::<D, 1744>(),
-    hipDeviceGetGraphMemAttribute::entry::<D, 1745>(),
-    hipDeviceSetGraphMemAttribute::entry::<D, 1746>(),
-    hipDeviceGraphMemTrim::entry::<D, 1747>(),
-    hipUserObjectCreate::entry::<D, 1748>(),
-    hipUserObjectRelease::entry::<D, 1749>(),
-    hipUserObjectRetain::entry::<D, 1750>(),
-    hipGraphRetainUserObject::entry::<D, 1751>(),
-    hipGraphReleaseUserObject::entry::<D, 1752>(),
-    hipGraphDebugDotPrint::entry::<D, 1753>(),
-    hipGraphKernelNodeCopyAttributes::entry::<D, 1754>(),
-    hipGraphNodeSetEnabled::entry::<D, 1755>(),
-    hipGraphNodeGetEnabled::entry::<D, 1756>(),
-    hipGraphAddExternalSemaphoresWaitNode::entry::<D, 1757>(),
-    hipGraphAddExternalSemaphoresSignalNode::entry::<D, 1758>(),
-    hipGraphExternalSemaphoresSignalNodeSetParams::entry::<D, 1759>(),
-    hipGraphExternalSemaphoresWaitNodeSetParams::entry::<D, 1760>(),
-    hipGraphExternalSemaphoresSignalNodeGetParams::entry::<D, 1761>(),
-    hipGraphExternalSemaphoresWaitNodeGetParams::entry::<D, 1762>(),
-    hipGraphExecExternalSemaphoresSignalNodeSetParams::entry::<D, 1763>(),
-    hipGraphExecExternalSemaphoresWaitNodeSetParams::entry::<D, 1764>(),
-    hipDrvGraphMemcpyNodeGetParams::entry::<D, 1765>(),
-    hipDrvGraphMemcpyNodeSetParams::entry::<D, 1766>(),
-    hipDrvGraphAddMemsetNode::entry::<D, 1767>(),
-    hipDrvGraphAddMemFreeNode::entry::<D, 1768>(),
-    hipDrvGraphExecMemcpyNodeSetParams::entry::<D, 1769>(),
-    hipDrvGraphExecMemsetNodeSetParams::entry::<D, 1770>(),
-    hipMemAddressFree::entry::<D, 1771>(),
-    hipMemAddressReserve::entry::<D, 1772>(),
-    hipMemCreate::entry::<D, 1773>(),
-    hipMemExportToShareableHandle::entry::<D, 1774>(),
-    hipMemGetAccess::entry::<D, 1775>(),
-    hipMemGetAllocationGranularity::entry::<D, 1776>(),
-    hipMemGetAllocationPropertiesFromHandle::entry::<D, 1777>(),
-    hipMemImportFromShareableHandle::entry::<D, 1778>(),
-    hipMemMap::entry::<D, 1779>(),
-    hipMemMapArrayAsync::entry::<D, 1780>(),
-    hipMemRelease::entry::<D, 1781>(),
-    hipMemRetainAllocationHandle::entry::<D, 1782>(),
-    hipMemSetAccess::entry::<D, 1783>(),
-    hipMemUnmap::entry::<D, 1784>(),
-    hipGraphicsMapResources::entry::<D, 1785>(),
-    hipGraphicsSubResourceGetMappedArray::entry::<D, 1786>(),
-    hipGraphicsResourceGetMappedPointer::entry::<D, 1787>(),
-    hipGraphicsUnmapResources::entry::<D, 1788>(),
-    hipGraphicsUnregisterResource::entry::<D, 1789>(),
-    hipCreateSurfaceObject::entry::<D, 1790>(),
-    hipDestroySurfaceObject::entry::<D, 1791>(),
-    hipMemcpy::entry::<D, 1792>(),
-    hipMemcpyToSymbol::entry::<D, 1793>(),
-    hipMemcpyFromSymbol::entry::<D, 1794>(),
-    hipMemcpy2D::entry::<D, 1795>(),
-    hipMemcpy2DFromArray::entry::<D, 1796>(),
-    hipMemcpy3D::entry::<D, 1797>(),
-    hipMemset::entry::<D, 1798>(),
-    hipMemsetAsync::entry::<D, 1799>(),
-    hipMemset2D::entry::<D, 1800>(),
-    hipMemset2DAsync::entry::<D, 1801>(),
-    hipMemset3DAsync::entry::<D, 1802>(),
-    hipMemset3D::entry::<D, 1803>(),
-    hipMemcpyAsync::entry::<D, 1804>(),
-    hipMemcpy3DAsync::entry::<D, 1805>(),
-    hipMemcpy2DAsync::entry::<D, 1806>(),
-    hipMemcpyFromSymbolAsync::entry::<D, 1807>(),
-    hipMemcpyToSymbolAsync::entry::<D, 1808>(),
-    hipMemcpyFromArray::entry::<D, 1809>(),
-    hipMemcpy2DToArray::entry::<D, 1810>(),
-    hipMemcpy2DFromArrayAsync::entry::<D, 1811>(),
-    hipMemcpy2DToArrayAsync::entry::<D, 1812>(),
-    hipStreamQuery::entry::<D, 1813>(),
-    hipStreamSynchronize::entry::<D, 1814>(),
-    hipStreamGetPriority::entry::<D, 1815>(),
-    hipStreamWaitEvent::entry::<D, 1816>(),
-    hipStreamGetFlags::entry::<D, 1817>(),
-    hipStreamAddCallback::entry::<D, 1818>(),
-    hipEventRecord::entry::<D, 1819>(),
-    hipLaunchCooperativeKernel::entry::<D, 1820>(),
-    hipLaunchKernel::entry::<D, 1821>(),
-    hipGraphLaunch::entry::<D, 1822>(),
-    hipStreamBeginCapture::entry::<D, 1823>(),
-    hipStreamEndCapture::entry::<D, 1824>(),
-    hipStreamIsCapturing::entry::<D, 1825>(),
-    hipStreamGetCaptureInfo::entry::<D, 1826>(),
-    hipStreamGetCaptureInfo_v2::entry::<D, 1827>(),
-    hipLaunchHostFunc::entry::<D, 1828>(),
-    hipGetDriverEntryPoint::entry::<D, 1829>(),
-    hipGetDeviceProperties::entry::<D, 1830>(),
-    hipChooseDevice::entry::<D, 1831>(),
-    hipExtModuleLaunchKernel::entry::<D, 1832>(),
-    hipHccModuleLaunchKernel::entry::<D, 1833>(),
-    __hipRegisterFatBinary::entry::<D, 1834>(),
-    __hipUnregisterFatBinary::entry::<D, 1835>(),
-    __hipRegisterFunction::entry::<D, 1836>(),
-    __hipRegisterVar::entry::<D, 1837>(),
+    hipInit::entry::<D, 1338>(),
+    hipDriverGetVersion::entry::<D, 1339>(),
+    hipRuntimeGetVersion::entry::<D, 1340>(),
+    hipDeviceGet::entry::<D, 1341>(),
+    hipDeviceComputeCapability::entry::<D, 1342>(),
+    hipDeviceGetName::entry::<D, 1343>(),
+    hipDeviceGetUuid::entry::<D, 1344>(),
+    hipDeviceGetP2PAttribute::entry::<D, 1345>(),
+    hipDeviceGetPCIBusId::entry::<D, 1346>(),
+    hipDeviceGetByPCIBusId::entry::<D, 1347>(),
+    hipDeviceTotalMem::entry::<D, 1348>(),
+    hipDeviceSynchronize::entry::<D, 1349>(),
+    hipDeviceReset::entry::<D, 1350>(),
+    hipSetDevice::entry::<D, 1351>(),
+    hipSetValidDevices::entry::<D, 1352>(),
+    hipGetDevice::entry::<D, 1353>(),
+    hipGetDeviceCount::entry::<D, 1354>(),
+    hipDeviceGetAttribute::entry::<D, 1355>(),
+    hipDeviceGetDefaultMemPool::entry::<D, 1356>(),
+    hipDeviceSetMemPool::entry::<D, 1357>(),
+    hipDeviceGetMemPool::entry::<D, 1358>(),
+    hipGetDevicePropertiesR0600::entry::<D, 1359>(),
+    hipDeviceGetTexture1DLinearMaxWidth::entry::<D, 1360>(),
+    hipDeviceSetCacheConfig::entry::<D, 1361>(),
+    hipDeviceGetCacheConfig::entry::<D, 1362>(),
+    hipDeviceGetLimit::entry::<D, 1363>(),
+    hipDeviceSetLimit::entry::<D, 1364>(),
+    hipDeviceGetSharedMemConfig::entry::<D, 1365>(),
+    hipGetDeviceFlags::entry::<D, 1366>(),
+    hipDeviceSetSharedMemConfig::entry::<D, 1367>(),
+    hipSetDeviceFlags::entry::<D, 1368>(),
+    hipChooseDeviceR0600::entry::<D, 1369>(),
+    hipExtGetLinkTypeAndHopCount::entry::<D, 1370>(),
+    hipIpcGetMemHandle::entry::<D, 1371>(),
+    hipIpcOpenMemHandle::entry::<D, 1372>(),
+    hipIpcCloseMemHandle::entry::<D, 1373>(),
+    hipIpcGetEventHandle::entry::<D, 1374>(),
+    hipIpcOpenEventHandle::entry::<D, 1375>(),
+    hipFuncSetAttribute::entry::<D, 1376>(),
+    hipFuncSetCacheConfig::entry::<D, 1377>(),
+    hipFuncSetSharedMemConfig::entry::<D, 1378>(),
+    hipGetLastError::entry::<D, 1379>(),
+    hipExtGetLastError::entry::<D, 1380>(),
+    hipPeekAtLastError::entry::<D, 1381>(),
+    hipGetErrorName::entry::<D, 1382>(),
+    hipGetErrorString::entry::<D, 1383>(),
+    hipDrvGetErrorName::entry::<D, 1384>(),
+    hipDrvGetErrorString::entry::<D, 1385>(),
+    hipStreamCreate::entry::<D, 1386>(),
+    hipStreamCreateWithFlags::entry::<D, 1387>(),
+    hipStreamCreateWithPriority::entry::<D, 1388>(),
+    hipDeviceGetStreamPriorityRange::entry::<D, 1389>(),
+    hipStreamDestroy::entry::<D, 1390>(),
+    hipStreamQuery::entry::<D, 1391>(),
+    hipStreamSynchronize::entry::<D, 1392>(),
+    hipStreamWaitEvent::entry::<D, 1393>(),
+    hipStreamGetFlags::entry::<D, 1394>(),
+    hipStreamGetId::entry::<D, 1395>(),
+    hipStreamGetPriority::entry::<D, 1396>(),
+    hipStreamGetDevice::entry::<D, 1397>(),
+    hipExtStreamCreateWithCUMask::entry::<D, 1398>(),
+    hipExtStreamGetCUMask::entry::<D, 1399>(),
+    hipStreamAddCallback::entry::<D, 1400>(),
+    hipStreamSetAttribute::entry::<D, 1401>(),
+    hipStreamGetAttribute::entry::<D, 1402>(),
+    hipStreamWaitValue32::entry::<D, 1403>(),
+    hipStreamWaitValue64::entry::<D, 1404>(),
+    hipStreamWriteValue32::entry::<D, 1405>(),
+    hipStreamWriteValue64::entry::<D, 1406>(),
+    hipStreamBatchMemOp::entry::<D, 1407>(),
+    hipGraphAddBatchMemOpNode::entry::<D, 1408>(),
+    hipGraphBatchMemOpNodeGetParams::entry::<D, 1409>(),
+    hipGraphBatchMemOpNodeSetParams::entry::<D, 1410>(),
+    hipGraphExecBatchMemOpNodeSetParams::entry::<D, 1411>(),
+    hipEventCreateWithFlags::entry::<D, 1412>(),
+    hipEventCreate::entry::<D, 1413>(),
+    hipEventRecordWithFlags::entry::<D, 1414>(),
+    hipEventRecord::entry::<D, 1415>(),
+    hipEventDestroy::entry::<D, 1416>(),
+    hipEventSynchronize::entry::<D, 1417>(),
+    hipEventElapsedTime::entry::<D, 1418>(),
+    hipEventQuery::entry::<D, 1419>(),
+    hipPointerSetAttribute::entry::<D, 1420>(),
+    hipPointerGetAttributes::entry::<D, 1421>(),
+    hipPointerGetAttribute::entry::<D, 1422>(),
+    hipDrvPointerGetAttributes::entry::<D, 1423>(),
+    hipImportExternalSemaphore::entry::<D, 1424>(),
+    hipSignalExternalSemaphoresAsync::entry::<D, 1425>(),
+    hipWaitExternalSemaphoresAsync::entry::<D, 1426>(),
+    hipDestroyExternalSemaphore::entry::<D, 1427>(),
+    hipImportExternalMemory::entry::<D, 1428>(),
+    hipExternalMemoryGetMappedBuffer::entry::<D, 1429>(),
+    hipDestroyExternalMemory::entry::<D, 1430>(),
+    hipExternalMemoryGetMappedMipmappedArray::entry::<D, 1431>(),
+    hipMalloc::entry::<D, 1432>(),
+    hipExtMallocWithFlags::entry::<D, 1433>(),
+    hipMallocHost::entry::<D, 1434>(),
+    hipMemAllocHost::entry::<D, 1435>(),
+    hipHostMalloc::entry::<D, 1436>(),
+    hipMallocManaged::entry::<D, 1437>(),
+    hipMemPrefetchAsync::entry::<D, 1438>(),
+    hipMemPrefetchAsync_v2::entry::<D, 1439>(),
+    hipMemAdvise::entry::<D, 1440>(),
+    hipMemAdvise_v2::entry::<D, 1441>(),
+    hipMemRangeGetAttribute::entry::<D, 1442>(),
+    hipMemRangeGetAttributes::entry::<D, 1443>(),
+    hipStreamAttachMemAsync::entry::<D, 1444>(),
+    hipMallocAsync::entry::<D, 1445>(),
+    hipFreeAsync::entry::<D, 1446>(),
+    hipMemPoolTrimTo::entry::<D, 1447>(),
+    hipMemPoolSetAttribute::entry::<D, 1448>(),
+    hipMemPoolGetAttribute::entry::<D, 1449>(),
+    hipMemPoolSetAccess::entry::<D, 1450>(),
+    hipMemPoolGetAccess::entry::<D, 1451>(),
+    hipMemPoolCreate::entry::<D, 1452>(),
+    hipMemPoolDestroy::entry::<D, 1453>(),
+    hipMallocFromPoolAsync::entry::<D, 1454>(),
+    hipMemPoolExportToShareableHandle::entry::<D, 1455>(),
+    hipMemPoolImportFromShareableHandle::entry::<D, 1456>(),
+    hipMemPoolExportPointer::entry::<D, 1457>(),
+    hipMemPoolImportPointer::entry::<D, 1458>(),
+    hipHostAlloc::entry::<D, 1459>(),
+    hipHostGetDevicePointer::entry::<D, 1460>(),
+    hipHostGetFlags::entry::<D, 1461>(),
+    hipHostRegister::entry::<D, 1462>(),
+    hipHostUnregister::entry::<D, 1463>(),
+    hipMallocPitch::entry::<D, 1464>(),
+    hipMemAllocPitch::entry::<D, 1465>(),
+    hipFree::entry::<D, 1466>(),
+    hipFreeHost::entry::<D, 1467>(),
+    hipHostFree::entry::<D, 1468>(),
+    hipMemcpy::entry::<D, 1469>(),
+    hipMemcpyWithStream::entry::<D, 1470>(),
+    hipMemcpyHtoD::entry::<D, 1471>(),
+    hipMemcpyDtoH::entry::<D, 1472>(),
+    hipMemcpyDtoD::entry::<D, 1473>(),
+    hipMemcpyAtoD::entry::<D, 1474>(),
+    hipMemcpyDtoA::entry::<D, 1475>(),
+    hipMemcpyAtoA::entry::<D, 1476>(),
+    hipMemcpyHtoDAsync::entry::<D, 1477>(),
+    hipMemcpyDtoHAsync::entry::<D, 1478>(),
+    hipMemcpyDtoDAsync::entry::<D, 1479>(),
+    hipMemcpyAtoHAsync::entry::<D, 1480>(),
+    hipMemcpyHtoAAsync::entry::<D, 1481>(),
+    hipModuleGetGlobal::entry::<D, 1482>(),
+    hipGetSymbolAddress::entry::<D, 1483>(),
+    hipGetSymbolSize::entry::<D, 1484>(),
+    hipGetProcAddress::entry::<D, 1485>(),
+    hipMemcpyToSymbol::entry::<D, 1486>(),
+    hipMemcpyToSymbolAsync::entry::<D, 1487>(),
+    hipMemcpyFromSymbol::entry::<D, 1488>(),
+    hipMemcpyFromSymbolAsync::entry::<D, 1489>(),
+    hipMemcpyAsync::entry::<D, 1490>(),
+    hipMemset::entry::<D, 1491>(),
+    hipMemsetD8::entry::<D, 1492>(),
+    hipMemsetD8Async::entry::<D, 1493>(),
+    hipMemsetD16::entry::<D, 1494>(),
+    hipMemsetD16Async::entry::<D, 1495>(),
+    hipMemsetD32::entry::<D, 1496>(),
+    hipMemsetAsync::entry::<D, 1497>(),
+    hipMemsetD32Async::entry::<D, 1498>(),
+    hipMemset2D::entry::<D, 1499>(),
+    hipMemset2DAsync::entry::<D, 1500>(),
+    hipMemset3D::entry::<D, 1501>(),
+    hipMemset3DAsync::entry::<D, 1502>(),
+    hipMemsetD2D8::entry::<D, 1503>(),
+    hipMemsetD2D8Async::entry::<D, 1504>(),
+    hipMemsetD2D16::entry::<D, 1505>(),
+    hipMemsetD2D16Async::entry::<D, 1506>(),
+    hipMemsetD2D32::entry::<D, 1507>(),
+    hipMemsetD2D32Async::entry::<D, 1508>(),
+    hipMemGetInfo::entry::<D, 1509>(),
+    hipMemPtrGetInfo::entry::<D, 1510>(),
+    hipMallocArray::entry::<D, 1511>(),
+    hipArrayCreate::entry::<D, 1512>(),
+    hipArrayDestroy::entry::<D, 1513>(),
+    hipArray3DCreate::entry::<D, 1514>(),
+    hipMalloc3D::entry::<D, 1515>(),
+    hipFreeArray::entry::<D, 1516>(),
+    hipMalloc3DArray::entry::<D, 1517>(),
+    hipArrayGetInfo::entry::<D, 1518>(),
+    hipArrayGetDescriptor::entry::<D, 1519>(),
+    hipArray3DGetDescriptor::entry::<D, 1520>(),
+    hipMemcpy2D::entry::<D, 1521>(),
+    hipMemcpyParam2D::entry::<D, 1522>(),
+    hipMemcpyParam2DAsync::entry::<D, 1523>(),
+    hipMemcpy2DAsync::entry::<D, 1524>(),
+    hipMemcpy2DToArray::entry::<D, 1525>(),
+    hipMemcpy2DToArrayAsync::entry::<D, 1526>(),
+    hipMemcpy2DArrayToArray::entry::<D, 1527>(),
+    hipMemcpyToArray::entry::<D, 1528>(),
+    hipMemcpyFromArray::entry::<D, 1529>(),
+    hipMemcpy2DFromArray::entry::<D, 1530>(),
+    hipMemcpy2DFromArrayAsync::entry::<D, 1531>(),
+    hipMemcpyAtoH::entry::<D, 1532>(),
+    hipMemcpyHtoA::entry::<D, 1533>(),
+    hipMemcpy3D::entry::<D, 1534>(),
+    hipMemcpy3DAsync::entry::<D, 1535>(),
+    hipDrvMemcpy3D::entry::<D, 1536>(),
+    hipDrvMemcpy3DAsync::entry::<D, 1537>(),
+    hipMemGetAddressRange::entry::<D, 1538>(),
+    hipMemcpyBatchAsync::entry::<D, 1539>(),
+    hipMemcpy3DBatchAsync::entry::<D, 1540>(),
+    hipMemcpy3DPeer::entry::<D, 1541>(),
+    hipMemcpy3DPeerAsync::entry::<D, 1542>(),
+    hipDeviceCanAccessPeer::entry::<D, 1543>(),
+    hipDeviceEnablePeerAccess::entry::<D, 1544>(),
+    hipDeviceDisablePeerAccess::entry::<D, 1545>(),
+    hipMemcpyPeer::entry::<D, 1546>(),
+    hipMemcpyPeerAsync::entry::<D, 1547>(),
+    hipCtxCreate::entry::<D, 1548>(),
+    hipCtxDestroy::entry::<D, 1549>(),
+    hipCtxPopCurrent::entry::<D, 1550>(),
+    hipCtxPushCurrent::entry::<D, 1551>(),
+    hipCtxSetCurrent::entry::<D, 1552>(),
+    hipCtxGetCurrent::entry::<D, 1553>(),
+    hipCtxGetDevice::entry::<D, 1554>(),
+    hipCtxGetApiVersion::entry::<D, 1555>(),
+    hipCtxGetCacheConfig::entry::<D, 1556>(),
+    hipCtxSetCacheConfig::entry::<D, 1557>(),
+    hipCtxSetSharedMemConfig::entry::<D, 1558>(),
+    hipCtxGetSharedMemConfig::entry::<D, 1559>(),
+    hipCtxSynchronize::entry::<D, 1560>(),
+    hipCtxGetFlags::entry::<D, 1561>(),
+    hipCtxEnablePeerAccess::entry::<D, 1562>(),
+    hipCtxDisablePeerAccess::entry::<D, 1563>(),
+    hipDevicePrimaryCtxGetState::entry::<D, 1564>(),
+    hipDevicePrimaryCtxRelease::entry::<D, 1565>(),
+    hipDevicePrimaryCtxRetain::entry::<D, 1566>(),
+    hipDevicePrimaryCtxReset::entry::<D, 1567>(),
+    hipDevicePrimaryCtxSetFlags::entry::<D, 1568>(),
+    hipModuleLoadFatBinary::entry::<D, 1569>(),
+    hipModuleLoad::entry::<D, 1570>(),
+    hipModuleUnload::entry::<D, 1571>(),
+    hipModuleGetFunction::entry::<D, 1572>(),
+    hipModuleGetFunctionCount::entry::<D, 1573>(),
+    hipLibraryLoadData::entry::<D, 1574>(),
+    hipLibraryLoadFromFile::entry::<D, 1575>(),
+    hipLibraryUnload::entry::<D, 1576>(),
+    hipLibraryGetKernel::entry::<D, 1577>(),
+    hipLibraryGetKernelCount::entry::<D, 1578>(),
+    hipFuncGetAttributes::entry::<D, 1579>(),
+    hipFuncGetAttribute::entry::<D, 1580>(),
+    hipGetFuncBySymbol::entry::<D, 1581>(),
+    hipGetDriverEntryPoint::entry::<D, 1582>(),
+    hipModuleGetTexRef::entry::<D, 1583>(),
+    hipModuleLoadData::entry::<D, 1584>(),
+    hipModuleLoadDataEx::entry::<D, 1585>(),
+    hipLinkAddData::entry::<D, 1586>(),
+    hipLinkAddFile::entry::<D, 1587>(),
+    hipLinkComplete::entry::<D, 1588>(),
+    hipLinkCreate::entry::<D, 1589>(),
+    hipLinkDestroy::entry::<D, 1590>(),
+    hipModuleLaunchKernel::entry::<D, 1591>(),
+    hipModuleLaunchCooperativeKernel::entry::<D, 1592>(),
+    hipModuleLaunchCooperativeKernelMultiDevice::entry::<D, 1593>(),
+    hipLaunchCooperativeKernel::entry::<D, 1594>(),
+    hipLaunchCooperativeKernelMultiDevice::entry::<D, 1595>(),
+    hipExtLaunchMultiKernelMultiDevice::entry::<D, 1596>(),
+    hipLaunchKernelExC::entry::<D, 1597>(),
+    hipDrvLaunchKernelEx::entry::<D, 1598>(),
+    hipMemGetHandleForAddressRange::entry::<D, 1599>(),
+    hipModuleOccupancyMaxPotentialBlockSize::entry::<D, 1600>(),
+    hipModuleOccupancyMaxPotentialBlockSizeWithFlags::entry::<D, 1601>(),
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessor::entry::<D, 1602>(),
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags::entry::<D, 1603>(),
+    hipOccupancyMaxActiveBlocksPerMultiprocessor::entry::<D, 1604>(),
+    hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags::entry::<D, 1605>(),
+    hipOccupancyMaxPotentialBlockSize::entry::<D, 1606>(),
+    hipProfilerStart::entry::<D, 1607>(),
+    hipProfilerStop::entry::<D, 1608>(),
+    hipConfigureCall::entry::<D, 1609>(),
+    hipSetupArgument::entry::<D, 1610>(),
+    hipLaunchByPtr::entry::<D, 1611>(),
+    __hipPushCallConfiguration::entry::<D, 1612>(),
+    __hipPopCallConfiguration::entry::<D, 1613>(),
+    hipLaunchKernel::entry::<D, 1614>(),
+    hipLaunchHostFunc::entry::<D, 1615>(),
+    hipDrvMemcpy2DUnaligned::entry::<D, 1616>(),
+    hipExtLaunchKernel::entry::<D, 1617>(),
+    hipCreateTextureObject::entry::<D, 1618>(),
+    hipDestroyTextureObject::entry::<D, 1619>(),
+    hipGetChannelDesc::entry::<D, 1620>(),
+    hipGetTextureObjectResourceDesc::entry::<D, 1621>(),
+    hipGetTextureObjectResourceViewDesc::entry::<D, 1622>(),
+    hipGetTextureObjectTextureDesc::entry::<D, 1623>(),
+    hipTexObjectCreate::entry::<D, 1624>(),
+    hipTexObjectDestroy::entry::<D, 1625>(),
+    hipTexObjectGetResourceDesc::entry::<D, 1626>(),
+    hipTexObjectGetResourceViewDesc::entry::<D, 1627>(),
+    hipTexObjectGetTextureDesc::entry::<D, 1628>(),
+    hipMallocMipmappedArray::entry::<D, 1629>(),
+    hipFreeMipmappedArray::entry::<D, 1630>(),
+    hipGetMipmappedArrayLevel::entry::<D, 1631>(),
+    hipMipmappedArrayCreate::entry::<D, 1632>(),
+    hipMipmappedArrayDestroy::entry::<D, 1633>(),
+    hipMipmappedArrayGetLevel::entry::<D, 1634>(),
+    hipBindTextureToMipmappedArray::entry::<D, 1635>(),
+    hipGetTextureReference::entry::<D, 1636>(),
+    hipTexRefGetBorderColor::entry::<D, 1637>(),
+    hipTexRefGetArray::entry::<D, 1638>(),
+    hipTexRefSetAddressMode::entry::<D, 1639>(),
+    hipTexRefSetArray::entry::<D, 1640>(),
+    hipTexRefSetFilterMode::entry::<D, 1641>(),
+    hipTexRefSetFlags::entry::<D, 1642>(),
+    hipTexRefSetFormat::entry::<D, 1643>(),
+    hipBindTexture::entry::<D, 1644>(),
+    hipBindTexture2D::entry::<D, 1645>(),
+    hipBindTextureToArray::entry::<D, 1646>(),
+    hipGetTextureAlignmentOffset::entry::<D, 1647>(),
+    hipUnbindTexture::entry::<D, 1648>(),
+    hipTexRefGetAddress::entry::<D, 1649>(),
+    hipTexRefGetAddressMode::entry::<D, 1650>(),
+    hipTexRefGetFilterMode::entry::<D, 1651>(),
+    hipTexRefGetFlags::entry::<D, 1652>(),
+    hipTexRefGetFormat::entry::<D, 1653>(),
+    hipTexRefGetMaxAnisotropy::entry::<D, 1654>(),
+    hipTexRefGetMipmapFilterMode::entry::<D, 1655>(),
+    hipTexRefGetMipmapLevelBias::entry::<D, 1656>(),
+    hipTexRefGetMipmapLevelClamp::entry::<D, 1657>(),
+    hipTexRefGetMipMappedArray::entry::<D, 1658>(),
+    hipTexRefSetAddress::entry::<D, 1659>(),
+    hipTexRefSetAddress2D::entry::<D, 1660>(),
+    hipTexRefSetMaxAnisotropy::entry::<D, 1661>(),
+    hipTexRefSetBorderColor::entry::<D, 1662>(),
+    hipTexRefSetMipmapFilterMode::entry::<D, 1663>(),
+    hipTexRefSetMipmapLevelBias::entry::<D, 1664>(),
+    hipTexRefSetMipmapLevelClamp::entry::<D, 1665>(),
+    hipTexRefSetMipmappedArray::entry::<D, 1666>(),
+    hipApiName::entry::<D, 1667>(),
+    hipKernelNameRef::entry::<D, 1668>(),
+    hipKernelNameRefByPtr::entry::<D, 1669>(),
+    hipStreamBeginCapture::entry::<D, 1670>(),
+    hipStreamBeginCaptureToGraph::entry::<D, 1671>(),
+    hipStreamEndCapture::entry::<D, 1672>(),
+    hipStreamGetCaptureInfo::entry::<D, 1673>(),
+    hipStreamGetCaptureInfo_v2::entry::<D, 1674>(),
+    hipStreamIsCapturing::entry::<D, 1675>(),
+    hipStreamUpdateCaptureDependencies::entry::<D, 1676>(),
+    hipThreadExchangeStreamCaptureMode::entry::<D, 1677>(),
+    hipGraphCreate::entry::<D, 1678>(),
+    hipGraphDestroy::entry::<D, 1679>(),
+    hipGraphAddDependencies::entry::<D, 1680>(),
+    hipGraphRemoveDependencies::entry::<D, 1681>(),
+    hipGraphGetEdges::entry::<D, 1682>(),
+    hipGraphGetNodes::entry::<D, 1683>(),
+    hipGraphGetRootNodes::entry::<D, 1684>(),
+    hipGraphNodeGetDependencies::entry::<D, 1685>(),
+    hipGraphNodeGetDependentNodes::entry::<D, 1686>(),
+    hipGraphNodeGetType::entry::<D, 1687>(),
+    hipGraphDestroyNode::entry::<D, 1688>(),
+    hipGraphClone::entry::<D, 1689>(),
+    hipGraphNodeFindInClone::entry::<D, 1690>(),
+    hipGraphInstantiate::entry::<D, 1691>(),
+    hipGraphInstantiateWithFlags::entry::<D, 1692>(),
+    hipGraphInstantiateWithParams::entry::<D, 1693>(),
+    hipGraphLaunch::entry::<D, 1694>(),
+    hipGraphUpload::entry::<D, 1695>(),
+    hipGraphAddNode::entry::<D, 1696>(),
+    hipGraphExecGetFlags::entry::<D, 1697>(),
+    hipGraphNodeSetParams::entry::<D, 1698>(),
+    hipGraphExecNodeSetParams::entry::<D, 1699>(),
+    hipGraphExecDestroy::entry::<D, 1700>(),
+    hipGraphExecUpdate::entry::<D, 1701>(),
+    hipGraphAddKernelNode::entry::<D, 1702>(),
+    hipGraphKernelNodeGetParams::entry::<D, 1703>(),
+    hipGraphKernelNodeSetParams::entry::<D, 1704>(),
+    hipGraphExecKernelNodeSetParams::entry::<D, 1705>(),
+    hipDrvGraphAddMemcpyNode::entry::<D, 1706>(),
+    hipGraphAddMemcpyNode::entry::<D, 1707>(),
+    hipGraphMemcpyNodeGetParams::entry::<D, 1708>(),
+    hipGraphMemcpyNodeSetParams::entry::<D, 1709>(),
+    hipGraphKernelNodeSetAttribute::entry::<D, 1710>(),
+    hipGraphKernelNodeGetAttribute::entry::<D, 1711>(),
+    hipGraphExecMemcpyNodeSetParams::entry::<D, 1712>(),
+    hipGraphAddMemcpyNode1D::entry::<D, 1713>(),
+    hipGraphMemcpyNodeSetParams1D::entry::<D, 1714>(),
+    hipGraphExecMemcpyNodeSetParams1D::entry::<D, 1715>(),
+    hipGraphAddMemcpyNodeFromSymbol::entry::<D, 1716>(),
+    hipGraphMemcpyNodeSetParamsFromSymbol::entry::<D, 1717>(),
+    hipGraphExecMemcpyNodeSetParamsFromSymbol::entry::<D, 1718>(),
+    hipGraphAddMemcpyNodeToSymbol::entry::<D, 1719>(),
+    hipGraphMemcpyNodeSetParamsToSymbol::entry::<D, 1720>(),
+    hipGraphExecMemcpyNodeSetParamsToSymbol::entry::<D, 1721>(),
+    hipGraphAddMemsetNode::entry::<D, 1722>(),
+    hipGraphMemsetNodeGetParams::entry::<D, 1723>(),
+    hipGraphMemsetNodeSetParams::entry::<D, 1724>(),
+    hipGraphExecMemsetNodeSetParams::entry::<D, 1725>(),
+    hipGraphAddHostNode::entry::<D, 1726>(),
+    hipGraphHostNodeGetParams::entry::<D, 1727>(),
+    hipGraphHostNodeSetParams::entry::<D, 1728>(),
+    hipGraphExecHostNodeSetParams::entry::<D, 1729>(),
+    hipGraphAddChildGraphNode::entry::<D, 1730>(),
+    hipGraphChildGraphNodeGetGraph::entry::<D, 1731>(),
+    hipGraphExecChildGraphNodeSetParams::entry::<D, 1732>(),
+    hipGraphAddEmptyNode::entry::<D, 1733>(),
+    hipGraphAddEventRecordNode::entry::<D, 1734>(),
+    hipGraphEventRecordNodeGetEvent::entry::<D, 1735>(),
+    hipGraphEventRecordNodeSetEvent::entry::<D, 1736>(),
+    hipGraphExecEventRecordNodeSetEvent::entry::<D, 1737>(),
+    hipGraphAddEventWaitNode::entry::<D, 1738>(),
+    hipGraphEventWaitNodeGetEvent::entry::<D, 1739>(),
+    hipGraphEventWaitNodeSetEvent::entry::<D, 1740>(),
+    hipGraphExecEventWaitNodeSetEvent::entry::<D, 1741>(),
+    hipGraphAddMemAllocNode::entry::<D, 1742>(),
+    hipGraphMemAllocNodeGetParams::entry::<D, 1743>(),
+    hipGraphAddMemFreeNode::entry::<D, 1744>(),
+    hipGraphMemFreeNodeGetParams::entry::<D, 1745>(),
+    hipDeviceGetGraphMemAttribute::entry::<D, 1746>(),
+    hipDeviceSetGraphMemAttribute::entry::<D, 1747>(),
+    hipDeviceGraphMemTrim::entry::<D, 1748>(),
+    hipUserObjectCreate::entry::<D, 1749>(),
+    hipUserObjectRelease::entry::<D, 1750>(),
+    hipUserObjectRetain::entry::<D, 1751>(),
+    hipGraphRetainUserObject::entry::<D, 1752>(),
+    hipGraphReleaseUserObject::entry::<D, 1753>(),
+    hipGraphDebugDotPrint::entry::<D, 1754>(),
+    hipGraphKernelNodeCopyAttributes::entry::<D, 1755>(),
+    hipGraphNodeSetEnabled::entry::<D, 1756>(),
+    hipGraphNodeGetEnabled::entry::<D, 1757>(),
+    hipGraphAddExternalSemaphoresWaitNode::entry::<D, 1758>(),
+    hipGraphAddExternalSemaphoresSignalNode::entry::<D, 1759>(),
+    hipGraphExternalSemaphoresSignalNodeSetParams::entry::<D, 1760>(),
+    hipGraphExternalSemaphoresWaitNodeSetParams::entry::<D, 1761>(),
+    hipGraphExternalSemaphoresSignalNodeGetParams::entry::<D, 1762>(),
+    hipGraphExternalSemaphoresWaitNodeGetParams::entry::<D, 1763>(),
+    hipGraphExecExternalSemaphoresSignalNodeSetParams::entry::<D, 1764>(),
+    hipGraphExecExternalSemaphoresWaitNodeSetParams::entry::<D, 1765>(),
+    hipDrvGraphMemcpyNodeGetParams::entry::<D, 1766>(),
+    hipDrvGraphMemcpyNodeSetParams::entry::<D, 1767>(),
+    hipDrvGraphAddMemsetNode::entry::<D, 1768>(),
+    hipDrvGraphAddMemFreeNode::entry::<D, 1769>(),
+    hipDrvGraphExecMemcpyNodeSetParams::entry::<D, 1770>(),
+    hipDrvGraphExecMemsetNodeSetParams::entry::<D, 1771>(),
+    hipMemAddressFree::entry::<D, 1772>(),
+    hipMemAddressReserve::entry::<D, 1773>(),
+    hipMemCreate::entry::<D, 1774>(),
+    hipMemExportToShareableHandle::entry::<D, 1775>(),
+    hipMemGetAccess::entry::<D, 1776>(),
+    hipMemGetAllocationGranularity::entry::<D, 1777>(),
+    hipMemGetAllocationPropertiesFromHandle::entry::<D, 1778>(),
+    hipMemImportFromShareableHandle::entry::<D, 1779>(),
+    hipMemMap::entry::<D, 1780>(),
+    hipMemMapArrayAsync::entry::<D, 1781>(),
+    hipMemRelease::entry::<D, 1782>(),
+    hipMemRetainAllocationHandle::entry::<D, 1783>(),
+    hipMemSetAccess::entry::<D, 1784>(),
+    hipMemUnmap::entry::<D, 1785>(),
+    hipGraphicsMapResources::entry::<D, 1786>(),
+    hipGraphicsSubResourceGetMappedArray::entry::<D, 1787>(),
+    hipGraphicsResourceGetMappedPointer::entry::<D, 1788>(),
+    hipGraphicsUnmapResources::entry::<D, 1789>(),
+    hipGraphicsUnregisterResource::entry::<D, 1790>(),
+    hipCreateSurfaceObject::entry::<D, 1791>(),
+    hipDestroySurfaceObject::entry::<D, 1792>(),
+    hipMemcpy::entry::<D, 1793>(),
+    hipMemcpyToSymbol::entry::<D, 1794>(),
+    hipMemcpyFromSymbol::entry::<D, 1795>(),
+    hipMemcpy2D::entry::<D, 1796>(),
+    hipMemcpy2DFromArray::entry::<D, 1797>(),
+    hipMemcpy3D::entry::<D, 1798>(),
+    hipMemset::entry::<D, 1799>(),
+    hipMemsetAsync::entry::<D, 1800>(),
+    hipMemset2D::entry::<D, 1801>(),
+    hipMemset2DAsync::entry::<D, 1802>(),
+    hipMemset3DAsync::entry::<D, 1803>(),
+    hipMemset3D::entry::<D, 1804>(),
+    hipMemcpyAsync::entry::<D, 1805>(),
+    hipMemcpy3DAsync::entry::<D, 1806>(),
+    hipMemcpy2DAsync::entry::<D, 1807>(),
+    hipMemcpyFromSymbolAsync::entry::<D, 1808>(),
+    hipMemcpyToSymbolAsync::entry::<D, 1809>(),
+    hipMemcpyFromArray::entry::<D, 1810>(),
+    hipMemcpy2DToArray::entry::<D, 1811>(),
+    hipMemcpy2DFromArrayAsync::entry::<D, 1812>(),
+    hipMemcpy2DToArrayAsync::entry::<D, 1813>(),
+    hipStreamQuery::entry::<D, 1814>(),
+    hipStreamSynchronize::entry::<D, 1815>(),
+    hipStreamGetPriority::entry::<D, 1816>(),
+    hipStreamWaitEvent::entry::<D, 1817>(),
+    hipStreamGetFlags::entry::<D, 1818>(),
+    hipStreamAddCallback::entry::<D, 1819>(),
+    hipEventRecord::entry::<D, 1820>(),
+    hipLaunchCooperativeKernel::entry::<D, 1821>(),
+    hipLaunchKernel::entry::<D, 1822>(),
+    hipGraphLaunch::entry::<D, 1823>(),
+    hipStreamBeginCapture::entry::<D, 1824>(),
+    hipStreamEndCapture::entry::<D, 1825>(),
+    hipStreamIsCapturing::entry::<D, 1826>(),
+    hipStreamGetCaptureInfo::entry::<D, 1827>(),
+    hipStreamGetCaptureInfo_v2::entry::<D, 1828>(),
+    hipLaunchHostFunc::entry::<D, 1829>(),
+    hipGetDriverEntryPoint::entry::<D, 1830>(),
+    hipGetDeviceProperties::entry::<D, 1831>(),
+    hipChooseDevice::entry::<D, 1832>(),
+    hipExtModuleLaunchKernel::entry::<D, 1833>(),
+    hipHccModuleLaunchKernel::entry::<D, 1834>(),
+    __hipRegisterFatBinary::entry::<D, 1835>(),
+    __hipUnregisterFatBinary::entry::<D, 1836>(),
+    __hipRegisterFunction::entry::<D, 1837>(),
+    __hipRegisterVar::entry::<D, 1838>(),
 ] }

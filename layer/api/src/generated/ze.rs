@@ -898,31 +898,32 @@ function!(1309, 3, zeInitDrivers(pCount: Ptr<u32>, phDrivers: Ptr<ze_driver_hand
 function!(1310, 2, zeDriverGetLastErrorDescription(hDriver: ze_driver_handle_t, ppString: Ptr<Ptr<c_char>>) -> Status);
 function!(1311, 2, zeDeviceGetRootDevice(hDevice: ze_device_handle_t, phRootDevice: Ptr<ze_device_handle_t>) -> Status);
 function!(1312, 1, zeDeviceSynchronize(hDevice: ze_device_handle_t) -> Status);
-function!(1313, 5, zeImageViewCreateExt(hContext: ze_context_handle_t, hDevice: ze_device_handle_t, desc: Ptr<ze_image_desc_t>, hImage: ze_image_handle_t, phImageView: Ptr<ze_image_handle_t>) -> Status);
-function!(1314, 4, zeEventCounterBasedCreate(hContext: ze_context_handle_t, hDevice: ze_device_handle_t, desc: Ptr<c_void>, phEvent: Ptr<ze_event_handle_t>) -> Status);
-function!(1315, 3, zeEventCounterBasedOpenIpcHandle(hContext: ze_context_handle_t, hIpc: ze_ipc_event_counter_based_handle_t, phEvent: Ptr<ze_event_handle_t>) -> Status);
-function!(1316, 1, zeEventCounterBasedCloseIpcHandle(hEvent: ze_event_handle_t) -> Status);
-function!(1317, 4, zeEventQueryKernelTimestampsExt(hEvent: ze_event_handle_t, hDevice: ze_device_handle_t, pCount: Ptr<u32>, pResults: Ptr<c_void>) -> Status);
-function!(1318, 2, zeCommandListHostSynchronize(hCommandList: ze_command_list_handle_t, timeout: u64) -> Status);
-function!(1319, 2, zeCommandListCreateCloneExp(hCommandList: ze_command_list_handle_t, phClonedCommandList: Ptr<ze_command_list_handle_t>) -> Status);
-function!(1320, 6, zeCommandListImmediateAppendCommandListsExp(hCommandList: ze_command_list_handle_t, numCommandLists: u32, phCommandLists: Ptr<ze_command_list_handle_t>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1321, 7, zeCommandListImmediateAppendCommandListsWithParameters(hCommandList: ze_command_list_handle_t, numCommandLists: u32, phCommandLists: Ptr<ze_command_list_handle_t>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1322, 8, zeCommandListAppendMemoryCopyWithParameters(hCommandList: ze_command_list_handle_t, dstptr: Ptr<c_void>, srcptr: Ptr<c_void>, size: usize, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1323, 9, zeCommandListAppendMemoryFillWithParameters(hCommandList: ze_command_list_handle_t, ptr: Ptr<c_void>, pattern: Ptr<c_void>, pattern_size: usize, size: usize, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1324, 7, zeCommandListAppendLaunchKernelWithParameters(hCommandList: ze_command_list_handle_t, hKernel: ze_kernel_handle_t, pLaunchFuncArgs: Ptr<ze_group_count_t>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1325, 9, zeCommandListAppendLaunchKernelWithArguments(hCommandList: ze_command_list_handle_t, hKernel: ze_kernel_handle_t, groupCounts: ze_group_count_t, groupSizes: ze_group_size_t, pArguments: Ptr<c_void>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1326, 7, zeCommandListAppendSignalExternalSemaphoreExt(hCommandList: ze_command_list_handle_t, numSemaphores: u32, phSemaphores: Ptr<c_void>, signalParams: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1327, 7, zeCommandListAppendWaitExternalSemaphoreExt(hCommandList: ze_command_list_handle_t, numSemaphores: u32, phSemaphores: Ptr<c_void>, waitParams: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1328, 7, zeCommandListAppendHostFunction(hCommandList: ze_command_list_handle_t, pfnHostFunction: Ptr<c_void>, pUserData: Ptr<c_void>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1329, 6, zeCommandListAppendGraphExt(hCommandList: ze_command_list_handle_t, hGraph: Ptr<c_void>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1330, 7, zeRTASBuilderCommandListAppendCopyExt(hCommandList: ze_command_list_handle_t, dstptr: Ptr<c_void>, srcptr: Ptr<c_void>, size: usize, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1331, 2, zeCommandListBeginGraphCaptureExt(hCommandList: ze_command_list_handle_t, pNext: Ptr<c_void>) -> Status);
-function!(1332, 3, zeCommandListBeginCaptureIntoGraphExt(hCommandList: ze_command_list_handle_t, hGraph: Ptr<c_void>, pNext: Ptr<c_void>) -> Status);
-function!(1333, 2, zeCommandListUpdateMutableCommandsExp(hCommandList: ze_command_list_handle_t, desc: Ptr<c_void>) -> Status);
-function!(1334, 3, zeCommandListUpdateMutableCommandSignalEventExp(hCommandList: ze_command_list_handle_t, commandId: u64, hEvent: ze_event_handle_t) -> Status);
-function!(1335, 4, zeCommandListUpdateMutableCommandWaitEventsExp(hCommandList: ze_command_list_handle_t, commandId: u64, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
-function!(1336, 4, zeCommandListUpdateMutableCommandKernelsExp(hCommandList: ze_command_list_handle_t, numKernels: u32, pCommandId: Ptr<u64>, phKernels: Ptr<ze_kernel_handle_t>) -> Status);
-pub const COUNT: usize = 172;
+function!(1313, 2, zeCommandListIsImmediate(hCommandList: ze_command_list_handle_t, pIsImmediate: Ptr<ze_bool_t>) -> Status);
+function!(1314, 5, zeImageViewCreateExt(hContext: ze_context_handle_t, hDevice: ze_device_handle_t, desc: Ptr<ze_image_desc_t>, hImage: ze_image_handle_t, phImageView: Ptr<ze_image_handle_t>) -> Status);
+function!(1315, 4, zeEventCounterBasedCreate(hContext: ze_context_handle_t, hDevice: ze_device_handle_t, desc: Ptr<c_void>, phEvent: Ptr<ze_event_handle_t>) -> Status);
+function!(1316, 3, zeEventCounterBasedOpenIpcHandle(hContext: ze_context_handle_t, hIpc: ze_ipc_event_counter_based_handle_t, phEvent: Ptr<ze_event_handle_t>) -> Status);
+function!(1317, 1, zeEventCounterBasedCloseIpcHandle(hEvent: ze_event_handle_t) -> Status);
+function!(1318, 4, zeEventQueryKernelTimestampsExt(hEvent: ze_event_handle_t, hDevice: ze_device_handle_t, pCount: Ptr<u32>, pResults: Ptr<c_void>) -> Status);
+function!(1319, 2, zeCommandListHostSynchronize(hCommandList: ze_command_list_handle_t, timeout: u64) -> Status);
+function!(1320, 2, zeCommandListCreateCloneExp(hCommandList: ze_command_list_handle_t, phClonedCommandList: Ptr<ze_command_list_handle_t>) -> Status);
+function!(1321, 6, zeCommandListImmediateAppendCommandListsExp(hCommandList: ze_command_list_handle_t, numCommandLists: u32, phCommandLists: Ptr<ze_command_list_handle_t>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1322, 7, zeCommandListImmediateAppendCommandListsWithParameters(hCommandList: ze_command_list_handle_t, numCommandLists: u32, phCommandLists: Ptr<ze_command_list_handle_t>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1323, 8, zeCommandListAppendMemoryCopyWithParameters(hCommandList: ze_command_list_handle_t, dstptr: Ptr<c_void>, srcptr: Ptr<c_void>, size: usize, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1324, 9, zeCommandListAppendMemoryFillWithParameters(hCommandList: ze_command_list_handle_t, ptr: Ptr<c_void>, pattern: Ptr<c_void>, pattern_size: usize, size: usize, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1325, 7, zeCommandListAppendLaunchKernelWithParameters(hCommandList: ze_command_list_handle_t, hKernel: ze_kernel_handle_t, pLaunchFuncArgs: Ptr<ze_group_count_t>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1326, 9, zeCommandListAppendLaunchKernelWithArguments(hCommandList: ze_command_list_handle_t, hKernel: ze_kernel_handle_t, groupCounts: ze_group_count_t, groupSizes: ze_group_size_t, pArguments: Ptr<c_void>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1327, 7, zeCommandListAppendSignalExternalSemaphoreExt(hCommandList: ze_command_list_handle_t, numSemaphores: u32, phSemaphores: Ptr<c_void>, signalParams: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1328, 7, zeCommandListAppendWaitExternalSemaphoreExt(hCommandList: ze_command_list_handle_t, numSemaphores: u32, phSemaphores: Ptr<c_void>, waitParams: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1329, 7, zeCommandListAppendHostFunction(hCommandList: ze_command_list_handle_t, pfnHostFunction: Ptr<c_void>, pUserData: Ptr<c_void>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1330, 6, zeCommandListAppendGraphExt(hCommandList: ze_command_list_handle_t, hGraph: Ptr<c_void>, pNext: Ptr<c_void>, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1331, 7, zeRTASBuilderCommandListAppendCopyExt(hCommandList: ze_command_list_handle_t, dstptr: Ptr<c_void>, srcptr: Ptr<c_void>, size: usize, hSignalEvent: ze_event_handle_t, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1332, 2, zeCommandListBeginGraphCaptureExt(hCommandList: ze_command_list_handle_t, pNext: Ptr<c_void>) -> Status);
+function!(1333, 3, zeCommandListBeginCaptureIntoGraphExt(hCommandList: ze_command_list_handle_t, hGraph: Ptr<c_void>, pNext: Ptr<c_void>) -> Status);
+function!(1334, 2, zeCommandListUpdateMutableCommandsExp(hCommandList: ze_command_list_handle_t, desc: Ptr<c_void>) -> Status);
+function!(1335, 3, zeCommandListUpdateMutableCommandSignalEventExp(hCommandList: ze_command_list_handle_t, commandId: u64, hEvent: ze_event_handle_t) -> Status);
+function!(1336, 4, zeCommandListUpdateMutableCommandWaitEventsExp(hCommandList: ze_command_list_handle_t, commandId: u64, numWaitEvents: u32, phWaitEvents: Ptr<ze_event_handle_t>) -> Status);
+function!(1337, 4, zeCommandListUpdateMutableCommandKernelsExp(hCommandList: ze_command_list_handle_t, numKernels: u32, pCommandId: Ptr<u64>, phKernels: Ptr<ze_kernel_handle_t>) -> Status);
+pub const COUNT: usize = 173;
 pub mod id {
     use crate::FunctionId;
     pub const zeInit: FunctionId = FunctionId(1165);
@@ -1073,30 +1074,31 @@ pub mod id {
     pub const zeDriverGetLastErrorDescription: FunctionId = FunctionId(1310);
     pub const zeDeviceGetRootDevice: FunctionId = FunctionId(1311);
     pub const zeDeviceSynchronize: FunctionId = FunctionId(1312);
-    pub const zeImageViewCreateExt: FunctionId = FunctionId(1313);
-    pub const zeEventCounterBasedCreate: FunctionId = FunctionId(1314);
-    pub const zeEventCounterBasedOpenIpcHandle: FunctionId = FunctionId(1315);
-    pub const zeEventCounterBasedCloseIpcHandle: FunctionId = FunctionId(1316);
-    pub const zeEventQueryKernelTimestampsExt: FunctionId = FunctionId(1317);
-    pub const zeCommandListHostSynchronize: FunctionId = FunctionId(1318);
-    pub const zeCommandListCreateCloneExp: FunctionId = FunctionId(1319);
-    pub const zeCommandListImmediateAppendCommandListsExp: FunctionId = FunctionId(1320);
-    pub const zeCommandListImmediateAppendCommandListsWithParameters: FunctionId = FunctionId(1321);
-    pub const zeCommandListAppendMemoryCopyWithParameters: FunctionId = FunctionId(1322);
-    pub const zeCommandListAppendMemoryFillWithParameters: FunctionId = FunctionId(1323);
-    pub const zeCommandListAppendLaunchKernelWithParameters: FunctionId = FunctionId(1324);
-    pub const zeCommandListAppendLaunchKernelWithArguments: FunctionId = FunctionId(1325);
-    pub const zeCommandListAppendSignalExternalSemaphoreExt: FunctionId = FunctionId(1326);
-    pub const zeCommandListAppendWaitExternalSemaphoreExt: FunctionId = FunctionId(1327);
-    pub const zeCommandListAppendHostFunction: FunctionId = FunctionId(1328);
-    pub const zeCommandListAppendGraphExt: FunctionId = FunctionId(1329);
-    pub const zeRTASBuilderCommandListAppendCopyExt: FunctionId = FunctionId(1330);
-    pub const zeCommandListBeginGraphCaptureExt: FunctionId = FunctionId(1331);
-    pub const zeCommandListBeginCaptureIntoGraphExt: FunctionId = FunctionId(1332);
-    pub const zeCommandListUpdateMutableCommandsExp: FunctionId = FunctionId(1333);
-    pub const zeCommandListUpdateMutableCommandSignalEventExp: FunctionId = FunctionId(1334);
-    pub const zeCommandListUpdateMutableCommandWaitEventsExp: FunctionId = FunctionId(1335);
-    pub const zeCommandListUpdateMutableCommandKernelsExp: FunctionId = FunctionId(1336);
+    pub const zeCommandListIsImmediate: FunctionId = FunctionId(1313);
+    pub const zeImageViewCreateExt: FunctionId = FunctionId(1314);
+    pub const zeEventCounterBasedCreate: FunctionId = FunctionId(1315);
+    pub const zeEventCounterBasedOpenIpcHandle: FunctionId = FunctionId(1316);
+    pub const zeEventCounterBasedCloseIpcHandle: FunctionId = FunctionId(1317);
+    pub const zeEventQueryKernelTimestampsExt: FunctionId = FunctionId(1318);
+    pub const zeCommandListHostSynchronize: FunctionId = FunctionId(1319);
+    pub const zeCommandListCreateCloneExp: FunctionId = FunctionId(1320);
+    pub const zeCommandListImmediateAppendCommandListsExp: FunctionId = FunctionId(1321);
+    pub const zeCommandListImmediateAppendCommandListsWithParameters: FunctionId = FunctionId(1322);
+    pub const zeCommandListAppendMemoryCopyWithParameters: FunctionId = FunctionId(1323);
+    pub const zeCommandListAppendMemoryFillWithParameters: FunctionId = FunctionId(1324);
+    pub const zeCommandListAppendLaunchKernelWithParameters: FunctionId = FunctionId(1325);
+    pub const zeCommandListAppendLaunchKernelWithArguments: FunctionId = FunctionId(1326);
+    pub const zeCommandListAppendSignalExternalSemaphoreExt: FunctionId = FunctionId(1327);
+    pub const zeCommandListAppendWaitExternalSemaphoreExt: FunctionId = FunctionId(1328);
+    pub const zeCommandListAppendHostFunction: FunctionId = FunctionId(1329);
+    pub const zeCommandListAppendGraphExt: FunctionId = FunctionId(1330);
+    pub const zeRTASBuilderCommandListAppendCopyExt: FunctionId = FunctionId(1331);
+    pub const zeCommandListBeginGraphCaptureExt: FunctionId = FunctionId(1332);
+    pub const zeCommandListBeginCaptureIntoGraphExt: FunctionId = FunctionId(1333);
+    pub const zeCommandListUpdateMutableCommandsExp: FunctionId = FunctionId(1334);
+    pub const zeCommandListUpdateMutableCommandSignalEventExp: FunctionId = FunctionId(1335);
+    pub const zeCommandListUpdateMutableCommandWaitEventsExp: FunctionId = FunctionId(1336);
+    pub const zeCommandListUpdateMutableCommandKernelsExp: FunctionId = FunctionId(1337);
 }
 pub fn entries<D: Door>() -> [usize; COUNT] { [
     zeInit::entry::<D, 1165>(),
@@ -1247,28 +1249,29 @@ pub fn entries<D: Door>() -> [usize; COUNT] { [
     zeDriverGetLastErrorDescription::entry::<D, 1310>(),
     zeDeviceGetRootDevice::entry::<D, 1311>(),
     zeDeviceSynchronize::entry::<D, 1312>(),
-    zeImageViewCreateExt::entry::<D, 1313>(),
-    zeEventCounterBasedCreate::entry::<D, 1314>(),
-    zeEventCounterBasedOpenIpcHandle::entry::<D, 1315>(),
-    zeEventCounterBasedCloseIpcHandle::entry::<D, 1316>(),
-    zeEventQueryKernelTimestampsExt::entry::<D, 1317>(),
-    zeCommandListHostSynchronize::entry::<D, 1318>(),
-    zeCommandListCreateCloneExp::entry::<D, 1319>(),
-    zeCommandListImmediateAppendCommandListsExp::entry::<D, 1320>(),
-    zeCommandListImmediateAppendCommandListsWithParameters::entry::<D, 1321>(),
-    zeCommandListAppendMemoryCopyWithParameters::entry::<D, 1322>(),
-    zeCommandListAppendMemoryFillWithParameters::entry::<D, 1323>(),
-    zeCommandListAppendLaunchKernelWithParameters::entry::<D, 1324>(),
-    zeCommandListAppendLaunchKernelWithArguments::entry::<D, 1325>(),
-    zeCommandListAppendSignalExternalSemaphoreExt::entry::<D, 1326>(),
-    zeCommandListAppendWaitExternalSemaphoreExt::entry::<D, 1327>(),
-    zeCommandListAppendHostFunction::entry::<D, 1328>(),
-    zeCommandListAppendGraphExt::entry::<D, 1329>(),
-    zeRTASBuilderCommandListAppendCopyExt::entry::<D, 1330>(),
-    zeCommandListBeginGraphCaptureExt::entry::<D, 1331>(),
-    zeCommandListBeginCaptureIntoGraphExt::entry::<D, 1332>(),
-    zeCommandListUpdateMutableCommandsExp::entry::<D, 1333>(),
-    zeCommandListUpdateMutableCommandSignalEventExp::entry::<D, 1334>(),
-    zeCommandListUpdateMutableCommandWaitEventsExp::entry::<D, 1335>(),
-    zeCommandListUpdateMutableCommandKernelsExp::entry::<D, 1336>(),
+    zeCommandListIsImmediate::entry::<D, 1313>(),
+    zeImageViewCreateExt::entry::<D, 1314>(),
+    zeEventCounterBasedCreate::entry::<D, 1315>(),
+    zeEventCounterBasedOpenIpcHandle::entry::<D, 1316>(),
+    zeEventCounterBasedCloseIpcHandle::entry::<D, 1317>(),
+    zeEventQueryKernelTimestampsExt::entry::<D, 1318>(),
+    zeCommandListHostSynchronize::entry::<D, 1319>(),
+    zeCommandListCreateCloneExp::entry::<D, 1320>(),
+    zeCommandListImmediateAppendCommandListsExp::entry::<D, 1321>(),
+    zeCommandListImmediateAppendCommandListsWithParameters::entry::<D, 1322>(),
+    zeCommandListAppendMemoryCopyWithParameters::entry::<D, 1323>(),
+    zeCommandListAppendMemoryFillWithParameters::entry::<D, 1324>(),
+    zeCommandListAppendLaunchKernelWithParameters::entry::<D, 1325>(),
+    zeCommandListAppendLaunchKernelWithArguments::entry::<D, 1326>(),
+    zeCommandListAppendSignalExternalSemaphoreExt::entry::<D, 1327>(),
+    zeCommandListAppendWaitExternalSemaphoreExt::entry::<D, 1328>(),
+    zeCommandListAppendHostFunction::entry::<D, 1329>(),
+    zeCommandListAppendGraphExt::entry::<D, 1330>(),
+    zeRTASBuilderCommandListAppendCopyExt::entry::<D, 1331>(),
+    zeCommandListBeginGraphCaptureExt::entry::<D, 1332>(),
+    zeCommandListBeginCaptureIntoGraphExt::entry::<D, 1333>(),
+    zeCommandListUpdateMutableCommandsExp::entry::<D, 1334>(),
+    zeCommandListUpdateMutableCommandSignalEventExp::entry::<D, 1335>(),
+    zeCommandListUpdateMutableCommandWaitEventsExp::entry::<D, 1336>(),
+    zeCommandListUpdateMutableCommandKernelsExp::entry::<D, 1337>(),
 ] }

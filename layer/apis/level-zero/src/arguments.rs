@@ -2,11 +2,14 @@
 
 use offtrace_api::{Handle, ze};
 use offtrace_core::Call;
+use offtrace_core::query::host;
 
 /// The work-groups that the call launches in each dimension, if it says.
 pub fn groups(call: &Call) -> Option<[u32; 3]> {
-    let position = call.function().info().position("pLaunchFuncArgs")?;
-    let count = call.pointer::<ze::ze_group_count_t>(position).read()?;
+    let count = match call.function().info().position("pLaunchFuncArgs") {
+        Some(position) => call.pointer::<ze::ze_group_count_t>(position).read()?,
+        None => call.args::<ze::zeCommandListAppendLaunchKernelWithArguments>()?.groupCounts,
+    };
     Some([count.groupCountX, count.groupCountY, count.groupCountZ])
 }
 
@@ -35,4 +38,12 @@ pub fn spirv(call: &Call) -> Option<Vec<u32>> {
     // SAFETY: the description of a call in progress has null or that many bytes.
     let words = unsafe { description.pInputModule.cast::<u32>().trusted() };
     is_one_module.then(|| words.iter(description.inputSize / size_of::<u32>()).collect())
+}
+
+/// The first `size` bytes of the kernel's argument `index`, in the list that the call launches the kernel with.
+pub fn listed_argument(call: &Call, index: usize, size: usize) -> Option<Vec<u8>> {
+    let list = call.args::<ze::zeCommandListAppendLaunchKernelWithArguments>()?.pArguments.address() as u64;
+    let entry = list + (index * size_of::<u64>()) as u64;
+    let address = u64::from_ne_bytes(host::copy_of(entry..entry + 8).ok()?.try_into().ok()?);
+    host::copy_of(address..address.checked_add(size as u64)?).ok()
 }

@@ -70,6 +70,7 @@ pub fn of(function: FunctionId) -> Option<Effect<Name>> {
         zeCommandListCreateCloneExp => does(Creates, Queue).into("phClonedCommandList"),
         zeCommandListDestroy => does(Destroys, Queue).of("hCommandList"),
         zeCommandListHostSynchronize => plain(Waits, Queue),
+        zeCommandListIsImmediate => does(Queries, Queue),
         zeCommandListClose | zeCommandListReset | zeCommandListUpdateMutableCommandsExp
         | zeCommandListUpdateMutableCommandSignalEventExp | zeCommandListUpdateMutableCommandWaitEventsExp
         | zeCommandListUpdateMutableCommandKernelsExp => does(Updates, Queue).of("hCommandList"),

@@ -1,10 +1,12 @@
 //! Level Zero, as the stack needs it: its effects, its statuses, its device times, its door, and the calls that layers
-//! make for themselves ([`query`]).
+//! make for themselves ([`query`], [`own`]).
 
 pub mod arguments;
 mod door;
 mod effects;
 mod messages;
+pub mod module;
+pub mod own;
 pub mod query;
 mod statuses;
 mod timing;

@@ -38,7 +38,7 @@ unsafe fn text<A: Args<Returns = Status>>(args: impl Fn(Ptr<usize>, Ptr<c_char>)
     }
 }
 
-fn pointer(address: u64) -> Ptr<c_void> {
+pub(crate) fn pointer(address: u64) -> Ptr<c_void> {
     // SAFETY: the address only goes to the driver.
     unsafe { Ptr::new(std::ptr::with_exposed_provenance(address as usize)) }
 }
@@ -72,6 +72,58 @@ pub fn device_properties(device: Handle) -> Result<ze::ze_device_properties_t, S
     Ok(properties)
 }
 
+/// Whether `device` has atomic operations on 64-bit integers.
+pub fn has_long_atomics(device: Handle) -> Result<bool, Status> {
+    let mut properties = ze::ze_device_module_properties_t::zeroed();
+    properties.stype = ze::ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES;
+    // SAFETY: the properties outlive the call.
+    unsafe {
+        call(ze::zeDeviceGetModuleProperties {
+            hDevice: device,
+            pModuleProperties: Ptr::new(&raw mut properties),
+        })
+    }?;
+    Ok(properties.flags & ze::ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0)
+}
+
+/// Whether the kernels of `device` can use the host's ordinary memory.
+pub fn takes_host_memory(device: Handle) -> Result<bool, Status> {
+    let mut properties = ze::ze_device_memory_access_properties_t::zeroed();
+    properties.stype = ze::ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES;
+    // SAFETY: the properties outlive the call.
+    unsafe {
+        let out = Ptr::new(&raw mut properties);
+        call(ze::zeDeviceGetMemoryAccessProperties { hDevice: device, pMemAccessProperties: out })
+    }?;
+    Ok(properties.sharedSystemAllocCapabilities != 0)
+}
+
+/// A pool of `count` events that the host can see, which also has the flags `more`.
+pub(crate) fn new_pool(context: Handle, more: u32, count: u32) -> Result<Handle, Status> {
+    let mut pool = ze::ze_event_pool_desc_t::zeroed();
+    (pool.stype, pool.count) = (ze::ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, count);
+    pool.flags = ze::ZE_EVENT_POOL_FLAG_HOST_VISIBLE | more;
+    // SAFETY: the context is alive, and the description outlives the call.
+    unsafe {
+        get(|out| ze::zeEventPoolCreate {
+            hContext: context,
+            desc: Ptr::new(&pool),
+            numDevices: 0,
+            phDevices: Ptr::NULL,
+            phEventPool: out,
+        })
+    }
+}
+
+/// An event of one of our pools. Its signal makes its command's writes visible to the host.
+pub(crate) fn new_event(pool: Handle, index: u32) -> Result<Handle, Status> {
+    let mut event = ze::ze_event_desc_t::zeroed();
+    (event.stype, event.index, event.signal) =
+        (ze::ZE_STRUCTURE_TYPE_EVENT_DESC, index, ze::ZE_EVENT_SCOPE_FLAG_HOST);
+    // SAFETY: the pool is ours, and the description outlives the call.
+    unsafe { get(|out| ze::zeEventCreate { hEventPool: pool, desc: Ptr::new(&event), phEvent: out }) }
+}
+
 /// The addresses of the allocation of `context` that has `address`; `None` if the driver knows no such allocation.
 pub fn range(context: Handle, address: u64) -> Option<Range<u64>> {
     let mut size = 0;
@@ -86,6 +138,13 @@ pub fn range(context: Handle, address: u64) -> Option<Range<u64>> {
         })
     };
     start.ok().filter(|&start| start != 0).map(|start| start..start + size as u64)
+}
+
+/// Whether `list` runs its commands as they are appended.
+pub fn is_immediate(list: Handle) -> Result<bool, Status> {
+    // SAFETY: the list is alive.
+    unsafe { get(|out| ze::zeCommandListIsImmediate { hCommandList: list, pIsImmediate: out }) }
+        .map(|it| it != 0)
 }
 
 /// Waits for a command queue, or for an immediate list. Returns false if that takes longer than `patience`.

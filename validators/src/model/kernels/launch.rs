@@ -16,7 +16,8 @@ pub struct CheckedLaunch {
     pub(super) model: &'static Model,
     pub(super) symbol: Arc<str>,
     pub(super) checked: Arc<Checked>,
-    pub(super) origin: Origin,
+    /// The call that has launched the kernel, or has recorded its launch.
+    pub origin: Origin,
     /// The name that the copy's lines give to a source that is no file, and that source's text.
     pub source: Option<(&'static str, Arc<str>)>,
     /// The work-items in each dimension.
@@ -111,6 +112,11 @@ impl CheckedLaunch {
             _ if address == 0 || !self.reaches_unknown => self.add(Argument::Unreachable),
             _ => self.add(Argument::Unknown),
         }
+    }
+
+    /// The number that a scalar argument's `bytes` are, for [`CheckedLaunch::is_proven`].
+    pub fn bits(bytes: &[u8]) -> u64 {
+        bytes.iter().take(8).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
     }
 
     /// Whether none of the copy's checks can fail, so that the original may run in its place. `values` are the bits of

@@ -43,6 +43,18 @@ impl Cx<'_> {
         Options { races: self.process().settings.kernel_races }
     }
 
+    /// As [`Cx::kernel_options`], for a device that may lack 64-bit atomics. `symbol` is counted if it loses a check.
+    pub fn kernel_options_for(&self, symbol: &str, has_long_atomics: bool) -> Options {
+        let asked = self.kernel_options();
+        if asked.races && !has_long_atomics {
+            self.count_kernel(
+                symbol,
+                Err("its device lacks the 64-bit atomics that the check of races needs"),
+            );
+        }
+        Options { races: asked.races && has_long_atomics }
+    }
+
     /// Counts a kernel for the summary, as checked or with the reason why not, such as "it has no PTX". Equal
     /// reasons are counted together, so a reason's first line names nothing that is particular to one kernel.
     /// Further lines, such as a compiler's log, go only to the process's log of kernels. Repeats are dropped.

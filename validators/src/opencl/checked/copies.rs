@@ -130,11 +130,8 @@ fn build(cx: &Cx, recipe: &Recipe, key: &Key) -> Result<CheckedCopy, String> {
 fn rewrite(cx: &Cx, module: &[u8], key: &Key, form: Form) -> Result<Checked, String> {
     let extensions =
         driver(cx).text(Subject::Device(key.device), cl::CL_DEVICE_EXTENSIONS).unwrap_or_default();
-    let (symbol, mut options) = (&*key.symbol, cx.kernel_options());
-    if options.races && !extensions.contains("cl_khr_int64_base_atomics") {
-        cx.count_kernel(symbol, Err("its device lacks the 64-bit atomics that the check of races needs"));
-        options.races = false;
-    }
+    let symbol = &*key.symbol;
+    let options = cx.kernel_options_for(symbol, extensions.contains("cl_khr_int64_base_atomics"));
     cx.cached_copy(&[module, symbol.as_bytes(), &[form as u8, options.races.into()]], || {
         let rewrite = if form == Form::Spir { spirv::rewrite_for_spir } else { spirv::rewrite };
         let mut checked = rewrite(module, symbol, options).map_err(|why| why.to_string())?;

@@ -235,9 +235,7 @@ fn launch_copy<A: Args<Returns = Status>>(
 /// An argument as a number, if it is a scalar or an address.
 fn bits(setting: &Setting) -> u64 {
     match setting {
-        Setting::Value(bytes) => {
-            bytes.iter().take(8).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
-        }
+        Setting::Value(bytes) => CheckedLaunch::bits(bytes),
         Setting::Svm(address) | Setting::Usm(_, address) => *address as u64,
         Setting::Size(_) => 0,
     }

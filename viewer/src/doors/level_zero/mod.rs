@@ -5,11 +5,14 @@ use super::{Door, Doors, Probed};
 use crate::library::{self, StandIn};
 use anyhow::{Context, Result};
 use offtrace_api::{Api, Args as _, Ptr, ze};
+use offtrace_core::settings::LayerName;
 use std::path::{Path, PathBuf};
 
 const LOADER: (StandIn, &str) = linked_stand_in!("libze_loader.so.1");
 /// Names the folder in which Intel's adapters look for the loader, in place of the library path.
 const LOADERS_FOLDER: &str = "ZEL_LIBRARY_PATH";
+/// Keeps Intel's adapters from cutting allocations out of pools, inside which a checked kernel would see no bounds.
+const NO_POOLS: &str = "UR_L0_DISABLE_USM_ALLOCATOR";
 
 pub struct LevelZero;
 
@@ -23,6 +26,9 @@ impl Door for LevelZero {
     }
 
     fn add_variables(&self, doors: &mut Doors) -> Result<()> {
+        if doors.settings.layers.has(&LayerName::Kernels) && std::env::var_os(NO_POOLS).is_none() {
+            doors.set(NO_POOLS, "1");
+        }
         let named = std::env::var_os(LOADERS_FOLDER).map(|folder| Path::new(&folder).join(LOADER.0.soname));
         let Some(real) = named.filter(|path| path.is_absolute() && path.exists() && !library::is_ours(path))
         else {

@@ -20,28 +20,11 @@ impl Events {
         if let Some(event) = self.spare.pop() {
             return reset(event).map(|()| event);
         }
-        let index = self.all.len() as u32 % POOL_SIZE;
-        let mut pool = ze::ze_event_pool_desc_t::zeroed();
-        (pool.stype, pool.count) = (ze::ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, POOL_SIZE);
-        pool.flags = ze::ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ze::ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
-        let mut event = ze::ze_event_desc_t::zeroed();
-        (event.stype, event.index, event.signal) =
-            (ze::ZE_STRUCTURE_TYPE_EVENT_DESC, index, ze::ZE_EVENT_SCOPE_FLAG_HOST);
-        // SAFETY: the context is alive, and the descriptions outlive the calls.
-        unsafe {
-            if self.all.len() == self.pools.len() * POOL_SIZE as usize {
-                self.pools.push(get(|out| ze::zeEventPoolCreate {
-                    hContext: context,
-                    desc: Ptr::new(&pool),
-                    numDevices: 0,
-                    phDevices: Ptr::NULL,
-                    phEventPool: out,
-                })?);
-            }
-            let pool = self.pools[self.pools.len() - 1];
-            get(|out| ze::zeEventCreate { hEventPool: pool, desc: Ptr::new(&event), phEvent: out })
-                .inspect(|&event| self.all.push(event))
+        if self.all.len() == self.pools.len() * POOL_SIZE as usize {
+            self.pools.push(query::new_pool(context, ze::ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP, POOL_SIZE)?);
         }
+        query::new_event(self.pools[self.pools.len() - 1], self.all.len() as u32 % POOL_SIZE)
+            .inspect(|&event| self.all.push(event))
     }
 
     /// The program is about to destroy the context, so nothing uses the events.
