@@ -186,6 +186,14 @@ impl Finished {
         serde_json::from_value(trace["traceEvents"].take()).unwrap()
     }
 
+    /// The checks that `offtrace devices --check` has printed as unsupported.
+    pub fn unsupported_checks(&self) -> Vec<&str> {
+        self.stdout
+            .lines()
+            .filter_map(|line| line.strip_prefix("  unsupported ")?.split(':').next())
+            .collect()
+    }
+
     /// The names of the trace's events of one category.
     #[track_caller]
     pub fn trace_names(&self, category: &str) -> Vec<String> {

@@ -27,7 +27,7 @@ use std::process::ExitCode;
 /// The exit status when offtrace itself can't do what was asked, as for a wrong command line.
 const TROUBLE: u8 = 2;
 
-/// Finds bugs in unmodified SYCL, OpenCL and CUDA programs, and records their timelines.
+/// Finds bugs in unmodified SYCL, OpenCL, CUDA, Level Zero and HIP programs, and records their timelines.
 #[derive(Parser)]
 #[command(name = "offtrace", version)]
 enum Command {

@@ -47,7 +47,7 @@ fn wheel(offtrace: &Path, dist: &Path) -> Result<()> {
     copy("LICENSE".as_ref(), &info.join("licenses/LICENSE"))?;
     let metadata = format!(
         "Metadata-Version: 2.4\nName: offtrace\nVersion: {VERSION}\n\
-         Summary: Validates and traces unmodified SYCL, OpenCL and CUDA programs\n\
+         Summary: Validates and traces unmodified SYCL, OpenCL, CUDA, Level Zero and HIP programs\n\
          License-Expression: {}\nLicense-File: LICENSE\nDescription-Content-Type: text/markdown\n\n{}",
         env!("CARGO_PKG_LICENSE"),
         fs::read_to_string("README.md")?

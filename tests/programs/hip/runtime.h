@@ -1,5 +1,6 @@
 /* What the HIP cases start with: two kernels that are registered as hipcc does it, two streams that don't wait for
- * the null stream, an event, three zeroed buffers, and pinned memory. The code is PTX, for tests/test-hip. */
+ * the null stream, an event, three zeroed buffers, and pinned memory. The code is PTX, for tests/test-hip;
+ * with WITH_HIPCC, the program is linked with kernels.cpp instead. */
 #define __HIP_PLATFORM_AMD__
 #include "../../mock-cuda/kernels.h"
 #include "../cuda/cases.h"
@@ -16,6 +17,10 @@ static const char CODE[] =
     "  ld.param.u64 %a1, [from]; add.u64 %a1, %a1, %a0; ld.u32 %r3, [%a1];\n"
     "  ld.param.u64 %a1, [to]; add.u64 %a1, %a1, %a0; st.u32 [%a1], %r3; ret;\n}\n"
     ".visible .entry fault() { .reg .b64 %a; mov.u64 %a, 0; st.volatile.global.u64 [%a], %a; ret; }\n";
+
+#ifdef WITH_HIPCC
+extern char fill __asm__("_Z4fillPjjj"), copy __asm__("_Z4copyPjPKjj"), fault;
+#else
 static char fill, copy, fault;
 
 int mock_kernel__Z4fillPjjj(void **args) {
@@ -33,6 +38,7 @@ __attribute__((constructor)) static void register_kernels(void) {
     const struct { void *host; const char *name; } all[] = {{&fill, "_Z4fillPjjj"}, {&copy, "_Z4copyPjPKjj"}, {&fault, "fault"}};
     for (int i = 0; i < 3; i++) __hipRegisterFunction(modules, all[i].host, all[i].name, all[i].name, -1, NULL, NULL, NULL, NULL, NULL);
 }
+#endif
 
 static hipStream_t one, two;
 static hipEvent_t event;

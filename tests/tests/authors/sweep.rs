@@ -79,5 +79,8 @@ fn bad_input_is_named() {
     let misspelt = Run::new("true").option("--status", "CL_OUT_OF_RESORCES").under("sweep");
     assert!(misspelt.stderr.contains("did you mean CL_OUT_OF_RESOURCES?"), "{misspelt}");
     let idle = Run::new("true").under("sweep");
-    assert!(idle.status.code() == Some(2) && idle.stderr.contains("made no OpenCL or CUDA or"), "{idle}");
+    assert!(
+        idle.status.code() == Some(2) && idle.stderr.contains("made no call of a driver (OpenCL, CUDA"),
+        "{idle}"
+    );
 }

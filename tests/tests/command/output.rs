@@ -54,6 +54,6 @@ fn a_sweep_whose_first_run_fails_leaves_its_folder_to_the_next() {
         r#""$0" sweep -o out ./missing || "$0" sweep -o out echo hello || "$0" sweep -o out true || cat out/*"#,
     );
     assert_eq!(finished.assert_success().stdout, "hello\n");
-    assert_eq!(finished.stderr.matches("made no OpenCL or CUDA or").count(), 2, "{finished}");
+    assert_eq!(finished.stderr.matches("made no call of a driver").count(), 2, "{finished}");
     assert!(!finished.stderr.contains("run-2"), "{finished}");
 }

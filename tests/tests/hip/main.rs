@@ -78,13 +78,8 @@ fn conformance() -> Run {
 #[test]
 fn the_adapter_passes_the_conformance_suite() {
     let finished = conformance().watched();
-    let lacking = finished
-        .assert_clean()
-        .stdout
-        .lines()
-        .filter_map(|line| line.strip_prefix("  unsupported ")?.split(':').next());
     assert_eq!(
-        Vec::from_iter(lacking),
+        finished.assert_clean().unsupported_checks(),
         ["sub-devices", "images", "bindless-images", "linking", "native-handles"],
         "{finished}"
     );

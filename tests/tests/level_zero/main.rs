@@ -114,7 +114,9 @@ fn conformance() -> Run {
 #[test]
 fn the_adapter_passes_the_conformance_suite() {
     let finished = conformance().watched();
-    assert!(finished.assert_clean().stdout.contains("ok          native-handles"), "{finished}");
+    // The adapter links only SPIR-V, and the suite's kernels are OpenCL C.
+    let lacking = "sub-devices images bindless-images virtual-memory timestamp-commands native-commands group-advice linking";
+    assert_eq!(finished.assert_clean().unsupported_checks().join(" "), lacking, "{finished}");
     conformance().arg("--with-errors").bare().assert_success();
 }
 

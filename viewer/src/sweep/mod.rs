@@ -193,8 +193,8 @@ impl Sweep<'_> {
             }
         }
         if sites.is_empty() {
-            let apis = native_apis().map(Api::title).collect::<Vec<_>>().join(" or ");
-            return Err(anyhow!("{name} made no {apis} call"));
+            let apis = native_apis().map(Api::title).collect::<Vec<_>>().join(", ");
+            return Err(anyhow!("{name} made no call of a driver ({apis})"));
         }
         Ok(Some(sites))
     }

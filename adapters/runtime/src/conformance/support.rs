@@ -10,15 +10,15 @@ type Implementer = (&'static str, &'static str);
 
 /// The functions that the suite can't check, since it has no kernel for them, or only one device.
 const UNCHECKED: [(&[FunctionId], &[Implementer]); 3] = [
-    (&[urUsmP2PEnablePeerAccessExp, urUsmP2PDisablePeerAccessExp], &[("cuda", "yes")]),
-    (&[urProgramSetSpecializationConstants], &[("opencl", "with SPIR-V")]),
+    (&[urUsmP2PEnablePeerAccessExp, urUsmP2PDisablePeerAccessExp], &[("cuda", "yes"), ("hip", "yes")]),
+    (&[urProgramSetSpecializationConstants], &[("opencl", "with SPIR-V"), ("level_zero", "with SPIR-V")]),
     (
         &[
             urProgramGetGlobalVariablePointer,
             urEnqueueDeviceGlobalVariableRead,
             urEnqueueDeviceGlobalVariableWrite,
         ],
-        &[("opencl", "with Intel's extension"), ("cuda", "yes")],
+        &[("opencl", "with Intel's extension"), ("cuda", "yes"), ("level_zero", "yes"), ("hip", "yes")],
     ),
 ];
 

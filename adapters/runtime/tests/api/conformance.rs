@@ -110,8 +110,17 @@ fn the_support_page_is_up_to_date() {
     };
     let mut adapters: Vec<_> =
         [Backend::Host, Backend::Mock, Backend::OpenCl].map(|it| (it.name(), lacking(it))).into();
-    // The CUDA adapter's own test of the suite asserts this list.
-    adapters.push(("cuda", vec!["sub-devices".into(), "images".into()]));
+    // Each of these adapters has a test of the suite, on its mock or test driver, that asserts its list.
+    for (name, lacking) in [
+        ("cuda", "sub-devices images"),
+        (
+            "level_zero",
+            "sub-devices images bindless-images virtual-memory timestamp-commands native-commands group-advice",
+        ),
+        ("hip", "sub-devices images bindless-images linking native-handles"),
+    ] {
+        adapters.push((name, lacking.split(' ').map(String::from).collect()));
+    }
     let (page, path) =
         (support_page(&adapters), concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/ur-support.md"));
     if let Some(target) = std::env::var_os("WRITE_SUPPORT_PAGE") {
