@@ -13,6 +13,7 @@ const SHARED: &[&str] = &[
     "layer/faults/src",
     "validators/src/model",
     "validators/src/layer",
+    "validators/src/streams",
     "viewer/src/analysis",
     "viewer/src/run",
     "viewer/src/sweep",

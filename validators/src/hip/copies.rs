@@ -2,7 +2,7 @@
 
 use super::memory::{self, REGISTERED};
 use super::streams::{self, STREAMS};
-use super::{REFUSAL, failures, state};
+use super::{REFUSAL, state};
 use crate::layer::Table;
 use crate::model::{Checked, Command, Cx, Expect, Fault, Mode, Obj, Pointer, Region, Span};
 use offtrace_api::Kind;
@@ -108,10 +108,7 @@ fn transfer(cx: &Cx) -> Checked {
         _ => None,
     };
     if let Some((problem, help)) = problem {
-        failures::explain(
-            cx,
-            Fault::error(Rule::InvalidArgument, format!("fails because {problem}")).help(help),
-        );
+        cx.explain(Fault::error(Rule::InvalidArgument, format!("fails because {problem}")).help(help));
     }
     Ok(())
 }

@@ -4,19 +4,14 @@
 
 use super::streams::{self, STREAMS};
 use super::{devices, is_library, state};
-use crate::model::{Cx, Fault, Group};
-use crate::streams::{Breach, device_fault};
+use crate::model::{Cx, Fault};
+use crate::streams::Breach;
 use offtrace_api::Status;
 use offtrace_api::hip::*;
 use offtrace_api_hip::query;
 use offtrace_core::apis::{Action, Meaning};
-use offtrace_core::{Native, Rule, Severity, thread_id};
+use offtrace_core::{Rule, Severity, thread_id};
 use std::sync::atomic::Ordering;
-
-/// Reports `fault` as the reason why the call has failed, with the runtime's own status and words.
-pub fn explain(cx: &Cx, fault: Fault) {
-    cx.report(fault.native(Native::of(cx.call, cx.forward().status)));
-}
 
 /// The severity of the call's `call-failed`, unless a rule names the fault or there is none.
 pub fn judge(cx: &Cx, status: Status) -> Option<Severity> {
@@ -41,9 +36,7 @@ pub fn judge(cx: &Cx, status: Status) -> Option<Severity> {
             _ => return Some(severity(cx, status)),
         },
     };
-    let (severity, is_raised) = (fault.severity, cx.checks(Group::of(fault.rule)) && !cx.is_beneath());
-    explain(cx, fault);
-    (!is_raised).then_some(severity)
+    cx.explain_or_severity(fault)
 }
 
 /// Frameworks recover from a lack of memory, by emptying their caches or by asking for less.
@@ -80,7 +73,7 @@ fn kernel_fault(cx: &Cx, status: Status, cause: &str) -> Option<Fault> {
     let stray =
         (status == hipErrorIllegalAddress).then(|| cx.blame_host_pointer("the device then faults")).flatten();
     let help = "AMD_SERIALIZE_KERNEL=3 narrows the fault to one launch";
-    Some(stray.unwrap_or_else(|| device_fault(cx, device.as_ref(), status, cause).help(help)))
+    Some(stray.unwrap_or_else(|| cx.device_fault(device.as_ref(), status, cause).help(help)))
 }
 
 /// What `status` says of a capture, if anything.

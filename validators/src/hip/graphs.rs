@@ -88,7 +88,7 @@ fn end_capture(cx: &Cx, args: hip::hipStreamEndCapture) -> Checked {
         None => failures::breach(status)
             .and_then(|it| capture.fault(it))
             .into_iter()
-            .for_each(|it| failures::explain(cx, it)),
+            .for_each(|it| cx.explain(it)),
     }
     Ok(())
 }

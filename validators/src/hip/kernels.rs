@@ -5,9 +5,9 @@
 use super::devices::{self, Device};
 use super::memory::{self, DEVICE};
 use super::streams::{EVENT, STREAMS};
-use super::{REFUSAL, failures, state};
+use super::{REFUSAL, state};
 use crate::layer::Table;
-use crate::model::{Checked, Command, Cx, Fault, HostView, Mode, Obj, Pointer, Region, Span};
+use crate::model::{Checked, Command, Cx, Fault, HostView, KernelName, Mode, Obj, Pointer, Region, Span};
 use crate::streams::Event;
 use crate::streams::parameters::{self, Contents, Parameter, Purpose};
 use offtrace_api::hip;
@@ -29,13 +29,16 @@ type Declaration = Option<Arc<[Parameter]>>;
 
 /// The declaration of each kernel that has been launched, by its name.
 #[derive(Default)]
-pub struct Declarations(RwLock<FxHashMap<Arc<str>, Declaration>>);
+pub struct Declarations(RwLock<FxHashMap<KernelName, Declaration>>);
 
 impl Declarations {
-    fn of(&self, name: &Arc<str>) -> Declaration {
-        let known = self.0.read().get(name).cloned();
+    fn of(&self, cx: &Cx, symbol: &str) -> (KernelName, Declaration) {
+        let known =
+            self.0.read().get_key_value(symbol).map(|(name, declaration)| (*name, declaration.clone()));
         known.unwrap_or_else(|| {
-            self.0.write().entry(name.clone()).or_insert(parameters::declared(name).map(Arc::from)).clone()
+            let (name, declaration) = (cx.kernel_name(symbol), parameters::declared(symbol).map(Arc::from));
+            self.0.write().insert(name, declaration.clone());
+            (name, declaration)
         })
     }
 }
@@ -67,10 +70,11 @@ fn launch(cx: &Cx) -> Checked {
 
 /// The launch as a command.
 pub fn command<'a>(cx: &Cx, launch: &Launch, stream: Option<&'a Obj>) -> Checked<Command<'a>> {
-    let name = kernels::name(launch.kernel).unwrap_or_else(|| "?".into());
-    let declaration = state(cx).declarations.of(&name).filter(|_| !launch.is_packed());
+    let (name, declaration) =
+        state(cx).declarations.of(cx, kernels::name(launch.kernel).as_deref().unwrap_or("?"));
+    let declaration = declaration.filter(|_| !launch.is_packed());
     let mut command = Command::new(stream, "kernel");
-    command.name = Some(name.clone());
+    command.name = Some(name);
     command.has_hidden_pointers = declaration.is_none();
     for (index, parameter) in declaration.iter().flat_map(|parameters| parameters.iter().enumerate()) {
         command.has_hidden_pointers |=
@@ -100,13 +104,7 @@ pub fn command<'a>(cx: &Cx, launch: &Launch, stream: Option<&'a Obj>) -> Checked
             // A pointer one past the end of a pool is the start of its neighbour.
             Pointer::Freed(allocation, _) if !matches!(cx.pointer(address - 1), Pointer::Live(it, _) if memory::is_pool(&it)) =>
             {
-                let fault = Fault::warning(
-                    Rule::UseAfterRelease,
-                    format!("{} {allocation} after that was freed", subject()),
-                );
-                cx.report(
-                    fault.help("free the allocation only after its last use").with_life_of(&allocation),
-                );
+                cx.report(Fault::freed_argument(&name, index, &allocation));
             }
             _ if HOST_ADDRESSES.contains(&address) => {
                 command.writes_host_memory |= parameter.purpose != Purpose::Input;
@@ -206,8 +204,5 @@ pub fn explain_failure(cx: &Cx, launch: &Launch) {
         return;
     };
     let name = kernels::name(launch.kernel).map_or("?".into(), |name| demangle(&name).to_string());
-    failures::explain(
-        cx,
-        Fault::error(Rule::InvalidLaunch, format!("launches `{name}` with {problem}")).help(help),
-    );
+    cx.explain(Fault::error(Rule::InvalidLaunch, format!("launches `{name}` with {problem}")).help(help));
 }

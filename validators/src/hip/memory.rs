@@ -1,7 +1,7 @@
 //! Allocations of every kind: how they are made and freed, and what an address points into.
 
 use super::streams::{self, STREAMS};
-use super::{REFUSAL, devices, failures, guards};
+use super::{REFUSAL, devices, guards};
 use crate::layer::Table;
 use crate::model::{Checked, Class, Command, Cx, Fault, Free, HostView, Leak, New, Obj, Pointer, Wait};
 use offtrace_api::hip::{self, id};
@@ -166,11 +166,9 @@ pub fn is_pool(allocation: &Obj) -> bool {
     allocation.data::<Allocation>().is_some_and(|data| data.is_pool)
 }
 
-/// Code that the model can't follow now uses the allocation at `address`.
+/// [`Cx::expose_at`], as a handler.
 pub fn expose(cx: &Cx, address: u64) -> Checked {
-    if let Pointer::Live(allocation, _) = cx.pointer(address) {
-        cx.expose(&allocation);
-    }
+    cx.expose_at(address);
     Ok(())
 }
 
@@ -192,8 +190,7 @@ fn to_free(cx: &Cx) -> Checked<Option<Obj>> {
     } else if [REFUSAL, hip::hipErrorInvalidDevicePointer].contains(&cx.forward().status) {
         let fault = Fault::error(Rule::InvalidArgument, message)
             .help("pass the address that the allocation returned");
-        failures::explain(
-            cx,
+        cx.explain(
             allocation.iter().fold(fault, |fault, allocation| fault.related("made", allocation.origin)),
         );
     }

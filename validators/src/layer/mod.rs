@@ -119,7 +119,7 @@ impl Layer for Validator {
         let rules = entry.rules;
         let is_idle = entry.handlers.is_empty() || entry.condition.is_some_and(|holds| !holds(call.words()));
         let may_have_dead = entry.handles.may_have_dead(&rules.model, call.words());
-        let outcome = if !may_have_dead && is_idle && !rules.is_out_of_time() {
+        let outcome = if !may_have_dead && is_idle && !rules.is_forked_or_torn_down() {
             next.run()
         } else {
             entry.run(call, next, may_have_dead)
@@ -157,7 +157,7 @@ impl Entry {
     fn run(&self, call: &Call, next: Next, may_have_dead: bool) -> Outcome {
         let mut dead = may_have_dead.then(|| self.handles.find_dead(&self.rules.model, call)).flatten();
         let cx = Cx::new(&self.rules.model, call, &self.handlers, next);
-        if self.rules.is_out_of_time() {
+        if self.rules.is_forked_or_torn_down() {
             self.rules.check_time(&cx);
         }
         while let Some(Dead { object, refusal }) = dead.take() {
@@ -188,7 +188,7 @@ impl Entry {
 
 impl Rules {
     #[inline]
-    fn is_out_of_time(&self) -> bool {
+    fn is_forked_or_torn_down(&self) -> bool {
         self.is_forked | self.model.torn_down.load(Ordering::Relaxed)
     }
 

@@ -38,7 +38,7 @@ fn step(cx: &Cx, list: Option<&Obj>) -> Checked<Step> {
             // The command's bytes are not followed, and it is taken to come after all earlier ones.
             let arguments = function.info().params.iter().zip(cx.call.words());
             let addresses = arguments.filter(|(param, _)| matches!(param.kind, Kind::Address | Kind::Out));
-            addresses.for_each(|(_, &address)| memory::expose(cx, address));
+            addresses.for_each(|(_, &address)| cx.expose_at(address));
             let mut step = Step::new(cx, "command");
             step.command.fence = Fence::Marker;
             step.command.has_hidden_pointers = true;

@@ -1,18 +1,12 @@
 //! What a failed call means: a fault that a rule names, a plain `call-failed`, or a probe.
 
 use super::{is_library, state};
-use crate::model::{Cx, Fault, Group};
-use crate::streams::device_fault;
+use crate::model::{Cx, Fault};
 use offtrace_api::Status;
 use offtrace_api::ze::*;
 use offtrace_core::apis::{Action, Meaning};
-use offtrace_core::{Native, Rule, Severity};
+use offtrace_core::{Rule, Severity};
 use std::sync::atomic::Ordering;
-
-/// Reports `fault` as the reason why the call has failed, with the driver's own status and words.
-pub fn explain(cx: &Cx, fault: Fault) {
-    cx.report(fault.native(Native::of(cx.call, cx.forward().status)));
-}
 
 /// The severity of the call's `call-failed`, unless a rule names the fault or there is none.
 pub fn judge(cx: &Cx, status: Status) -> Option<Severity> {
@@ -26,8 +20,7 @@ pub fn judge(cx: &Cx, status: Status) -> Option<Severity> {
         {
             return None;
         }
-        (_, ZE_RESULT_ERROR_DEVICE_LOST) => device_fault(
-            cx,
+        (_, ZE_RESULT_ERROR_DEVICE_LOST) => cx.device_fault(
             None,
             status,
             "hung or faulted, and the device was reset",
@@ -54,7 +47,5 @@ pub fn judge(cx: &Cx, status: Status) -> Option<Severity> {
             });
         }
     };
-    let (severity, is_raised) = (fault.severity, cx.checks(Group::of(fault.rule)) && !cx.is_beneath());
-    explain(cx, fault);
-    (!is_raised).then_some(severity)
+    cx.explain_or_severity(fault)
 }

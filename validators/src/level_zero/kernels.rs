@@ -1,9 +1,9 @@
 //! Modules, kernels and launches. A kernel's accesses are inferred from its arguments and its SPIR-V.
 
 use super::steps::Step;
-use super::{class, context, create, failures, memory};
+use super::{class, context, create, memory};
 use crate::layer::Table;
-use crate::model::{Checked, Class, Cx, Fault, Group, Obj, Pointer, Reading, Region, Span};
+use crate::model::{Checked, Class, Cx, Fault, Group, KernelName, Obj, Pointer, Reading, Region, Span};
 use crate::spirv::{Kernels, Summary, Use};
 use offtrace_api::Handle;
 use offtrace_api::ze::{self, id};
@@ -37,7 +37,7 @@ pub struct Source {
 
 /// What a kernel's object carries.
 pub struct Kernel {
-    pub name: Arc<str>,
+    pub name: KernelName,
     /// What the kernel does with its parameters, if we saw its module as SPIR-V.
     summary: Option<Summary>,
     pub source: Arc<Source>,
@@ -62,7 +62,7 @@ pub fn register(table: &mut Table) {
         let known = module.as_ref().and_then(|module| module.data::<Module>());
         let kernel = Kernel {
             summary: known.and_then(|it| it.kernels.0.get(&name).cloned()),
-            name: name.into(),
+            name: cx.kernel_name(&name),
             source: known.map(|it| it.source.clone()).unwrap_or_default(),
             setup: Mutex::default(),
         };
@@ -90,7 +90,7 @@ pub fn register(table: &mut Table) {
                 args.groupSizeX, args.groupSizeY, args.groupSizeZ
             );
             let help = "stay within zeDeviceGetComputeProperties, or use the size that the kernel requires";
-            failures::explain(cx, Fault::error(Rule::InvalidLaunch, message).help(help));
+            cx.explain(Fault::error(Rule::InvalidLaunch, message).help(help));
         }
         set(cx, |setup| setup.group = Some([args.groupSizeX, args.groupSizeY, args.groupSizeZ]))
     });
@@ -125,7 +125,7 @@ pub fn launch(cx: &Cx, list: Option<&Obj>) -> Checked<Step> {
     let (object, mut step) = (cx.get(handle(cx.call, "hKernel"), &KERNEL)?, Step::new(cx, "kernel"));
     cx.same_context(list, object.as_ref());
     let kernel = object.as_ref().and_then(|kernel| kernel.data::<Kernel>());
-    step.command.name = kernel.map(|kernel| kernel.name.clone());
+    step.command.name = kernel.map(|kernel| kernel.name);
     let summary = kernel.and_then(|kernel| kernel.summary.as_ref());
     step.command.has_hidden_pointers = summary.is_none_or(|summary| summary.has_hidden_pointers);
     step.command.talks_to_host = summary.is_some_and(|summary| summary.talks_to_host);
@@ -177,12 +177,7 @@ pub fn launch(cx: &Cx, list: Option<&Obj>) -> Checked<Step> {
             Pointer::Freed(allocation, _)
                 if (used.reads || used.writes) && !is_something_else(cx, address) =>
             {
-                let name = demangle(&kernel.name);
-                let message =
-                    format!("gives kernel `{name}`, as argument {index}, {allocation} after that was freed");
-                let fault = Fault::warning(Rule::UseAfterRelease, message)
-                    .help("free the allocation only after its last use");
-                cx.report(fault.with_life_of(&allocation));
+                cx.report(Fault::freed_argument(&kernel.name, index, &allocation));
             }
             _ => step.command.writes_host_memory |= used.writes || used.escapes,
         }

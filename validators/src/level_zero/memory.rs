@@ -39,7 +39,7 @@ pub fn register(table: &mut Table) {
         free(cx, args.ptr.address() as u64, if has_policy { Free::Waits } else { Free::Immediate })
     });
     table.on(|cx, args: ze::zeMemGetIpcHandle| {
-        expose(cx, args.ptr.address() as u64);
+        cx.expose_at(args.ptr.address() as u64);
         Ok(())
     });
     // Memory that comes from elsewhere is unknown: an address counts as freed only if the driver has nothing there.
@@ -91,19 +91,12 @@ fn free(cx: &Cx, address: u64, free: Free) -> Checked {
                 Rule::InvalidArgument,
                 format!("frees {address:#x}, which Level Zero did not allocate"),
             );
-            super::failures::explain(cx, fault.help("pass the address that the allocation returned"));
+            cx.explain(fault.help("pass the address that the allocation returned"));
             return Ok(());
         }
         Pointer::Unknown => return Ok(()),
     }
     cx.free(address, if is_blind(cx) { Free::Waits } else { free }, REFUSAL).map(drop)
-}
-
-/// Code that the model can't follow now uses the allocation at `address`.
-pub fn expose(cx: &Cx, address: u64) {
-    if let Pointer::Live(allocation, _) = cx.pointer(address) {
-        cx.expose(&allocation);
-    }
 }
 
 /// What `address` points into, for `user`, which is a context or is in one. An address counts as freed only if the

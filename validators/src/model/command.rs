@@ -1,7 +1,7 @@
 //! How an API's module describes a command: its queue, its wait list, and the bytes that it uses.
 
 use super::class::Name;
-use super::{Cx, Obj, Object, Point, Span};
+use super::{Cx, KernelName, Obj, Object, Point, Span};
 use offtrace_api::Handle;
 use offtrace_core::Severity;
 use offtrace_core::finding::Origin;
@@ -9,7 +9,6 @@ use offtrace_core::framework::Pool;
 use offtrace_core::framework::operators::{self, Invocation};
 use smallvec::SmallVec;
 use std::fmt;
-use std::sync::Arc;
 
 /// What a command does to an out-of-order queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -85,7 +84,7 @@ pub struct Command<'a> {
     /// Whether the command is a marker or a barrier.
     pub fence: Fence,
     /// A kernel's name, for messages.
-    pub name: Option<Arc<str>>,
+    pub name: Option<KernelName>,
     /// Whether the command maps or unmaps, and so may touch mapped memory.
     pub is_mapping: bool,
     /// Whether the command runs the program's own code on the host, which may change any host memory and
@@ -140,8 +139,7 @@ impl<'a> Command<'a> {
 
     /// The same work once more, for `queue`, with no wait list.
     pub fn again<'b>(&self, queue: Option<&'b Obj>) -> Command<'b> {
-        let (name, accesses, unreachable) =
-            (self.name.clone(), self.accesses.clone(), self.unreachable.clone());
+        let (name, accesses, unreachable) = (self.name, self.accesses.clone(), self.unreachable.clone());
         let Command { fence, runs_host_code, has_hidden_pointers, writes_host_memory, talks_to_host, .. } =
             *self;
         let plain = Command::new(queue, self.what);
@@ -218,14 +216,14 @@ impl<'a> Command<'a> {
 
 /// A submitted command, kept for messages. It prints as `the write on queue #1` or ``kernel `scale` on
 /// queue #1``.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Submitted {
     /// The call that submitted the command.
     pub origin: Origin,
     /// The command's noun, such as `write`.
     pub what: &'static str,
     /// A kernel's name.
-    pub name: Option<Arc<str>>,
+    pub name: Option<KernelName>,
     pub(super) queue: Name,
     /// The framework's operator that submitted the command.
     pub(super) operator: Option<Invocation>,
@@ -238,7 +236,7 @@ impl Cx<'_> {
         &self,
         queue: &Object,
         what: &'static str,
-        name: Option<Arc<str>>,
+        name: Option<KernelName>,
     ) -> Submitted {
         let operator = operators::with_running(|running| running.invocation);
         Submitted { origin: self.origin(), what, name, queue: queue.name, operator }

@@ -1,9 +1,8 @@
 //! What the model has to be told about an API, where APIs differ.
 
-use super::{ContentAccess, GuardAccess, Obj, Object, RecordingRules, Submitted, WatchSupport};
+use super::{ContentAccess, GuardAccess, KernelName, Obj, Object, RecordingRules, Submitted, WatchSupport};
 use offtrace_api::Status;
 use std::any::Any;
-use std::sync::Arc;
 
 /// One API's answers. The defaults suit an API with plain queues and events, and no guards.
 pub struct Conventions {
@@ -31,7 +30,7 @@ pub struct Conventions {
     /// The status that refuses a transfer which is larger than the host's memory.
     pub wrong_size: Status,
     /// The name of an object that is a kernel, in an API whose drivers may run kernels in the process.
-    pub kernel_name: fn(&Object) -> Option<Arc<str>>,
+    pub kernel_name: fn(&Object) -> Option<KernelName>,
     /// The memory that such a kernel's arguments are set to, each with words for the argument.
     pub kernel_memory: fn(&Object) -> Vec<(String, Obj)>,
     /// Asks a driver for CPUs where a buffer's bytes are. Only a dying process asks, so nothing need be undone.

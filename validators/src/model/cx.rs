@@ -4,7 +4,7 @@ use super::{Fault, Group, Model};
 use offtrace_api::{Args, Status};
 use offtrace_core::apis::Meaning;
 use offtrace_core::finding::Origin;
-use offtrace_core::{Call, CallId, Native, Next, Outcome, Process, Report, Rule, Severity};
+use offtrace_core::{Call, Native, Next, Outcome, Process, Report, Rule, Severity};
 use std::any::Any;
 use std::cell::Cell;
 use std::sync::atomic::Ordering;
@@ -24,16 +24,6 @@ impl Refusal {
         Refusal(self.0.map(|own| status.unwrap_or(own)))
     }
 }
-
-/// What the rules found in the native calls that an adapter made for one runtime call, kept in case the
-/// runtime call fails.
-pub(super) struct Beneath {
-    call: CallId,
-    fault: Option<Fault>,
-    failure: Option<Native>,
-}
-
-const MAX_BENEATH: usize = 128;
 
 /// One call in progress, and its API's model.
 pub struct Cx<'a> {
@@ -203,7 +193,7 @@ impl<'a> Cx<'a> {
         }
         if self.is_beneath() {
             if fault.severity == Severity::Error && fault.origin.is_none() {
-                self.with_beneath(|beneath| beneath.fault = beneath.fault.take().or(Some(fault)));
+                self.keep_fault(fault);
             }
             return;
         }
@@ -247,48 +237,6 @@ impl<'a> Cx<'a> {
     /// The runtime is initialised again.
     pub fn start_up(&self) {
         self.model.torn_down.store(false, Ordering::Relaxed);
-    }
-
-    /// The last native call that failed while an adapter served this call.
-    pub fn native_failure(&self) -> Option<Native> {
-        self.found_beneath(|beneath| beneath.failure.clone())
-    }
-
-    /// The first error that a rule found in the native calls that an adapter made for this call.
-    pub(crate) fn native_fault(&self) -> Option<Fault> {
-        self.found_beneath(|beneath| beneath.fault.take())
-    }
-
-    /// Keeps the failure of this native call for the runtime call above it.
-    pub(crate) fn keep_failure(&self, failure: Native) {
-        self.with_beneath(|beneath| beneath.failure = Some(failure));
-    }
-
-    fn found_beneath<T>(&self, get: impl FnOnce(&mut Beneath) -> Option<T>) -> Option<T> {
-        if !self.call.api().has_adapters() {
-            return None;
-        }
-        self.model
-            .shared
-            .beneath
-            .lock()
-            .iter_mut()
-            .rfind(|beneath| beneath.call == self.call.id())
-            .and_then(get)
-    }
-
-    fn with_beneath(&self, change: impl FnOnce(&mut Beneath)) {
-        let call = self.call.outermost().id();
-        let mut all = self.model.shared.beneath.lock();
-        if let Some(beneath) = all.iter_mut().rfind(|beneath| beneath.call == call) {
-            return change(beneath);
-        }
-        let mut beneath = Beneath { call, fault: None, failure: None };
-        change(&mut beneath);
-        if all.len() == MAX_BENEATH {
-            all.pop_front();
-        }
-        all.push_back(beneath);
     }
 }
 

@@ -110,6 +110,16 @@ impl Fault {
         Fault::new(rule, Severity::Warning, message)
     }
 
+    /// A launch gives the kernel `symbol` the freed `allocation`, as its argument `index`.
+    pub fn freed_argument(symbol: &str, index: usize, allocation: &super::Object) -> Fault {
+        let name = offtrace_core::site::demangle(symbol);
+        let message =
+            format!("gives kernel `{name}`, as argument {index}, {allocation} after that was freed");
+        Fault::warning(Rule::UseAfterRelease, message)
+            .help("free the allocation only after its last use")
+            .with_life_of(allocation)
+    }
+
     /// Adds the one line that says what to do.
     pub fn help(mut self, help: impl Into<String>) -> Fault {
         self.help = help.into();

@@ -3,6 +3,7 @@
 //! | To describe | See |
 //! | --- | --- |
 //! | forwarding, findings, refusal | `cx`, `fault` |
+//! | a call that fails, and what was found beneath it | `failure`, `beneath` |
 //! | where one API differs from another | `conventions` |
 //! | making, finding, retaining and releasing objects | `class`, `object`, `lifetime` |
 //! | ranges, pointers, mappings, guards | `region`, `span`, `memory` |
@@ -20,6 +21,7 @@
 //! Each API has a model of its own. The native calls that an adapter makes for a runtime call keep the
 //! native API's model true, but raise nothing. What the model has not seen is unknown, and never a fault.
 
+mod beneath;
 mod builds;
 mod class;
 mod command;
@@ -27,9 +29,11 @@ mod conventions;
 pub(crate) mod crash;
 mod cx;
 mod death;
+mod failure;
 mod fault;
 mod growth;
 mod kernel;
+mod kernel_name;
 mod kernels;
 mod leaks;
 mod lifetime;
@@ -53,7 +57,8 @@ pub(crate) use cx::Handler;
 pub use cx::{Checked, Cx, Refusal};
 pub use death::Death;
 pub use fault::{Fault, Group, Groups};
-pub use kernels::{CheckedLaunch, content_key, stored};
+pub use kernel_name::KernelName;
+pub use kernels::{BuiltCopies, CheckedLaunch, content_key, stored};
 pub use memory::{ContentAccess, Expect, Free, GuardAccess, Pointer};
 pub use object::{Guard, HostView, Mapping, New, Obj, Object, PostponedFree, QueueOrder};
 pub use order::{Completion, HostRun};
@@ -84,11 +89,12 @@ pub(crate) struct Shared {
     watchdog: order::Watchdog,
     /// What was found beneath recent runtime calls. A thread-local would be destroyed before the exit
     /// handlers run, and only faults and failures take this lock.
-    beneath: Mutex<std::collections::VecDeque<cx::Beneath>>,
+    beneath: Mutex<std::collections::VecDeque<beneath::Beneath>>,
     quarantine: memory::Quarantine,
     enlargements: memory::Enlargements,
     watches: watch::Watches,
     kernels: kernels::Kernels,
+    kernel_names: kernel_name::KernelNames,
 }
 
 impl Shared {
@@ -103,6 +109,7 @@ impl Shared {
             enlargements: Default::default(),
             watches: Default::default(),
             kernels: Default::default(),
+            kernel_names: Default::default(),
         }
     }
 }
@@ -125,7 +132,7 @@ pub(crate) struct Model {
     guards: memory::Guards,
     held_frees: order::HeldFrees,
     host_sides: memory::HostSides,
-    order: Mutex<order::Order>,
+    order: order::OrderLock,
     pools: pools::Pools,
     read_only: memory::ReadOnly,
 }
@@ -165,7 +172,7 @@ impl Model {
             guards: memory::Guards::default(),
             held_frees: order::HeldFrees::default(),
             host_sides: memory::HostSides::default(),
-            order: Mutex::default(),
+            order: Default::default(),
             pools: pools::Pools::default(),
             read_only: memory::ReadOnly::default(),
         }

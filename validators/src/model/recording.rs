@@ -3,7 +3,7 @@
 //! To the order of commands a launch is one command, with the accesses of all that was recorded. A launch
 //! of a recording that has the address of freed memory is a `stale-graph-pointer`.
 
-use super::{Access, Checked, Command, Cx, Fault, Mode, Obj, Point};
+use super::{Access, Checked, Command, Cx, Fault, KernelName, Mode, Obj, Point};
 use offtrace_api::{Handle, Status};
 use offtrace_core::finding::Origin;
 use offtrace_core::framework::operators::{self, Operator};
@@ -68,7 +68,7 @@ pub struct RecordedUse {
     /// True if a copy or fill uses the memory; false if a kernel is merely given it.
     pub is_certain: bool,
     /// The name of the kernel that is given the memory.
-    pub kernel: Option<Arc<str>>,
+    pub kernel: Option<KernelName>,
     /// The framework's operator that recorded the command.
     pub operator: Option<&'static Operator>,
     /// The call that recorded the command.
@@ -110,8 +110,7 @@ impl Recording {
                 } else if self.written.contains(&memory.handle) {
                     continue;
                 }
-                let (is_certain, kernel) =
-                    (access.is_certain && command.name.is_none(), command.name.clone());
+                let (is_certain, kernel) = (access.is_certain && command.name.is_none(), command.name);
                 let (memory, offset) = (memory.clone(), access.span.region.start());
                 let operator = operators::with_running(|running| running.invocation.operator);
                 let used = RecordedUse { memory, offset, is_certain, kernel, operator, origin: cx.origin() };

@@ -38,6 +38,12 @@ impl Span {
         (Some(whole), self.region.shifted(start))
     }
 
+    /// All of `object` as host addresses, if the host can use its bytes without a mapping.
+    pub(super) fn all_on_host(object: &Obj) -> Option<Region> {
+        let (whole, start) = Memory::locate(object, 0);
+        Some(Region::linear(start, object.size()?).shifted(whole.memory.as_ref()?.host?))
+    }
+
     /// The bytes as host addresses, if the host can use them without a mapping.
     pub(super) fn on_host(&self) -> Option<Region> {
         match self.located() {

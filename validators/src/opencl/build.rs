@@ -5,7 +5,7 @@ use super::context::Context;
 use super::recipe::Recipe;
 use super::signature::Signature;
 use super::source::Source;
-use crate::model::{Cx, Obj};
+use crate::model::{Cx, KernelName, Obj};
 use offtrace_api::Ptr;
 use offtrace_api_opencl::query::lend;
 use parking_lot::Mutex;
@@ -39,7 +39,7 @@ pub struct Build {
     pub fingerprint: u64,
     /// The signatures of the kernels made so far, by name. Libraries make the same kernels again for every
     /// launch.
-    pub signatures: FxHashMap<Arc<str>, Arc<Signature>>,
+    pub signatures: FxHashMap<KernelName, Arc<Signature>>,
 }
 
 impl Program {

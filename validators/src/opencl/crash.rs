@@ -8,7 +8,7 @@ use crate::model::{Obj, Object};
 use offtrace_api_opencl::query::SideQueue;
 
 pub fn register(table: &mut Table) {
-    table.conventions.kernel_name = |object| Some(object.data::<Kernel>()?.signature.name.clone());
+    table.conventions.kernel_name = |object| Some(object.data::<Kernel>()?.signature.name);
     table.conventions.kernel_memory = kernel_memory;
     table.conventions.storage = storage;
 }

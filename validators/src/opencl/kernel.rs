@@ -122,8 +122,8 @@ fn create(cx: &Cx, handle: Handle, name: &str, program: &Option<Obj>) {
     let known = data.and_then(|data| data.build.lock().signatures.get(name).cloned());
     let signature = known.unwrap_or_else(|| {
         let source = data.map(|data| data.build.lock().source.clone()).unwrap_or_default();
-        let signature = Arc::new(Signature::new(cx, handle, name.into(), program.as_ref(), &source));
-        data.map(|data| data.build.lock().signatures.insert(signature.name.clone(), signature.clone()));
+        let signature = Arc::new(Signature::new(cx, handle, cx.kernel_name(name), program.as_ref(), &source));
+        data.map(|data| data.build.lock().signatures.insert(signature.name, signature.clone()));
         signature
     });
     let arguments = Mutex::new(signature.parameters.iter().map(|_| Argument::Unset).collect());

@@ -43,7 +43,7 @@ fn launch(call: &Enqueue, handle: Handle, size: &WorkSize) -> Step {
     if let (Some(object), Some(kernel)) = (&object, kernel) {
         cx.same_context(queue, Some(object));
         cx.launch(object);
-        command.name = Some(kernel.signature.name.clone());
+        command.name = Some(kernel.signature.name);
         describe(cx, queue, kernel, size, &mut command)?;
     }
     call.submit(command)?;

@@ -3,15 +3,14 @@
 use super::check::driver;
 use super::context::Context;
 use super::source::{Source, Uses};
-use crate::model::{Cx, Obj};
+use crate::model::{Cx, KernelName, Obj};
 use offtrace_api::{Handle, cl};
 use offtrace_api_opencl::query::{OpenCl, Subject};
 use offtrace_core::{Event, message};
-use std::sync::Arc;
 
 /// What all objects of one kernel function share.
 pub struct Signature {
-    pub name: Arc<str>,
+    pub name: KernelName,
     pub parameters: Vec<Parameter>,
     /// The bytes of the kernel's own `local` variables, on the device where they take least.
     pub local_memory: u64,
@@ -46,7 +45,13 @@ pub enum Kind {
 
 impl Signature {
     /// Asks the driver about `kernel`, whose `program` was built from `source`.
-    pub fn new(cx: &Cx, kernel: Handle, name: Arc<str>, program: Option<&Obj>, source: &Source) -> Signature {
+    pub fn new(
+        cx: &Cx,
+        kernel: Handle,
+        name: KernelName,
+        program: Option<&Obj>,
+        source: &Source,
+    ) -> Signature {
         let driver = driver(cx);
         let skipped = |why: &str| {
             let program = program.map_or("a program".into(), |program| program.to_string());

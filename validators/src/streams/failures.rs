@@ -1,14 +1,9 @@
-//! The words for two failures that drivers tell only by a status: a call that a capture forbids, and a kernel's fault.
+//! The words for a call that a capture forbids, which drivers tell only by a status.
 
 use super::Capture;
-use crate::model::{Cx, Fault, Obj};
-use offtrace_api::Status;
-use offtrace_core::apis::Action;
+use crate::model::Fault;
 use offtrace_core::{Rule, thread_id};
 use std::sync::atomic::Ordering;
-
-/// How many pending launches a finding lists.
-const MAX_SUSPECTS: usize = 8;
 
 /// Why a driver has rejected a call during a capture.
 #[derive(Clone, Copy)]
@@ -73,26 +68,4 @@ impl Capture {
                 .related("the capture began", self.origin),
         )
     }
-}
-
-/// The `device-fault` for a call that has failed with `status`, with the pending launches of `context` as suspects.
-/// `cause` says what the kernel did.
-pub fn device_fault(cx: &Cx, context: Option<&Obj>, status: Status, cause: &str) -> Fault {
-    let mut suspects = cx.pending(context);
-    suspects.retain(|command| command.name.is_some() || command.what == "graph launch");
-    let mut seen = rustc_hash::FxHashSet::default();
-    suspects.retain(|command| seen.insert((command.origin.site.id(), command.name.clone())));
-    let is_launch = cx.call.effect().action == Action::Launches;
-    let who = match (suspects.as_slice(), is_launch) {
-        ([], false) => "a kernel".into(),
-        ([], true) => "this launch".into(),
-        ([only], false) => only.to_string(),
-        ([.., oldest], _) => format!("a launch since {oldest}"),
-    };
-    let fault =
-        Fault::error(Rule::DeviceFault, format!("fails with {}: {who} {cause}", status.name(cx.call.api())));
-    let suspects = suspects.iter().take(MAX_SUSPECTS);
-    suspects.fold(fault, |fault, suspect| {
-        fault.related(format!("{suspect} was not seen to finish"), suspect.origin)
-    })
 }

@@ -12,7 +12,7 @@ pub mod parameters;
 
 pub use capture::{Capture, Captures};
 pub use events::Event;
-pub use failures::{Breach, device_fault};
+pub use failures::Breach;
 pub use graphs::{Graphs, NodeEdits, RECORDINGS};
 
 use crate::model::{

@@ -45,7 +45,7 @@ impl<'a, 'c, 'q> Inference<'a, 'c, 'q> {
     ) -> Self {
         cx.same_context(user, kernel);
         let kernel = kernel.and_then(|kernel| kernel.data::<Kernel>());
-        command.name = kernel.map(|kernel| kernel.name.clone());
+        command.name = kernel.map(|kernel| kernel.name);
         command.has_hidden_pointers = kernel.is_none_or(|kernel| match &kernel.summary {
             Some(summary) => summary.has_hidden_pointers,
             None => kernel.is_indirect.load(Ordering::Relaxed),
@@ -222,12 +222,9 @@ impl<'a, 'c, 'q> Inference<'a, 'c, 'q> {
         }
         let message =
             format!("launches a kernel that may use {allocation}, in argument {index}, after it was freed");
-        let mut fault = Fault::warning(Rule::UseAfterRelease, message)
+        let fault = Fault::warning(Rule::UseAfterRelease, message)
             .help("free the allocation only after its last use");
-        if let Some(freed) = allocation.released() {
-            fault = fault.related("freed", freed);
-        }
-        self.cx.report(fault.related("made", allocation.origin));
+        self.cx.report(fault.with_life_of(allocation));
     }
 }
 

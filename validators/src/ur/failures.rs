@@ -28,15 +28,19 @@ pub fn register(table: &mut Table) {
     table.on(|cx, args: ur::urAdapterGet| {
         if cx.succeeds() {
             let count = args.pNumAdapters.read().unwrap_or(args.NumEntries).min(args.NumEntries);
-            let mut known = cx.state::<State>().adapters.lock();
-            known.extend(args.phAdapters.iter(count as usize).filter(|adapter| !adapter.is_null()));
-            known.sort();
-            known.dedup();
+            let got = args.phAdapters.iter(count as usize).filter(|adapter| !adapter.is_null());
+            got.for_each(|adapter| *cx.state::<State>().adapters.lock().entry(adapter).or_default() += 1);
         }
         Ok(())
     });
+    table.on(|cx, args: ur::urAdapterRetain| {
+        cx.state::<State>().adapters.lock().entry(args.hAdapter).and_modify(|references| *references += 1);
+        Ok(())
+    });
     table.on(|cx, args: ur::urAdapterRelease| {
-        cx.state::<State>().adapters.lock().retain(|&adapter| adapter != args.hAdapter);
+        let mut known = cx.state::<State>().adapters.lock();
+        known.entry(args.hAdapter).and_modify(|references| *references -= 1);
+        known.retain(|_, references| *references > 0);
         Ok(())
     });
     for wait in [ur::id::urEventWait, ur::id::urQueueFinish] {
@@ -99,7 +103,7 @@ fn judge(cx: &Cx, status: Status) -> Option<Severity> {
 
 fn keep_message(cx: &Cx) {
     let adapters = cx.state::<State>().adapters.lock().clone();
-    let mut errors = adapters.into_iter().filter_map(|adapter| driver(cx).last_error(adapter));
+    let mut errors = adapters.into_keys().filter_map(|adapter| driver(cx).last_error(adapter));
     if let Some((_, message)) = errors.find(|(_, message)| !message.is_empty()) {
         cx.call.set_message(message);
     }

@@ -5,7 +5,7 @@ use super::objects::{BUFFER, CONTEXT, KERNEL, PROGRAM, SAMPLER, in_context, is_s
 use super::programs::Program;
 use super::{driver, made};
 use crate::layer::Table;
-use crate::model::{Checked, Cx, New, Obj};
+use crate::model::{Checked, Cx, KernelName, New, Obj};
 use crate::spirv::{Summary, Words};
 use offtrace_api::{Handle, ur};
 use offtrace_api_ur::arguments::LaunchArgument;
@@ -23,7 +23,7 @@ const ADDRESSES: std::ops::RangeFrom<u64> = 1 << 20..;
 
 /// What is known of a kernel.
 pub struct Kernel {
-    pub name: Arc<str>,
+    pub name: KernelName,
     /// What the kernel does with its parameters, if we saw its module as SPIR-V or PTX.
     pub summary: Option<Summary>,
     /// Whether the kernel may follow pointers that are not among its arguments.
@@ -100,7 +100,7 @@ pub fn register(table: &mut Table) {
             cx.create(
                 in_context(&KERNEL, kernel, context.as_ref())
                     .holds(program.as_ref())
-                    .data(Kernel::new(&name, None)),
+                    .data(Kernel::new(cx.kernel_name(&name), None)),
             );
         }
         Ok(())
@@ -143,13 +143,8 @@ pub fn register(table: &mut Table) {
 }
 
 impl Kernel {
-    fn new(name: &str, summary: Option<Summary>) -> Kernel {
-        Kernel {
-            name: name.into(),
-            summary,
-            is_indirect: AtomicBool::new(false),
-            arguments: Mutex::default(),
-        }
+    fn new(name: KernelName, summary: Option<Summary>) -> Kernel {
+        Kernel { name, summary, is_indirect: AtomicBool::new(false), arguments: Mutex::default() }
     }
 }
 
@@ -162,7 +157,11 @@ fn create(cx: &Cx, args: ur::urKernelCreate) -> Checked {
             .into_iter()
             .flat_map(|program| &program.0);
         let summary = modules.find_map(|module| module.0.get(&*name)).cloned();
-        cx.create(New::object(&KERNEL, kernel).holds(program.as_ref()).data(Kernel::new(&name, summary)));
+        cx.create(
+            New::object(&KERNEL, kernel)
+                .holds(program.as_ref())
+                .data(Kernel::new(cx.kernel_name(&name), summary)),
+        );
     } else if let (Some(program), false) = (&program, cx.succeeds()) {
         cx.used_failed_build(program);
     }

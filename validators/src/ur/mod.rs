@@ -34,8 +34,8 @@ use parking_lot::Mutex;
 /// What the rules keep besides the model's objects.
 #[derive(Default)]
 struct State {
-    /// The adapters that the program has got, which are asked for the message of a failure.
-    adapters: Mutex<Vec<Handle>>,
+    /// The adapters that the program has got, with its references to each. They are asked for the message of a failure.
+    adapters: Mutex<std::collections::BTreeMap<Handle, u64>>,
 }
 
 /// Adds the rules to `table`.

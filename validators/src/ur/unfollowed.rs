@@ -130,11 +130,7 @@ pub fn expose_arguments(cx: &Cx) {
                 handles(cx.call, position).iter(words[position - 1] as usize).for_each(expose)
             }
             // A bindless image may be made of USM.
-            (Kind::Address, _) | (_, "ur_exp_image_mem_native_handle_t") => {
-                if let Pointer::Live(allocation, _) = cx.pointer(word) {
-                    cx.expose(&allocation);
-                }
-            }
+            (Kind::Address, _) | (_, "ur_exp_image_mem_native_handle_t") => cx.expose_at(word),
             _ => {}
         }
     }

@@ -1,7 +1,7 @@
 //! `illegal-in-capture`. The driver knows which calls each capture mode forbids, so its status decides.
 //! This rule adds where the capture began, and keeps silent about the failures that follow the first.
 
-use super::{Verdict, explain};
+use super::Verdict;
 use crate::cuda::state;
 use crate::cuda::streams::{self, STREAMS};
 use crate::model::{Cx, Fault};
@@ -35,7 +35,7 @@ pub fn explain_end(cx: &Cx, capture: &Capture) {
     describe(capture, status)
         .filter(|_| is_about_capture(status))
         .into_iter()
-        .for_each(|fault| explain(cx, fault));
+        .for_each(|fault| cx.explain(fault));
 }
 
 fn describe(capture: &Capture, status: Status) -> Option<Fault> {

@@ -5,7 +5,6 @@ use super::Verdict;
 use crate::cuda::contexts::{self, Context};
 use crate::cuda::streams::{self, STREAMS};
 use crate::model::Cx;
-use crate::streams::device_fault;
 use offtrace_api::{Status, cuda};
 use std::sync::atomic::Ordering;
 
@@ -42,7 +41,7 @@ pub(super) fn fault(cx: &Cx, status: Status) -> Verdict {
     {
         return Verdict::Named(fault);
     }
-    let fault = device_fault(cx, context.as_ref(), status, cause(status).unwrap_or_default());
+    let fault = cx.device_fault(context.as_ref(), status, cause(status).unwrap_or_default());
     Verdict::Named(
         fault.help("CUDA_LAUNCH_BLOCKING=1 narrows the fault to one launch, and compute-sanitizer to a line"),
     )

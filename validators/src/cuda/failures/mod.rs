@@ -8,9 +8,9 @@ mod process;
 
 use super::{caller, state};
 use crate::layer::Table;
-use crate::model::{Cx, Fault, Group};
+use crate::model::{Cx, Fault};
 use offtrace_api::{Status, cuda};
-use offtrace_core::{Native, Rule, Severity};
+use offtrace_core::{Rule, Severity};
 use probes::is_probe;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -33,11 +33,6 @@ pub fn register(table: &mut Table) {
     });
 }
 
-/// Reports `fault` as the reason why the call has failed, with the driver's own status and words.
-pub fn explain(cx: &Cx, fault: Fault) {
-    cx.report(fault.native(Native::of(cx.call, cx.forward().status)));
-}
-
 /// What a failure amounts to.
 enum Verdict {
     /// A rule's fault.
@@ -50,15 +45,7 @@ enum Verdict {
 
 fn judge(cx: &Cx, status: Status) -> Option<Severity> {
     match verdict(cx, status) {
-        Verdict::Named(fault) if cx.checks(Group::of(fault.rule)) && !cx.is_beneath() => {
-            explain(cx, fault);
-            None
-        }
-        Verdict::Named(fault) => {
-            let severity = fault.severity;
-            explain(cx, fault);
-            Some(severity)
-        }
+        Verdict::Named(fault) => cx.explain_or_severity(fault),
         Verdict::Plain(severity) => Some(severity),
         Verdict::Nothing => None,
     }

@@ -19,7 +19,7 @@ use offtrace_core::site::demangle;
 use smallvec::SmallVec;
 use std::hash::Hasher;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The addresses that the host's ordinary memory can have.
 const HOST_ADDRESSES: std::ops::Range<u64> = 1 << 20..1 << 48;
@@ -63,26 +63,21 @@ pub fn infer(
         let parameter = &parameters[index];
         let Some(data) = allocation.data::<Allocation>() else { return };
         command.has_hidden_pointers |= may_hold_pointers(parameter, Some(data));
-        let elements = || allocation.size().unwrap_or(0) / parameter.element;
+        let (size, is_plain) = (allocation.size().unwrap_or(0), allocation.host_view() == HostView::Plain);
+        // A struct in memory that the host can read may hold a flag.
+        command.talks_to_host |= !is_plain && parameter.contents == Contents::Structs && data.is_on_host();
+        let first_byte = Region::linear(offset, 1);
         if let Some(novelty) = cx.give_block(allocation.handle.0 as u64 + offset, launch.function, index) {
-            blocks::add(command, parameter, novelty, Span::of(&allocation, Region::linear(offset, 1)));
-        } else if offset == 0
-            && !data.is_pool
-            && is_shared_out(data, elements(), launch, scalars(arguments, parameters))
-        {
-            command.may_somewhere(mode(cx, parameter, data), Span::whole(&allocation));
+            blocks::add(command, parameter, novelty, Span { object: Some(allocation), region: first_byte });
         } else {
-            command.may(mode(cx, parameter, data), Span::of(&allocation, Region::linear(offset, 1)));
+            let is_anywhere = offset == 0
+                && !data.is_pool
+                && is_shared_out(data, size / parameter.element, launch, scalars(arguments, parameters));
+            let region = if is_anywhere { Region::linear(0, size).somewhere() } else { first_byte };
+            command.may(mode(cx, parameter, data), Span { object: Some(allocation), region });
         }
-        if allocation.host_view() != HostView::Plain {
-            // A struct in memory that the host can read may hold a flag.
-            command.talks_to_host |= parameter.contents == Contents::Structs && data.is_on_host();
-            let rest = allocation.size().unwrap_or(0) - offset;
-            if let Some(access) =
-                command.accesses.last_mut().filter(|_| has_thread_each(launch, rest / parameter.element))
-            {
-                access.sure_bytes = rest;
-            }
+        if !is_plain && has_thread_each(launch, (size - offset) / parameter.element) {
+            command.accesses.last_mut().into_iter().for_each(|access| access.sure_bytes = size - offset);
         }
     };
     blocks::add_arrays(cx, launch, signature, parameters, value, command);
@@ -119,7 +114,7 @@ pub fn infer(
                     add(command, index, allocation, offset);
                 }
                 Some((address, Pointer::Freed(allocation, offset))) if !ends_a_pool(cx, address, offset) => {
-                    cx.report(freed_fault(signature, index, &allocation));
+                    cx.report(Fault::freed_argument(&signature.name, index, &allocation));
                 }
                 Some((address, _)) => {
                     command.has_hidden_pointers |= may_hold_pointers(parameter, None);
@@ -178,9 +173,15 @@ fn has_thread_each(launch: &Launch, elements: u64) -> bool {
 /// Whether launches seem to share the allocation on purpose, although each launch is given its first
 /// address.
 fn is_shared_out(data: &Allocation, elements: u64, launch: &Launch, scalars: u64) -> bool {
+    // A swap would be a locked instruction, and would make this guess no better.
+    let repeats = |last: &AtomicU64, new: u64| {
+        let old = last.load(Relaxed);
+        last.store(new, Relaxed);
+        old == new
+    };
     let [function, numbers] = &data.last_launch;
-    let is_same_kernel = function.swap(launch.function.0 as u64, Relaxed) == launch.function.0 as u64;
-    let has_other_numbers = numbers.swap(scalars, Relaxed) != scalars;
+    let (is_same_kernel, has_other_numbers) =
+        (repeats(function, launch.function.0 as u64), !repeats(numbers, scalars));
     let threads = launch.shape.threads();
     if threads < elements {
         // Each launch is given an index beside the pointer, and works on a slice of the allocation.
@@ -248,12 +249,4 @@ fn foreign_fault(
     let message = format!("gives kernel `{name}` in {other}, as argument {index}, {allocation} of {own}");
     let help = "allocate while the kernel's device or context is current, or enable peer access";
     Some(Fault::warning(Rule::WrongContext, message).help(help).related("made", allocation.origin))
-}
-
-fn freed_fault(signature: &Signature, index: usize, allocation: &Obj) -> Fault {
-    let name = demangle(&signature.name);
-    let message = format!("gives kernel `{name}`, as argument {index}, {allocation} after that was freed");
-    Fault::warning(Rule::UseAfterRelease, message)
-        .help("free the allocation only after its last use")
-        .with_life_of(allocation)
 }

@@ -2,7 +2,7 @@
 
 use super::{Launch, Shape, accesses, limits};
 use crate::cuda::streams::{self, EVENT, STREAMS};
-use crate::cuda::{deaths, failures, state};
+use crate::cuda::{deaths, state};
 use crate::layer::Table;
 use crate::model::{Checked, Command, Cx, Fault, Obj, Point};
 use crate::streams::Event;
@@ -97,7 +97,7 @@ impl Launch {
         let kernel = state(cx).kernels.get(cx, self.function);
         kernel.module.iter().try_for_each(|module| cx.check_alive(module))?;
         let signature = kernel.signature(cx);
-        command.name = Some(signature.name.clone());
+        command.name = Some(signature.name);
         accesses::infer(cx, self, signature, stream, is_node, &mut command)?;
         if command.has_hidden_pointers {
             state(cx).tables.note_hidden_writes();
@@ -122,11 +122,9 @@ impl Launch {
         }
         if self.function.is_null() {
             let fault = Fault::error(Rule::InvalidLaunch, "launches a null function");
-            return failures::explain(cx, fault.help("check that looking the kernel up succeeded"));
+            return cx.explain(fault.help("check that looking the kernel up succeeded"));
         }
         let kernel = state(cx).kernels.get(cx, self.function);
-        limits::fault(cx, self, &kernel, stream, status)
-            .into_iter()
-            .for_each(|fault| failures::explain(cx, fault));
+        limits::fault(cx, self, &kernel, stream, status).into_iter().for_each(|fault| cx.explain(fault));
     }
 }

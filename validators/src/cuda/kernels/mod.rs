@@ -53,7 +53,7 @@ impl Kernel {
     fn signature(&self, cx: &Cx) -> &Signature {
         self.signature.get().unwrap_or_else(|| {
             // The driver is asked outside `get_or_init`, which would block other threads meanwhile.
-            let signature = Signature::of(driver(cx), self.handle);
+            let signature = Signature::of(cx, driver(cx), self.handle);
             self.signature.get_or_init(|| signature)
         })
     }

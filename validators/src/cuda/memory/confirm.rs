@@ -5,7 +5,7 @@
 //! answer settles nothing, the fault is reported and the call goes on.
 
 use super::{Kind, kind};
-use crate::cuda::{driver, failures};
+use crate::cuda::driver;
 use crate::model::{Checked, Cx, Fault, Obj, Pointer, Region, Span};
 use offtrace_api::{Status, cuda};
 use offtrace_core::Rule;
@@ -64,7 +64,7 @@ pub fn to_free(cx: &Cx, address: u64) -> Checked<Option<Obj>> {
             let fault = Fault::error(Rule::InvalidArgument, message)
                 .help("pass the address that the allocation returned")
                 .related("made", allocation.origin);
-            failures::explain(cx, fault);
+            cx.explain(fault);
         }
         Pointer::Freed(_, 0) => return cx.to_free(address, REFUSAL),
         Pointer::Freed(..) | Pointer::Unknown => {}

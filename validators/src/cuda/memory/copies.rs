@@ -3,7 +3,7 @@
 use super::pools::Location;
 use super::{Allocation, confirm, expose, locate, tables};
 use crate::cuda::streams::{self, STREAMS};
-use crate::cuda::{contexts, driver, failures, state};
+use crate::cuda::{contexts, driver, state};
 use crate::layer::Table;
 use crate::model::{Checked, Command, Cx, Expect, Fault, Mode, Obj, Pointer, Region, Span, Wait};
 use offtrace_api::{Args, FunctionId, Kind as ParamKind, cuda, cuda::id};
@@ -395,7 +395,7 @@ impl Transfer {
         if cx.forward().status == cuda::CUDA_ERROR_INVALID_VALUE {
             let fault =
                 self.to.fault(cx, "destination", self).or_else(|| self.from?.fault(cx, "source", self));
-            fault.into_iter().for_each(|fault| failures::explain(cx, fault));
+            fault.into_iter().for_each(|fault| cx.explain(fault));
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ mod watch;
 pub use confirm::{is_unknown_to_driver, locate};
 
 use super::streams::STREAMS;
-use super::{caller, contexts, failures, state};
+use super::{caller, contexts, state};
 use crate::layer::Table;
 use crate::model::{Checked, Class, Command, Cx, Fault, Free, HostView, Leak, New, Obj, Pointer, Wait};
 use offtrace_api::{Handle, Ptr, cuda};
@@ -176,11 +176,9 @@ fn new_allocation_in(cx: &Cx, kind: Kind, location: Location, address: u64, size
         .data(data)
 }
 
-/// Code that the model can't follow now uses the allocation at `address`.
+/// [`Cx::expose_at`], as a handler.
 pub fn expose(cx: &Cx, address: u64) -> Checked {
-    if let Pointer::Live(allocation, _) = cx.pointer(address) {
-        cx.expose(&allocation);
-    }
+    cx.expose_at(address);
     Ok(())
 }
 
@@ -234,7 +232,7 @@ fn is_freeable(cx: &Cx, address: u64, kinds: &[Kind]) -> bool {
                 Rule::InvalidArgument,
                 format!("frees {address:#x}, which CUDA did not allocate"),
             );
-            failures::explain(cx, fault.help("pass the address that the allocation returned"));
+            cx.explain(fault.help("pass the address that the allocation returned"));
         }
         return false;
     };
@@ -249,7 +247,7 @@ fn is_freeable(cx: &Cx, address: u64, kinds: &[Kind]) -> bool {
             Rule::InvalidArgument,
             format!("is given {allocation}, which only {function} frees"),
         );
-        failures::explain(cx, fault.help(format!("call {function}")).related("made", allocation.origin));
+        cx.explain(fault.help(format!("call {function}")).related("made", allocation.origin));
     }
     false
 }

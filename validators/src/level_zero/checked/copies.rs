@@ -1,22 +1,17 @@
 //! Builds the checked copy of a kernel, and keeps it while its context lives.
 
 use super::super::kernels::Kernel;
-use crate::model::Cx;
+use crate::model::{BuiltCopies, Cx, KernelName};
 use crate::spirv::{self, Kernels, Passed};
 use offtrace_api::{Api, Handle};
 use offtrace_api_level_zero::module::{OwnModule, Part};
 use offtrace_api_level_zero::query::{self, Place};
 use offtrace_kernels::{Checked, Unchecked};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use std::sync::Arc;
-
-/// Past this many copies, all are dropped, and built again as they are needed.
-const MAX_COPIES: usize = 1024;
 
 /// A kernel's checked copy, built for one device.
 pub struct CheckedCopy {
-    pub symbol: Arc<str>,
+    pub symbol: KernelName,
     pub place: Place,
     pub module: Arc<OwnModule>,
     pub checked: Arc<Checked>,
@@ -29,33 +24,14 @@ pub struct CheckedCopy {
 }
 
 /// A source's key, a kernel's symbol, and where the copy runs.
-type Key = (u128, Arc<str>, Place);
+type Key = (u128, KernelName, Place);
 
-/// The copies, or the reasons why there are none.
-#[derive(Default)]
-pub struct Copies(Mutex<FxHashMap<Key, Result<Arc<CheckedCopy>, String>>>);
+pub type Copies = BuiltCopies<Key, CheckedCopy>;
 
-impl Copies {
-    /// The copy of `kernel`, which is of `context`. An error is a reason for the summary.
-    pub fn find(&self, cx: &Cx, kernel: &Kernel, context: Handle) -> Result<Arc<CheckedCopy>, String> {
-        let key = (kernel.source.key, kernel.name.clone(), (context, kernel.source.device));
-        if let Some(known) = self.0.lock().get(&key) {
-            return known.clone();
-        }
-        let built = build(cx, kernel, key.2).map(Arc::new);
-        let mut all = self.0.lock();
-        let dropped = if all.len() >= MAX_COPIES { std::mem::take(&mut *all) } else { FxHashMap::default() };
-        let replaced = all.insert(key, built.clone());
-        drop(all);
-        drop((dropped, replaced));
-        built
-    }
-
-    /// Drops the copies of `context`, which is about to be destroyed.
-    pub fn forget(&self, context: Handle) {
-        let dropped = Vec::from_iter(self.0.lock().extract_if(|(_, _, place), _| place.0 == context));
-        drop(dropped);
-    }
+/// The copy of `kernel`, which is of `context`. An error is a reason for the summary.
+pub fn find(cx: &Cx, copies: &Copies, kernel: &Kernel, context: Handle) -> Result<Arc<CheckedCopy>, String> {
+    let place = (context, kernel.source.device);
+    copies.find((kernel.source.key, kernel.name, place), |_| build(cx, kernel, place))
 }
 
 fn build(cx: &Cx, kernel: &Kernel, place: Place) -> Result<CheckedCopy, String> {
@@ -84,7 +60,7 @@ fn build(cx: &Cx, kernel: &Kernel, place: Place) -> Result<CheckedCopy, String> 
         format!("the driver can't build its copy ({})\n{log}", status.name(Api::LevelZero))
     })?;
     Ok(CheckedCopy {
-        symbol: kernel.name.clone(),
+        symbol: kernel.name,
         place,
         module: module.into(),
         checked: checked.into(),

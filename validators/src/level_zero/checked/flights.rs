@@ -2,7 +2,7 @@
 
 use super::request::Request;
 use crate::model::{CheckedLaunch, Cx};
-use offtrace_api::{Handle, Status};
+use offtrace_api::{Api, Handle, Status};
 use offtrace_api_level_zero::own::{OwnKernel, Slot};
 use offtrace_api_level_zero::query::Place;
 use offtrace_kernels::table::{Filled, OUTPUT_WORDS};
@@ -49,7 +49,13 @@ impl Flight {
             launch.most_listed = 0;
             table = launch.table(cx, 0, 0, self.slot.scratch_bytes as u64);
         }
-        (self.launch, self.is_due) = (launch.into(), self.slot.load(&table.words).is_ok());
+        let loaded = self.slot.load(&table.words);
+        if let Err(status) = loaded {
+            let reason =
+                format!("the driver can't ready its copy's next run ({})", status.name(Api::LevelZero));
+            cx.count_kernel(&self.request.copy.symbol, Err(&reason));
+        }
+        (self.launch, self.is_due) = (launch.into(), loaded.is_ok());
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::super::kernels::Kernel;
 use super::super::lists::{Queue, is_plain_regular};
-use super::checks;
 use super::flights::Flight;
 use super::request::Request;
+use super::{checks, copies};
 use crate::layer::Table;
 use crate::model::{Checked, Cx};
 use crate::spirv::Passed;
@@ -82,7 +82,8 @@ fn request(cx: &Cx, kernel: &Kernel, context: Handle) -> Result<Request, String>
     if checks(cx).has_captured.load(Relaxed) {
         return Err("the program captures graphs".into());
     }
-    let (copy, mut setup) = (checks(cx).copies.find(cx, kernel, context)?, kernel.setup.lock().clone());
+    let (copy, mut setup) =
+        (copies::find(cx, &checks(cx).copies, kernel, context)?, kernel.setup.lock().clone());
     if let Some(args) = cx.call.args::<ze::zeCommandListAppendLaunchKernelWithArguments>() {
         let value = |(index, passed): (usize, &Option<Passed>)| {
             let bytes = |size| arguments::listed_argument(cx.call, index, size);

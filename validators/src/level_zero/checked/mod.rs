@@ -70,7 +70,7 @@ pub fn register_outermost(table: &mut Table) {
     });
     table.on(|cx, args: ze::zeContextDestroy| {
         checks(cx).flights.end_context(args.hContext);
-        checks(cx).copies.forget(args.hContext);
+        checks(cx).copies.forget(|(.., place)| place.0 == args.hContext);
         Ok(())
     });
     table.on_functions(

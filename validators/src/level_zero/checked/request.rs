@@ -25,7 +25,7 @@ pub struct Request {
 impl Request {
     /// The launch, with the allocations that there are now.
     pub fn describe(&self, cx: &Cx) -> CheckedLaunch {
-        let mut launch = cx.checked_launch(self.copy.symbol.clone(), self.copy.checked.clone());
+        let mut launch = cx.checked_launch(self.copy.symbol, self.copy.checked.clone());
         launch.origin = self.origin;
         launch.global =
             std::array::from_fn(|axis| u64::from(self.group[axis]) * u64::from(self.groups[axis]));

@@ -75,19 +75,19 @@ impl Explained {
                 let (offset, size) = (address - bytes.start(), bytes.end() - bytes.start());
                 let text = format!(
                     "{offset} bytes into the {size} of host memory that {command} was given, {}",
-                    by_kernel(address)
+                    describe_mapping(address)
                 );
                 let related = vec![(command.title(), command.origin)];
                 Explained { related, api: Some(command.origin.function.api()), ..plain(text) }
             }
             (Some(extent), None) => extent.explain(crash, address, &extents),
-            (None, None) => plain(by_kernel(address)),
+            (None, None) => plain(describe_mapping(address)),
         }
     }
 }
 
 /// What the system knows of `address`.
-fn by_kernel(address: u64) -> String {
+fn describe_mapping(address: u64) -> String {
     let Some(mapped) = maps::holding(address) else { return "where nothing is mapped".into() };
     let rights = match (mapped.is_readable, mapped.is_writable) {
         (false, _) => "memory that the host may not touch",

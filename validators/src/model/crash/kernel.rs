@@ -1,7 +1,7 @@
 //! The kernel that has crashed on a driver for CPUs, and its launch.
 
 use super::{pending, settle};
-use crate::model::{Model, Obj};
+use crate::model::{KernelName, Model, Obj};
 use offtrace_core::apis::{self, Action};
 use offtrace_core::crash::{Code, Crash};
 use offtrace_core::finding::Origin;
@@ -54,7 +54,7 @@ fn in_library(symbol: &str) -> Option<String> {
 fn in_run_time_code(
     code: &Code,
     symbol: &str,
-    known: &[std::sync::Arc<str>],
+    known: &[KernelName],
     models: &[&'static Model],
 ) -> Option<String> {
     if models.is_empty() {

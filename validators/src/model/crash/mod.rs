@@ -194,7 +194,7 @@ fn pending(models: &[&'static Model]) -> Vec<Submitted> {
             .extend(model.pending().into_iter().filter(|command| command.origin.function.api() == model.api));
     }
     let mut seen = rustc_hash::FxHashSet::default();
-    commands.retain(|command| seen.insert((command.origin.site.id(), command.name.clone())));
+    commands.retain(|command| seen.insert((command.origin.site.id(), command.name)));
     commands
 }
 

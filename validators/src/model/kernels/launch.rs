@@ -1,7 +1,7 @@
 //! One launch of a checked copy: the bounds that go into its table, and the objects that its records speak of.
 
 use crate::model::object::Memory;
-use crate::model::{Cx, Model, Obj, Pointer};
+use crate::model::{Cx, KernelName, Model, Obj, Pointer};
 use offtrace_core::finding::Origin;
 use offtrace_kernels::Checked;
 use offtrace_kernels::proof::Facts;
@@ -14,7 +14,7 @@ const MAX_SCRATCH: u64 = 1 << 30;
 /// A launch of a checked copy. Add each argument in turn, then ask for the [table](CheckedLaunch::table).
 pub struct CheckedLaunch {
     pub(super) model: &'static Model,
-    pub(super) symbol: Arc<str>,
+    pub(super) symbol: KernelName,
     pub(super) checked: Arc<Checked>,
     /// The call that has launched the kernel, or has recorded its launch.
     pub origin: Origin,
@@ -40,7 +40,7 @@ pub struct CheckedLaunch {
 
 impl Cx<'_> {
     /// Starts to describe this call's launch of `checked`, the copy of the kernel `symbol`.
-    pub fn checked_launch(&self, symbol: Arc<str>, checked: Arc<Checked>) -> CheckedLaunch {
+    pub fn checked_launch(&self, symbol: KernelName, checked: Arc<Checked>) -> CheckedLaunch {
         CheckedLaunch {
             model: self.model,
             symbol,
@@ -92,7 +92,7 @@ impl CheckedLaunch {
             _ => None,
         };
         let own = cx.innermost(address);
-        // After a block comes more of the allocation, which is no neighbour.
+        // An address just past a block means that block's end, and not the pool's allocation around the block.
         let is_gap = |own: &Obj| !own.is_block() && ended.as_ref().is_some_and(|before| before.is_block());
         let own = if matches!(&own, Pointer::Live(own, _) if is_gap(own)) { Pointer::Unknown } else { own };
         match (own, ended) {
@@ -161,7 +161,7 @@ impl CheckedLaunch {
                     !is_freed && self.fields.iter().any(|address| address.wrapping_sub(start) < size);
                 Some((Allocation { start, size, is_freed, needs_shadow }, own))
             };
-            let listed = cx.allocations_by_address().into_iter().filter(|own| (self.lists)(cx, own));
+            let listed = cx.model.allocations().into_iter().filter(|own| (self.lists)(cx, own));
             (allocations, self.allocations) = listed.filter_map(describe).take(self.most_listed).unzip();
         }
         let groups = self.local.unwrap_or([1; 3]).into_iter().zip(self.global);

@@ -5,10 +5,12 @@
 //! [`Cx::count_kernel`]. For each launch they gather a [`CheckedLaunch`], run the copy with its table, and give the
 //! table's output to [`CheckedLaunch::report`]. Beneath a runtime's call all this works as it does anywhere else.
 
+mod built;
 mod cache;
 mod launch;
 mod wording;
 
+pub use built::BuiltCopies;
 pub use cache::{content_key, stored};
 pub use launch::CheckedLaunch;
 

@@ -317,7 +317,7 @@ impl Cx<'_> {
         if suspect.kernels.len() == MAX_KERNELS {
             suspect.kernels.remove(0);
         }
-        suspect.kernels.push(kernel.clone());
+        suspect.kernels.push(*kernel);
         suspect.last = point.clone();
     }
 }

@@ -92,7 +92,7 @@ impl Model {
         }
     }
 
-    /// The allocations, live or lately freed.
+    /// The allocations, live or lately freed, lowest first.
     pub(in crate::model) fn allocations(&self) -> Vec<Obj> {
         self.addresses.read().all.values().cloned().collect()
     }
@@ -134,9 +134,11 @@ impl Cx<'_> {
         self.model.pointer(address)
     }
 
-    /// The live and lately freed allocations, lowest first.
-    pub(in crate::model) fn allocations_by_address(&self) -> Vec<Obj> {
-        self.model.addresses.read().all.values().cloned().collect()
+    /// Code that the model can't follow now uses the allocation at `address`, if there is one.
+    pub fn expose_at(&self, address: u64) {
+        if let Pointer::Live(allocation, _) = self.pointer(address) {
+            self.expose(&allocation);
+        }
     }
 
     /// Where the bytes end that we keep from the program's allocator, if `address` is among them.

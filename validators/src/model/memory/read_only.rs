@@ -4,7 +4,7 @@
 //! only some launches of each kernel are compared.
 
 use crate::model::object::Memory;
-use crate::model::{Command, Cx, Fault, Group, Obj, Object};
+use crate::model::{Command, Cx, Fault, Group, KernelName, Obj, Object};
 use offtrace_api::Status;
 use offtrace_core::{Rule, message};
 use parking_lot::Mutex;
@@ -41,7 +41,7 @@ pub trait ContentAccess: Sync {
 #[derive(Default)]
 pub(in crate::model) struct ReadOnly {
     /// How many launches of each kernel had a buffer to compare.
-    launches: Mutex<FxHashMap<Arc<str>, u64>>,
+    launches: Mutex<FxHashMap<KernelName, u64>>,
     has_failed: AtomicBool,
 }
 
@@ -97,7 +97,7 @@ impl Cx<'_> {
     #[cold]
     pub(in crate::model) fn copy_read_only(&self, command: &Command) -> Option<Copies> {
         let (state, access) = (&self.model.read_only, self.model.conventions.content_access?);
-        let (queue, kernel) = (command.queue?, command.name.clone()?);
+        let (queue, kernel) = (command.queue?, command.name?);
         let launch = *state.launches.lock().entry(kernel).and_modify(|count| *count += 1).or_insert(1);
         // A buffer that nothing wrote is compared once in any case, or the kernel's write would pass for a read.
         let is_due = |buffer: &Obj| {

@@ -36,7 +36,7 @@ impl Order {
                 && !edges.iter().any(is_known)
                 && let Some((_, command)) = self.graph.commands(source).next_back()
             {
-                edges.push(Edge { waiter: (stamp, waiter.clone()), source: (source, command.clone()) });
+                edges.push(Edge { waiter: (stamp, *waiter), source: (source, *command) });
             }
         }
     }

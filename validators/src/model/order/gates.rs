@@ -49,7 +49,7 @@ impl Gates {
 
     pub fn note_waiter(&mut self, waits: &[Point], waiter: &Submitted) {
         for gate in self.open.iter_mut().filter(|gate| gate.waiter.is_none()) {
-            gate.waiter = waits.iter().any(|point| point.stamp == gate.stamp).then(|| waiter.clone());
+            gate.waiter = waits.iter().any(|point| point.stamp == gate.stamp).then_some(*waiter);
         }
     }
 

@@ -116,18 +116,36 @@ impl Graph {
     /// Adds a command that follows `after`.
     pub fn add(&mut self, owner: Owner, after: &[Point], command: Submitted) -> Point {
         self.spent = self.spent.saturating_sub(NARROW_CLOCK);
+        let (lane, clock) = match after {
+            // Most commands follow only the one before them on their queue.
+            [only] if self.is_tip_of(owner, only.stamp) => (only.stamp.lane, only.clock.clone()),
+            _ => self.place(owner, after),
+        };
+        let point = self.extend(lane, Holds::Commands(owner), clock);
+        let pending = &mut self.lanes[lane as usize].pending;
+        if pending.len() == 2 * REMEMBERED {
+            pending.remove(REMEMBERED);
+        }
+        pending.push_back((point.stamp.serial, command));
+        self.latest = point.stamp;
+        point
+    }
+
+    /// Whether `stamp` is the last command of a lane of `owner`, and so is pending.
+    fn is_tip_of(&self, owner: Owner, stamp: Stamp) -> bool {
+        self.lane(stamp).is_some_and(|lane| lane.tip.stamp == stamp && lane.holds == Holds::Commands(owner))
+    }
+
+    /// The lane and the clock for a command of `owner` that follows `after`.
+    #[inline(never)]
+    fn place(&mut self, owner: Owner, after: &[Point]) -> (u32, Option<Arc<[Stamp]>>) {
         let mut after: smallvec::SmallVec<[&Point; 4]> =
             after.iter().filter(|point| self.is_pending(point.stamp) || self.is_gated(point)).collect();
         if let Some(&last) = after.iter().max_by_key(|point| point.stamp.serial) {
             after.retain(|point| !last.follows(point.stamp));
             after.push(last);
         }
-        let is_own_tip = |graph: &Graph, stamp: &Stamp| {
-            graph
-                .lane(*stamp)
-                .is_some_and(|lane| lane.tip.stamp == *stamp && lane.holds == Holds::Commands(owner))
-        };
-        let extended = after.iter().map(|point| point.stamp).rfind(|stamp| is_own_tip(self, stamp));
+        let extended = after.iter().map(|point| point.stamp).rfind(|stamp| self.is_tip_of(owner, *stamp));
         let clock = match (&after[..], &self.fanned) {
             ([], _) => None,
             ([only], _) if extended.is_some() => only.clock.clone(),
@@ -141,16 +159,8 @@ impl Graph {
         };
         // The command can extend any lane of its queue whose last command it follows, which keeps lanes
         // few.
-        let passed = || clock.as_deref()?.iter().copied().find(|stamp| is_own_tip(self, stamp));
-        let lane = extended.or_else(passed).map_or_else(|| self.new_lane(), |stamp| stamp.lane);
-        let point = self.extend(lane, Holds::Commands(owner), clock);
-        let pending = &mut self.lanes[lane as usize].pending;
-        if pending.len() == 2 * REMEMBERED {
-            pending.remove(REMEMBERED);
-        }
-        pending.push_back((point.stamp.serial, command));
-        self.latest = point.stamp;
-        point
+        let passed = || clock.as_deref()?.iter().copied().find(|stamp| self.is_tip_of(owner, *stamp));
+        (extended.or_else(passed).map_or_else(|| self.new_lane(), |stamp| stamp.lane), clock)
     }
 
     /// The host has seen `point` finish, and so every command that precedes `point`.

@@ -242,9 +242,8 @@ impl Waiting {
             ends.extend(order.graph.commands(stamp).next().filter(|_| gate.is_none()));
             // The command that takes long is most likely a kernel, wherever it stands among the copies.
             let mut names = FxHashSet::default();
-            let is_new_kernel = |(_, command): &&(u64, Submitted)| {
-                command.name.clone().is_some_and(|name| names.insert(name))
-            };
+            let is_new_kernel =
+                |(_, command): &&(u64, Submitted)| command.name.is_some_and(|name| names.insert(name));
             ends.extend(order.graph.commands(stamp).filter(|_| gate.is_none()).filter(is_new_kernel));
         }
         ends.retain(|(serial, _)| gate.is_none_or(|gate| *serial > gate.stamp.serial));

@@ -12,6 +12,7 @@ mod graph;
 mod hang;
 mod held;
 mod hidden;
+mod lock;
 mod progress;
 mod queues;
 mod races;
@@ -23,6 +24,7 @@ mod wait;
 
 pub(crate) use hang::Watchdog;
 pub(super) use held::HeldFrees;
+pub(super) use lock::OrderLock;
 pub use transfers::HostRun;
 pub use wait::Completion;
 

@@ -132,7 +132,7 @@ impl Races {
         if whole.is_some_and(|whole| whole.is_exposed()) {
             return None;
         }
-        let (point, command) = (current.point.clone(), current.command.clone());
+        let (point, command) = (current.point.clone(), *current.command);
         let new = Record { point, command, region, mode: access.mode, is_certain: access.is_certain };
         let unborn =
             whole.and_then(|whole| self.check_born(graph, current, whole, access.verb(), access.severity()));
@@ -183,7 +183,7 @@ impl Races {
                 .filter(|it| lane.replace(it.point.stamp.lane) != Some(it.point.stamp.lane));
             let uses = last.map(|Record { point, command, is_certain, .. }| FormerUse {
                 stamp: point.stamp,
-                command: command.clone(),
+                command: *command,
                 block: old.clone(),
                 is_certain: *is_certain,
             });
@@ -213,7 +213,7 @@ impl Races {
                 && record.region.overlaps(&region)
         };
         let record = self.records.get(&Some(object))?.list.iter().rfind(clashes)?;
-        Some((record.command.clone(), record.mode.verb(true)))
+        Some((record.command, record.mode.verb(true)))
     }
 
     /// Takes back the `accesses` of a command that the driver refused.
@@ -285,12 +285,7 @@ impl Races {
             graph.is_pending(record.point.stamp)
                 && (record.region.start()..record.region.end()).contains(&address)
         };
-        self.records
-            .get(&None)?
-            .list
-            .iter()
-            .find(is_user)
-            .map(|record| (record.region, record.command.clone()))
+        self.records.get(&None)?.list.iter().find(is_user).map(|record| (record.region, record.command))
     }
 
     /// Drops what is kept about a dead object.

@@ -30,7 +30,7 @@ impl Strays {
         if self.0.len() == MAX_STRAYS {
             self.0.remove(0);
         }
-        self.0.push(Stray { launch: launch.clone(), stamp, pointers: command.unreachable.clone() });
+        self.0.push(Stray { launch: *launch, stamp, pointers: command.unreachable.clone() });
     }
 }
 
@@ -44,7 +44,7 @@ impl Cx<'_> {
             None => stray.launch.origin.call == self.call.outermost().id(),
         };
         let suspects = Vec::from_iter(
-            order.strays.0.iter().filter(is_pending).map(|own| (own.launch.clone(), own.pointers.clone())),
+            order.strays.0.iter().filter(is_pending).map(|own| (own.launch, own.pointers.clone())),
         );
         drop(order);
         let mappings = if suspects.is_empty() { Vec::new() } else { maps::all() };

@@ -91,7 +91,7 @@ impl Cx<'_> {
 
     #[inline]
     fn submitted(&self, queue: &Object, command: &Command) -> Submitted {
-        self.submitted_as(queue, command.what, command.name.clone())
+        self.submitted_as(queue, command.what, command.name)
     }
 
     fn add(&self, queue: &Object, command: &Command, faults: &mut Vec<Fault>) -> Point {
@@ -104,7 +104,7 @@ impl Cx<'_> {
         if command.waits_for_unknown {
             order.graph.quieten_all();
         }
-        let point = order.enqueue(queue, command, submitted.clone());
+        let point = order.enqueue(queue, command, submitted);
         if !command.waits.is_empty() {
             order.gates.note_waiter(&command.waits, &submitted);
             if is_checked && self.model.conventions.needs_flush {
@@ -169,7 +169,7 @@ impl Cx<'_> {
     pub fn allocated_at(&self, allocation: &Object, point: &Point) {
         let order = &mut *self.model.order.lock();
         if let Some((_, command)) = order.graph.commands(point.stamp).next_back() {
-            order.races.born(allocation.name, point.stamp, command.clone());
+            order.races.born(allocation.name, point.stamp, *command);
         }
     }
 

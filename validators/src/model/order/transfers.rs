@@ -71,12 +71,8 @@ impl Transfers {
         }
         for access in command.accesses.iter().filter(|access| access.mode != Mode::Read) {
             // A kernel can reach all of an object that it is given.
-            let whole = access
-                .span
-                .object
-                .as_ref()
-                .filter(|_| !access.is_certain)
-                .and_then(|own| Span::whole(own)?.on_host());
+            let object = access.span.object.as_ref().filter(|_| !access.is_certain);
+            let whole = object.and_then(Span::all_on_host);
             if let Some(region) = whole.or_else(|| access.span.on_host()) {
                 self.add_write(graph, stamp, region.start()..region.end());
             }
@@ -135,7 +131,7 @@ impl Transfers {
                 .then(|| HeapBlock::of(region.start(), region.end() - region.start()))
                 .flatten();
             if digest.is_some() || block.is_some() || behind.is_some() {
-                let (point, command) = (point.clone(), submitted.clone());
+                let (point, command) = (point.clone(), *submitted);
                 self.watched.push(Watched {
                     point,
                     command,
@@ -160,7 +156,7 @@ impl Transfers {
     ) {
         for access in command.accesses.iter().filter(|access| !access.is_certain) {
             let buffer = access.span.located().0.filter(|object| !object.is_allocation());
-            let Some(region) = buffer.and_then(|buffer| Span::whole(buffer)?.on_host()) else { continue };
+            let Some(region) = buffer.and_then(Span::all_on_host) else { continue };
             let is_replaced = |old: &Watched| {
                 old.region == region && old.digest.is_none() && point.follows(old.point.stamp)
             };
@@ -168,8 +164,7 @@ impl Transfers {
             if self.watched.len() < MAX_WATCHED
                 && let block @ Some(_) = HeapBlock::of(region.start(), region.bytes())
             {
-                let (point, command, is_source) =
-                    (point.clone(), submitted.clone(), access.mode == Mode::Read);
+                let (point, command, is_source) = (point.clone(), *submitted, access.mode == Mode::Read);
                 self.watched.push(Watched {
                     point,
                     command,

@@ -40,7 +40,7 @@ impl Model {
         let order = self.order.lock();
         let mut commands: Vec<_> = ends.iter().flat_map(|end| order.graph.commands(end.stamp)).collect();
         commands.sort_by_key(|(serial, _)| std::cmp::Reverse(*serial));
-        commands.into_iter().map(|(_, command)| command.clone()).collect()
+        commands.into_iter().map(|(_, command)| *command).collect()
     }
 
     /// The pending command that was given the host's memory at `address`, with all of those bytes.

@@ -92,20 +92,16 @@ impl Cx<'_> {
         is_fragile: bool,
     ) {
         let Some(queue) = command.queue else { return };
-        let submitted = self.submitted_as(queue, command.what, command.name.clone());
-        let in_flight = |verb, is_certain| Cause::InFlight {
-            stamp: point.stamp,
-            command: submitted.clone(),
-            verb,
-            is_certain,
-        };
+        let submitted = self.submitted_as(queue, command.what, command.name);
+        let in_flight =
+            |verb, is_certain| Cause::InFlight { stamp: point.stamp, command: submitted, verb, is_certain };
         for access in command.accesses.iter().filter(|access| is_watchable(access)) {
             let (object, region) = on_host(access);
             let whole = object.and_then(|object| object.window()).unwrap_or(region.start()..region.end());
             let forbidden = forbidden_by(access.mode);
             let is_borrowed = object.is_some_and(|object| object.host_view() == HostView::Borrowed);
             let cause = match forbidden {
-                Forbidden::Everything if is_borrowed => Cause::Borrowed { kernel: submitted.clone() },
+                Forbidden::Everything if is_borrowed => Cause::Borrowed { kernel: submitted },
                 _ => in_flight(access.verb(), access.is_certain),
             };
             let runs = if access.is_certain {

@@ -2,7 +2,7 @@
 
 use super::builds::recipe_of;
 use super::source::{self, Form, form_for};
-use crate::model::{Cx, Obj};
+use crate::model::{BuiltCopies, Cx, KernelName, Obj};
 use crate::opencl::State;
 use crate::opencl::check::{Rules, driver};
 use crate::opencl::recipe::{Part, Recipe};
@@ -10,13 +10,8 @@ use offtrace_api::{Api, Handle, cl};
 use offtrace_api_opencl::compiler::{Compiler, HOW_TO_INSTALL};
 use offtrace_api_opencl::query::{BuildFailure, Module, OwnProgram, Subject};
 use offtrace_kernels::{Checked, Unchecked, spirv};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use std::ffi::CString;
 use std::sync::Arc;
-
-/// Past this many copies, all are dropped, and built again as they are needed.
-const MAX_COPIES: usize = 1024;
 
 /// A kernel's checked copy, built for one device.
 pub struct CheckedCopy {
@@ -27,16 +22,14 @@ pub struct CheckedCopy {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Key {
+pub struct Key {
     recipe: u128,
-    symbol: Arc<str>,
+    symbol: KernelName,
     context: Handle,
     device: Handle,
 }
 
-/// The copies, or the reasons why there are none.
-#[derive(Default)]
-pub struct Copies(Mutex<FxHashMap<Key, Result<Arc<CheckedCopy>, String>>>);
+pub type Copies = BuiltCopies<Key, CheckedCopy>;
 
 fn copies(cx: &Cx) -> &'static Copies {
     &cx.state::<State>().checks.copies
@@ -46,9 +39,7 @@ pub fn register(rules: &mut Rules) {
     // A copy's program would keep its context alive. This handler runs once the model has noted the release.
     rules.table.on(|cx, args: cl::clReleaseContext| {
         if cx.find(args.context).is_none_or(|context| context.references() == 0) {
-            let dropped =
-                Vec::from_iter(copies(cx).0.lock().extract_if(|key, _| key.context == args.context));
-            drop(dropped);
+            copies(cx).forget(|key| key.context == args.context);
         }
         Ok(())
     });
@@ -58,24 +49,15 @@ pub fn register(rules: &mut Rules) {
 pub fn find(
     cx: &Cx,
     program: Option<&Obj>,
-    symbol: &Arc<str>,
+    symbol: KernelName,
     device: Handle,
 ) -> Result<Arc<CheckedCopy>, String> {
     let context =
         program.and_then(|program| program.context.as_ref()).filter(|context| context.references() > 0);
     let context = context.ok_or("its context is released, or was made unseen")?.handle;
     let recipe = recipe_of(program);
-    let key = Key { recipe: recipe.key, symbol: symbol.clone(), context, device };
-    if let Some(known) = copies(cx).0.lock().get(&key) {
-        return known.clone();
-    }
-    let built = build(cx, &recipe, &key).map(Arc::new);
-    let mut all = copies(cx).0.lock();
-    let dropped = if all.len() >= MAX_COPIES { std::mem::take(&mut *all) } else { FxHashMap::default() };
-    let replaced = all.insert(key, built.clone());
-    drop(all);
-    drop((dropped, replaced));
-    built
+    let key = Key { recipe: recipe.key, symbol, context, device };
+    copies(cx).find(key, |key| build(cx, &recipe, key))
 }
 
 fn build(cx: &Cx, recipe: &Recipe, key: &Key) -> Result<CheckedCopy, String> {

@@ -193,7 +193,7 @@ fn launch_copy<A: Args<Returns = Status>>(
     if !cx.process().settings.inject.0.is_empty() {
         return Err("failures are being injected".into());
     }
-    let (object, symbol, settings) = (cx.find(queue), &kernel.signature.name, kernel.settings.lock().clone());
+    let (object, symbol, settings) = (cx.find(queue), kernel.signature.name, kernel.settings.lock().clone());
     let context = object.as_ref().and_then(|queue| queue.context.as_ref());
     let (queue_data, context) = Queue::of(object.as_ref()).zip(context).ok_or("its queue was made unseen")?;
     let copy = copies::find(cx, kernel.program.as_ref(), symbol, queue_data.device.handle)?;
@@ -201,7 +201,7 @@ fn launch_copy<A: Args<Returns = Status>>(
     if [given.len(), kernel.signature.parameters.len()] != [copy.checked.parameters.len(); 2] {
         return Err("its copy can't be given the same arguments".into());
     }
-    let mut launch = cx.checked_launch(symbol.clone(), copy.checked.clone());
+    let mut launch = cx.checked_launch(symbol, copy.checked.clone());
     (launch.global, launch.local) = (shape.global, shape.local);
     launch.source = Some((SOURCE_NAME, copy.source.clone())).filter(|_| !copy.source.is_empty());
     launch.reaches_unknown = takes_host_memory(object.as_ref());
@@ -214,7 +214,7 @@ fn launch_copy<A: Args<Returns = Status>>(
     make_room(cx)?;
     let refused =
         |status: Status| format!("the driver refuses its copy's launch ({})", status.name(Api::OpenCl));
-    let own = copy.program.kernel(&CString::new(&**symbol).unwrap_or_default()).map_err(refused)?;
+    let own = copy.program.kernel(&CString::new(&*symbol).unwrap_or_default()).map_err(refused)?;
     settings
         .exec_info
         .iter()

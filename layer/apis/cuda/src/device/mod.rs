@@ -6,6 +6,7 @@ mod handover;
 mod matching;
 mod record;
 mod session;
+mod stream_ids;
 mod submission;
 
 pub use handover::resolve;
@@ -28,6 +29,8 @@ enum RecordsStep {
     EndsCapture,
     /// It may destroy a context, and the times of its work with it.
     EndsContext,
+    /// It makes or gives up a stream or a context, whose handle may so get another meaning.
+    ChangesStreams,
     /// It reports a fault on the device, after which programs tend to abort.
     Waits,
 }
@@ -43,6 +46,9 @@ impl RecordsStep {
             (Action::BeginsCapture, _) => Some(RecordsStep::BeginsCapture),
             (Action::EndsCapture, _) => Some(RecordsStep::EndsCapture),
             (Action::Destroys, Object::Context) => Some(RecordsStep::EndsContext),
+            (action, Object::Queue | Object::Context) if action == Action::Creates || action.gives_up() => {
+                Some(RecordsStep::ChangesStreams)
+            }
             (Action::Waits, _) => Some(RecordsStep::Waits),
             _ => Submitter::of(function).map(RecordsStep::Submits),
         }
@@ -116,6 +122,7 @@ impl Layer for DeviceRecords {
                     session.submit(Submission { lane, call: call.id(), shape, time_ns });
                 }
             }
+            (Some(RecordsStep::ChangesStreams | RecordsStep::EndsContext), ..) => stream_ids::forget(),
             (Some(RecordsStep::BeginsCapture), _, true) => _ = self.captures.fetch_add(1, Ordering::Relaxed),
             (Some(RecordsStep::EndsCapture), _, true) => _ = self.captures.fetch_sub(1, Ordering::Relaxed),
             (Some(RecordsStep::Waits), Some(session), false) => session.collect(Duration::ZERO),

@@ -3,6 +3,7 @@
 use super::cupti::Cupti;
 use super::matching::Lane;
 use super::record::Shape;
+use super::stream_ids;
 use crate::driver::DRIVER;
 use offtrace_api::{FunctionId, Handle, Ptr, Status, cuda};
 use offtrace_core::Call;
@@ -81,12 +82,11 @@ impl Submitter {
             match self.work {
                 Work::Graph => Lane::Graph(cupti.graph_id(Handle(words[0] as usize))),
                 _ if stream > PER_THREAD_STREAM => {
-                    Lane::Stream(cupti.stream_id(Handle::NULL, stream, false)?)
+                    Lane::Stream(stream_ids::of(cupti, (Handle::NULL, stream, false))?)
                 }
-                _ => Lane::Stream(cupti.stream_id(
-                    current_context(),
-                    Handle::NULL,
-                    stream == PER_THREAD_STREAM,
+                _ => Lane::Stream(stream_ids::of(
+                    cupti,
+                    (current_context(), Handle::NULL, stream == PER_THREAD_STREAM),
                 )?),
             }
         };

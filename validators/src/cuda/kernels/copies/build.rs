@@ -84,11 +84,12 @@ pub fn load(driver: Cuda, original: Handle, symbol: &str, mut checked: Checked) 
     let module = driver.load_module(&code, registers);
     let module = module
         .map_err(|(status, log)| format!("{}\n{log}", refused("its checked copy won't build")(status)))?;
-    let loaded = connect(driver, original, module, symbol, checked, threads);
-    if loaded.is_err() {
-        driver.unload_module(module).map_err(refused("its checked copy can't be unloaded"))?;
-    }
-    loaded
+    connect(driver, original, module, symbol, checked, threads).map_err(|reason| {
+        match driver.unload_module(module).map_err(refused("its checked copy can't be unloaded")) {
+            Ok(()) => reason,
+            Err(more) => format!("{reason}\n{more}").into(),
+        }
+    })
 }
 
 /// Finds the copy's kernel in `module`, and the variables of the program's own module that it needs.

@@ -101,7 +101,7 @@ impl Request {
         let values = values.filter(|values| values.len() == copy.checked.parameters.len()).ok_or(UNFIT)?;
         self.fit(driver, &copy)?;
 
-        let mut launch = cx.checked_launch(signature.name.clone(), copy.checked.clone());
+        let mut launch = cx.checked_launch(signature.name, copy.checked.clone());
         let table = bounds::table(cx, &mut launch, self.shape, &values, &copy.borrowed);
         for mirror in &copy.mirrors {
             let copied = driver.copy_on_device(mirror.copy, mirror.original, mirror.size, stream);
