@@ -158,3 +158,23 @@ fn the_folder_records_the_command_line_and_the_drivers() {
         assert!(finished.stdout.contains(wanted), "{finished}");
     }
 }
+
+#[test]
+fn only_after_a_clean_run_the_summary_says_what_deep_would_add() {
+    let advice = |run: Run| {
+        let finished = run.watched();
+        finished
+            .messages()
+            .iter()
+            .find_map(|line| line.strip_prefix("`--deep` would also check "))
+            .map(str::to_owned)
+    };
+    let under = |layers| Run::new(crate::client_path()).option("--layers", layers);
+    let all = advice(Run::new(crate::client_path())).unwrap();
+    assert!(all.contains("the host's own accesses") && all.contains("inside kernels"), "{all}");
+    assert_eq!(advice(under("validate,memory")).unwrap(), "bounds, races and barriers inside kernels");
+    assert_eq!(
+        [under("deep"), under("trace"), under("validate").arg("faulty")].map(advice),
+        [None, None, None]
+    );
+}

@@ -2,6 +2,7 @@
 
 use offtrace_api::Api;
 use offtrace_core::finding::read_findings;
+use offtrace_core::settings::LayerName;
 use offtrace_core::{Finding, Settings, Severity, message, output, read_call_counts};
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
@@ -84,8 +85,23 @@ impl Summary {
         message::say(format!("{found}; calls seen: {}", doors.join(", ")));
         if self.total_calls() == 0 {
             message::say(format!("no call was seen, so nothing was checked: {}", likely_cause(settings)));
+        } else if status.success() && self.worst() <= Some(Severity::Note) {
+            deep_would_add(settings).into_iter().for_each(message::say);
         }
     }
+}
+
+/// What a run that has checked only calls has left to the layers of `deep`.
+fn deep_would_add(settings: &Settings) -> Option<String> {
+    use LayerName::{Errors, Kernels, Lifetime, Memory, Order, Params};
+    let more = [
+        (Memory, "the host's own accesses and reads of unwritten memory"),
+        (Kernels, "bounds, races and barriers inside kernels"),
+    ];
+    let more =
+        Vec::from_iter(more.iter().filter(|(layer, _)| !settings.layers.has(layer)).map(|(_, what)| *what));
+    let has_checks = [Params, Lifetime, Order, Errors].iter().any(|layer| settings.layers.has(layer));
+    (has_checks && !more.is_empty()).then(|| format!("`--deep` would also check {}", more.join("; ")))
 }
 
 fn likely_cause(settings: &Settings) -> &'static str {
