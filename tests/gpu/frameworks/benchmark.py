@@ -14,8 +14,7 @@ NO_HOOKS = "OFFTRACE_FRAMEWORKS=off"
 LIMITS = {
     "door": 1.01,
     "trace without device records": 1.03,
-    "validate without order": 1.05,
-    "validate": 1.15,
+    "validate": 1.06,
     "validate with tensors": 1.3,
     "validate,memory": 2.0,
     "deep": 2.0,
@@ -49,6 +48,7 @@ def variants(offtrace):
         "validate": under("validate", NO_HOOKS),
         "validate with tensors": under("validate"),
         "the same on two streams": [*under("validate"), "streams"],
+        "trace,validate without hooks": under("trace,validate", NO_HOOKS),
         "trace,validate": under("trace,validate"),
         "validate,memory": under("validate,memory"),
         "deep": under("deep"),
@@ -85,7 +85,12 @@ def measure(offtrace, folder):
     ratios = {
         name: min(seconds) / min(times["bare"]) for name, seconds in times.items()
     }
-    limits = {**LIMITS, "trace with operators": 1 + (ratios["torch.profiler"] - 1) / 2}
+    profilers = ratios["torch.profiler"] - 1
+    limits = {
+        **LIMITS,
+        "trace with operators": 1 + profilers / 2,
+        "trace,validate without hooks": 1 + profilers / 3,
+    }
     for name, seconds in times.items():
         limit = f"at most {limits[name]:.3f}" if name in limits else ""
         paired = median(

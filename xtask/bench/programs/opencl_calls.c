@@ -1,7 +1,12 @@
-// The cost of OpenCL calls. `opencl_calls query THREADS COUNT` or `opencl_calls launch [profiled]`
-// prints `NAME NUMBER` lines. A query's time is that of the median batch.
+// The cost of OpenCL calls. It prints `NAME NUMBER` lines. A query's time is that of the median batch.
+//
+//   opencl_calls query THREADS COUNT [floor]
+//   opencl_calls launch COUNT [profiled | floor]
+//
+// With `floor`, the program does by itself the least that a tracer must: see floor.h.
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
+#include "floor.h"
 #include <CL/cl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -11,11 +16,12 @@
 #include <sys/resource.h>
 #include <time.h>
 
-enum { BATCH = 100000, LAUNCHES = 10000, LAUNCHES_PER_WAIT = 100 };
+enum { BATCH = 100000, LAUNCHES_PER_WAIT = 100 };
 
 static cl_context context;
 static cl_device_id device;
 static long queries;
+static int is_floor;
 
 static double now_ns(void) {
     struct timespec now;
@@ -55,7 +61,8 @@ static void *query(void *result) {
     for (long batch = 0; batch < batches; batch++) {
         size_t size;
         double start = now_ns();
-        for (int i = 0; i < BATCH; i++) check(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL));
+        if (is_floor) for (int i = 0; i < BATCH; i++) RECORD(check(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL)));
+        else for (int i = 0; i < BATCH; i++) check(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL));
         times[batch] = (now_ns() - start) / BATCH;
     }
     qsort(times, batches, sizeof *times, compare);
@@ -75,7 +82,27 @@ static void launch_rounds(cl_command_queue queue, cl_kernel kernel, cl_mem buffe
     }
 }
 
-static void launch(int is_profiled) {
+// The same rounds with a record of each call, and of each kernel's times once it has ended.
+static void recorded_rounds(cl_command_queue queue, cl_kernel kernel, cl_mem buffer, int rounds) {
+    size_t global = 1;
+    cl_event held[LAUNCHES_PER_WAIT];
+    for (int round = 1; round <= rounds; round++) {
+        cl_event *event = &held[round % LAUNCHES_PER_WAIT];
+        RECORD(check(clSetKernelArg(kernel, 0, sizeof buffer, &buffer)));
+        RECORD(check(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, NULL, 0, NULL, event) | clRetainEvent(*event)));
+        RECORD(check(clReleaseEvent(*event)));
+        if (round % LAUNCHES_PER_WAIT) continue;
+        RECORD(check(clFinish(queue)));
+        for (int i = 0; i < LAUNCHES_PER_WAIT; i++) {
+            Record *record = new_record();
+            check(clGetEventProfilingInfo(held[i], CL_PROFILING_COMMAND_START, sizeof record->start, &record->start, NULL));
+            check(clGetEventProfilingInfo(held[i], CL_PROFILING_COMMAND_END, sizeof record->end, &record->end, NULL));
+            check(clReleaseEvent(held[i]));
+        }
+    }
+}
+
+static void launch(int count, int is_profiled) {
     cl_queue_properties profiling[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
     const char *source = "kernel void k(global int *a) {}";
     cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, is_profiled ? profiling : NULL, NULL);
@@ -86,8 +113,8 @@ static void launch(int is_profiled) {
 
     launch_rounds(queue, kernel, buffer, LAUNCHES_PER_WAIT); // the first launch compiles the kernel
     double start = now_ns();
-    launch_rounds(queue, kernel, buffer, LAUNCHES);
-    printf("launch_ns %f\n", (now_ns() - start) / LAUNCHES);
+    (is_floor ? recorded_rounds : launch_rounds)(queue, kernel, buffer, count);
+    printf("launch_ns %f\n", (now_ns() - start) / count);
     check(clReleaseKernel(kernel) | clReleaseProgram(program) | clReleaseMemObject(buffer) | clReleaseCommandQueue(queue));
 }
 
@@ -107,7 +134,8 @@ int main(int argc, char **argv) {
     check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
     context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
 
-    if (argc == 4 && !strcmp(argv[1], "query")) {
+    is_floor = !strcmp(argv[argc - 1], "floor");
+    if (!strcmp(argv[1], "query")) {
         int count = atoi(argv[2]);
         pthread_t threads[count];
         double times[count], slowest = 0;
@@ -119,7 +147,7 @@ int main(int argc, char **argv) {
         }
         printf("query_ns %f\nclock_ns %f\n", slowest, clock_read_ns());
     } else {
-        launch(argc == 3);
+        launch(atoi(argv[2]), argc == 4);
     }
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);

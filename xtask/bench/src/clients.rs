@@ -1,12 +1,16 @@
-//! Whole runs of real programs under `validate,memory` and `deep`. Each must also give its bare results, with no alarm but its known faults.
+//! Whole runs of real programs. Each must also give its bare results, with no alarm but its known faults.
 
 use crate::table::{Table, Target, interleaved, least};
 use offtrace_tests::sycl::OneApi;
 use offtrace_tests::{Run, root, tool};
 use std::time::Instant;
 
-const ROUNDS: usize = 2;
-const MEMORY: &str = "validate,memory";
+/// The layers, how many runs there are of them, and their target.
+type Variant = (&'static str, usize, Target);
+
+const DEFAULT: Variant = ("trace,validate", 5, Target::AtMost(1.05));
+const MEMORY: Variant = ("validate,memory", 2, Target::AtMost(2.0));
+const DEEP: Variant = ("deep", 2, Target::None);
 const PYTEST: [&str; 6] = ["-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"];
 
 struct Client {
@@ -16,9 +20,10 @@ struct Client {
     results: fn(&str) -> String,
     /// How many real faults the program has. Most are tests that copy memory which nothing wrote.
     faults: usize,
+    variants: &'static [Variant],
 }
 
-fn clients() -> [Client; 5] {
+fn clients() -> [Client; 7] {
     let pytest = |python: Run| python.args(PYTEST);
     let counts =
         |output: &str| output.lines().last().and_then(|line| line.split(" in ").next()).unwrap_or("").into();
@@ -29,46 +34,88 @@ fn clients() -> [Client; 5] {
     let pyopencl =
         pytest(Run::new(tool("py/bin/python"))).arg(tool("pyopencl-2026.1.5/test/test_wrapper.py"));
     let dpctl = pytest(OneApi::V2026.run(tool("dpctl/bin/python"))).args(["--pyargs", "dpctl", "-k"]);
+    // The hash is the MD5 of "zzzzzz", a late one among six small letters.
+    let hashcat = Run::new("hashcat").args([
+        "-m",
+        "0",
+        "-a",
+        "3",
+        "-D",
+        "1",
+        "--force",
+        "--quiet",
+        "--potfile-disable",
+    ]);
+    let hashcat = hashcat.args([
+        "--restore-disable",
+        "--logfile-disable",
+        "453e41d218e071ccfb2d1c99ce23906a",
+        "?l?l?l?l?l?l",
+    ]);
+    let all = &[DEFAULT, MEMORY, DEEP];
     [
         Client {
             name: "pyopencl's tests",
             run: pyopencl.env("PYOPENCL_TEST", "portable"),
             results: counts,
             faults: 8,
+            variants: &[MEMORY, DEEP],
         },
         Client {
             name: "dpctl's tests",
             run: dpctl.arg("not cython_api and not context_multi_device"),
             results: counts,
             faults: 6,
+            variants: &[MEMORY, DEEP],
         },
         Client {
             name: "CLBlast's test of xgemv",
             run: Run::new("clblast_test_xgemv"),
             results: |output| output.lines().filter(|line| line.contains("test(s)")).collect(),
             faults: 0,
+            variants: &[MEMORY, DEEP],
         },
-        Client { name: "OpenMM", run: application("water.py"), results: str::to_owned, faults: 0 },
-        Client { name: "pyFAI", run: application("rings.py"), results: str::to_owned, faults: 0 },
+        Client {
+            name: "OpenMM",
+            run: application("water.py"),
+            results: str::to_owned,
+            faults: 0,
+            variants: all,
+        },
+        Client {
+            name: "pyFAI",
+            run: application("rings.py"),
+            results: str::to_owned,
+            faults: 0,
+            variants: all,
+        },
+        Client {
+            name: "tinygrad",
+            run: application("layers.py").env("DEV", "CL").env("TRAINING", "1"),
+            results: str::to_owned,
+            faults: 0,
+            variants: &[DEFAULT],
+        },
+        Client { name: "hashcat", run: hashcat, results: str::to_owned, faults: 0, variants: &[DEFAULT] },
     ]
 }
 
 pub fn measure(table: &mut Table) {
-    for Client { name, run, results, faults } in clients() {
+    for Client { name, run, results, faults, variants } in clients() {
         // This run also fills the driver's cache of kernels.
         let expected = results(&run.bare().assert_success().stdout);
-        let seconds = interleaved(&[None, Some(MEMORY), Some("deep")], ROUNDS, |layers| {
-            let started = Instant::now();
-            let finished =
-                layers.map_or_else(|| run.bare(), |layers| run.clone().option("--layers", layers).watched());
-            let seconds = started.elapsed().as_secs_f64();
-            assert_eq!(results(&finished.assert_success().stdout), expected, "{finished}");
-            assert!(layers.is_none() || finished.alarms().len() == faults, "{finished}");
-            seconds
-        });
-        let [bare, memory, deep] = [0, 1, 2].map(|variant| least(&seconds[variant]));
-        let what = format!("{name}, {bare:.1} s bare");
-        table.row(&format!("{what}: `{MEMORY}`"), memory / bare, "× bare", Target::AtMost(2.0));
-        table.row(&format!("{what}: `deep`"), deep / bare, "× bare", Target::None);
+        for &(layers, rounds, target) in variants {
+            let seconds = interleaved(&[false, true], rounds, |&is_watched| {
+                let started = Instant::now();
+                let finished =
+                    if is_watched { run.clone().option("--layers", layers).watched() } else { run.bare() };
+                let seconds = started.elapsed().as_secs_f64();
+                assert_eq!(results(&finished.assert_success().stdout), expected, "{finished}");
+                assert!(!is_watched || finished.alarms().len() == faults, "{finished}");
+                seconds
+            });
+            let [bare, watched] = [0, 1].map(|variant| least(&seconds[variant]));
+            table.row(&format!("{name}, {bare:.1} s bare: `{layers}`"), watched / bare, "× bare", target);
+        }
     }
 }

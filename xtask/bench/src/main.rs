@@ -2,6 +2,7 @@
 //! Arguments choose groups by name; with none, all run.
 
 mod clients;
+mod day;
 mod export;
 mod kernels;
 mod opencl;
@@ -22,6 +23,7 @@ const GROUPS: &[Group] = &[
     ("kernels", kernels::measure),
     ("export", export::measure),
     ("report", report::measure),
+    ("day", day::measure),
 ];
 
 fn main() -> std::process::ExitCode {

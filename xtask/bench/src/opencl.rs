@@ -6,6 +6,8 @@ use std::path::Path;
 use std::time::Instant;
 
 const QUERIES: u64 = 2_000_000;
+const LAUNCHES: u32 = 10_000;
+const FLOOR: &str = "the least that a tracer does";
 const INTERCEPT: &str = "the OpenCL Intercept Layer's tracing";
 
 pub fn measure(table: &mut Table) {
@@ -13,6 +15,8 @@ pub fn measure(table: &mut Table) {
     queries(table, &program);
     footprint(table, &program);
     launches(table, &program);
+    pinned_launches(table, &program);
+    more_launches(table, &program);
     frames(table);
     start_up(table);
 }
@@ -47,7 +51,7 @@ fn queries(table: &mut Table, program: &Path) {
     let (all, threads) = (Some("trace,validate"), |threads| querying(Run::new(program), threads, QUERIES));
     let mut variants =
         [None, Some(""), Some("validate"), Some("trace"), all].map(|it| (threads(1), it)).to_vec();
-    variants.push((threads(2), all));
+    variants.extend([(threads(2), all), (threads(1).arg("floor"), None)]);
     variants.extend(intercepted(program).map(|run| (querying(run, 1, QUERIES / 4), None)));
     let mut clock_reads = Vec::new();
     let samples = interleaved(&variants, 7, |(run, layers)| {
@@ -62,7 +66,8 @@ fn queries(table: &mut Table, program: &Path) {
         (1, "layers off", Target::AtMost(0.1)),
         (2, "`validate`", Target::AtMost(1.0)),
         (3, "`trace`", Target::AtMost(2.0)),
-        (6, INTERCEPT, Target::None),
+        (6, FLOOR, Target::None),
+        (7, INTERCEPT, Target::None),
     ] {
         if let Some(time) = best.get(index) {
             let added = (time - best[0]).max(0.0) / clock;
@@ -92,30 +97,76 @@ fn footprint(table: &mut Table, program: &Path) {
     );
 }
 
-fn size(path: &Path) -> u64 {
+/// The bytes of a file, or of all that a folder holds.
+pub fn size(path: &Path) -> u64 {
     match path.read_dir() {
         Ok(entries) => entries.flatten().map(|entry| size(&entry.path())).sum(),
         Err(_) => path.metadata().map_or(0, |file| file.len()),
     }
 }
 
+fn launching(program: Run, count: u32) -> Run {
+    program.arg("launch").arg(count.to_string())
+}
+
+/// A way to run the launches: its name, the run, the layers, and its target.
+type Variant = (&'static str, Run, Option<&'static str>, Target);
+
+/// Adds a row for each of `variants`, of which the first is the bare one.
+fn compare_launches(table: &mut Table, round: &str, variants: &[Variant]) {
+    let samples =
+        interleaved(variants, 15, |(_, run, layers, _)| figure(&under(run, *layers).stdout, "launch_ns"));
+    table.row(&format!("{round}, bare"), median(&samples[0]) / 1000.0, "µs", Target::None);
+    for ((what, .., target), times) in variants.iter().zip(&samples).skip(1) {
+        let ratios: Vec<f64> = times.iter().zip(&samples[0]).map(|(time, bare)| time / bare).collect();
+        table.row(&format!("{round}, {what}"), median(&ratios), "× bare", *target);
+    }
+}
+
 fn launches(table: &mut Table, program: &Path) {
-    let run = Run::new(program).arg("launch");
+    let run = launching(Run::new(program), LAUNCHES);
     let mut variants = vec![
         ("bare", run.clone(), None, Target::None),
         ("the driver's own profiling", run.clone().arg("profiled"), None, Target::None),
+        (FLOOR, run.clone().arg("floor"), None, Target::None),
         ("`validate`", run.clone(), Some("validate"), Target::None),
         ("`trace`", run.clone(), Some("trace"), Target::None),
-        ("`trace,validate`", run, Some("trace,validate"), Target::AtMost(1.5)),
+        ("`trace,validate`", run, Some("trace,validate"), Target::AtMost(1.4)),
     ];
-    variants.extend(intercepted(program).map(|run| (INTERCEPT, run.arg("launch"), None, Target::None)));
-    let samples =
-        interleaved(&variants, 15, |(_, run, layers, _)| figure(&under(run, *layers).stdout, "launch_ns"));
-    table.row("OpenCL launch round, bare", median(&samples[0]) / 1000.0, "µs", Target::None);
-    for ((what, .., target), times) in variants.iter().zip(&samples).skip(1) {
-        let ratios: Vec<f64> = times.iter().zip(&samples[0]).map(|(time, bare)| time / bare).collect();
-        table.row(&format!("OpenCL launch round, {what}"), median(&ratios), "× bare", *target);
-    }
+    variants
+        .extend(intercepted(program).map(|run| (INTERCEPT, launching(run, LAUNCHES), None, Target::None)));
+    compare_launches(table, "OpenCL launch round", &variants);
+}
+
+fn pinned_launches(table: &mut Table, program: &Path) {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let cores = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
+    let core = cores.trim().split([',', '-']).next().unwrap();
+    let run = launching(Run::new("taskset").args(["-c", core]).arg(program), LAUNCHES);
+    let variants = [
+        ("bare", run.clone(), None, Target::None),
+        (FLOOR, run.clone().arg("floor"), None, Target::None),
+        ("`trace,validate`", run, Some("trace,validate"), Target::AtMost(2.0)),
+    ];
+    compare_launches(table, "That round on one core", &variants);
+}
+
+fn more_launches(table: &mut Table, program: &Path) {
+    let mut peaks = [Vec::new(), Vec::new()];
+    let times = interleaved(&[(0, 10 * LAUNCHES), (1, 100 * LAUNCHES)], 3, |&(index, count)| {
+        let output = under(&launching(Run::new(program), count), Some("trace,validate")).stdout;
+        peaks[index].push(figure(&output, "peak_kb"));
+        figure(&output, "launch_ns")
+    });
+    let what = "A million rounds under `trace,validate`, against a tenth as many";
+    table.row(
+        &format!("{what}: a round"),
+        least(&times[1]) / least(&times[0]),
+        "× as long",
+        Target::AtMost(1.2),
+    );
+    let growth = (least(&peaks[1]) - least(&peaks[0])).max(0.0) / 1024.0;
+    table.row(&format!("{what}: peak memory"), growth, "MB more", Target::AtMost(4.0));
 }
 
 fn frames(table: &mut Table) {

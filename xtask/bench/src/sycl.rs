@@ -24,8 +24,8 @@ pub fn measure(table: &mut Table) {
     let variants = [
         None,
         variant("our OpenCL adapter, layers off", &[ours], Target::AtMost(1.05)),
-        variant("`trace,validate` on Intel's adapter", &[layers], Target::AtMost(1.5)),
-        variant("`trace,validate` on our adapter", &[ours, layers], Target::AtMost(1.5)),
+        variant("`trace,validate` on Intel's adapter", &[layers], Target::AtMost(1.3)),
+        variant("`trace,validate` on our adapter", &[ours, layers], Target::AtMost(1.3)),
         variant("UR's tracing, to a file", &tracing, Target::None),
         variant("UR's address sanitizer", &[(urs, "UR_LAYER_ASAN")], Target::None),
         variant("UR's full validation", &[(urs, "UR_LAYER_FULL_VALIDATION")], Target::None),

@@ -1,0 +1,62 @@
+// A loop of small launches, on one stream for each thread. For each line "THREADS LAUNCHES" that it reads, it prints the
+// microseconds of wall time for one launch, whichever thread makes it. With WITH_CUPTI it takes CUPTI's records, and drops them.
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+#include <vector>
+
+#ifdef WITH_CUPTI
+#include <cupti.h>
+
+static void CUPTIAPI lend(uint8_t **buffer, size_t *size, size_t *records) {
+  *size = 1 << 20, *records = 0, *buffer = (uint8_t *)aligned_alloc(64, *size);
+}
+
+static void CUPTIAPI drop(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t) { free(buffer); }
+
+static bool start_records() {
+  return !cuptiActivityRegisterCallbacks(lend, drop) && !cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+#else
+static bool start_records() { return true; }
+#endif
+
+constexpr int MAX_THREADS = 16, LAUNCHES_PER_WAIT = 500;
+
+__global__ void store(float *to, int value) { to[threadIdx.x] = value; }
+__global__ void twice(float *to, const float *from) { to[threadIdx.x] = 2 * from[threadIdx.x]; }
+
+struct Lane {
+  cudaStream_t stream;
+  float *a, *b;
+
+  void launch(int count) const {
+    for (int i = 2; i <= count; i += 2) {
+      store<<<1, 32, 0, stream>>>(a, i);
+      twice<<<1, 32, 0, stream>>>(b, a);
+      if (i % LAUNCHES_PER_WAIT == 0) cudaStreamSynchronize(stream);
+    }
+  }
+};
+
+int main() {
+  if (!start_records()) return 1;
+  Lane lanes[MAX_THREADS];
+  for (Lane &lane : lanes) {
+    cudaStreamCreateWithFlags(&lane.stream, cudaStreamNonBlocking);
+    cudaMalloc(&lane.a, 4096), cudaMalloc(&lane.b, 4096);
+    lane.launch(LAUNCHES_PER_WAIT);
+  }
+  for (int count, launches; scanf("%d %d", &count, &launches) == 2 && count <= MAX_THREADS;) {
+    std::vector<std::thread> threads;
+    auto start = std::chrono::steady_clock::now();
+    for (int i = 1; i < count; i++) threads.emplace_back(&Lane::launch, &lanes[i], launches);
+    lanes[0].launch(launches);
+    for (auto &thread : threads) thread.join();
+    std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+    if (cudaDeviceSynchronize() || cudaGetLastError()) return 1;
+    printf("%f\n", time.count() / count / launches), fflush(stdout);
+  }
+  for (Lane &lane : lanes) cudaFree(lane.a), cudaFree(lane.b), cudaStreamDestroy(lane.stream);
+}

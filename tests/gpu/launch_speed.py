@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+"""What the default layers add to a CUDA launch on a real GPU, beside CUPTI's records alone: `launch_speed.py OFFTRACE`.
+
+It fails if a target is missed.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+SOURCE = Path(__file__).resolve().with_suffix(".cu")
+# A process's memory layout alone moves its time by some percent, so each variant has several.
+PROCESSES, ROUNDS = 3, 7
+ONE, LONG, MANY = (1, 10_000), (1, 100_000), (16, 2_000)
+
+
+def build(program: str, *options: str) -> list[str]:
+    command = ["nvcc", "-O2", "-arch=sm_90", str(SOURCE), *options, "-o", program]
+    subprocess.run(command, check=True)
+    return [program]
+
+
+def variants(offtrace: str, folder: str) -> dict[str, list[str]]:
+    cupti = Path(shutil.which("nvcc") or "").resolve().parents[1] / "extras/CUPTI"
+    with_cupti = [f"-I{cupti}/include", f"-L{cupti}/lib64", "-lcupti", "-DWITH_CUPTI"]
+    with_cupti += ["-Xlinker", f"-rpath={cupti}/lib64"]
+    bare = build(f"{folder}/bare")
+    script = 'eval "$("$0" env)" && exec env "$@"'
+    return {
+        "bare": bare,
+        "CUPTI": build(f"{folder}/cupti", *with_cupti),
+        **{
+            layers: ["sh", "-c", script, offtrace, f"OFFTRACE_LAYERS={layers}", *bare]
+            for layers in ("validate", "trace", "trace,validate")
+        },
+    }
+
+
+def measure(
+    commands: dict[str, list[str]], folder: str
+) -> dict[tuple[str, tuple[int, int]], float]:
+    """By variant and shape, the median microseconds of a launch. The processes take turns."""
+    pipe = subprocess.PIPE
+    running = [
+        (
+            name,
+            subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=folder),
+        )
+        for _ in range(PROCESSES)
+        for name, command in commands.items()
+    ]
+    times: dict[tuple[str, tuple[int, int]], list[float]] = {}
+    try:
+        for shape in [ONE, MANY] * ROUNDS + [LONG]:
+            for name, process in running:
+                assert process.stdin and process.stdout
+                print(*shape, file=process.stdin, flush=True)
+                time = float(process.stdout.readline())
+                times.setdefault((name, shape), []).append(time)
+    finally:
+        for _, process in running:
+            process.kill()
+            process.wait()
+    return {key: median(samples) for key, samples in times.items()}
+
+
+def main() -> int:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory(prefix="offtrace-speed-") as folder:
+        commands = variants(str(Path(sys.argv[1]).resolve()), folder)
+        times = measure(commands, folder)
+    print(f"{'microseconds':16}{'1 thread':>12}{'10 x as long':>14}{'16 threads':>12}")
+    for name in commands:
+        one, long, many = (times[name, shape] for shape in (ONE, LONG, MANY))
+        print(f"{name:16}{one:12.3f}{long:14.3f}{many:12.3f}")
+    added = [times["validate", it] - times["bare", it] for it in (MANY, ONE)]
+    figures = [
+        ("validate, against bare", times["validate", ONE] / times["bare", ONE], 1.15),
+        ("trace, against CUPTI", times["trace", ONE] / times["CUPTI", ONE], 1.1),
+        ("added by validate, 16 threads against one", added[0] / added[1], 1.5),
+    ]
+    for what, ratio, limit in figures:
+        print(f"{what:44}{ratio:6.2f}  at most {limit}")
+    return int(any(ratio > limit for _, ratio, limit in figures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
