@@ -1,20 +1,22 @@
 //! `cargo xtask`: the project's chores. Each chore first installs the tools that it needs.
 
 mod dist;
+mod fuzz;
 mod nvidia;
 mod shell;
 mod tools;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use shell::{cargo, root, run, target};
 use std::process::Command;
 
 const USAGE: &str = "\
-cargo xtask sample            run a faulty OpenCL program under offtrace, on PoCL
+cargo xtask sample            run two faulty OpenCL programs under offtrace, on PoCL
 cargo xtask test [ARGS]       run the tests; ARGS go to `cargo test`
 cargo xtask gpu               run the suites that need an NVIDIA GPU
 cargo xtask gpu-programs      only build their SYCL programs, in target/nvidia-sycl
 cargo xtask bench [GROUP...]  print the benchmarks' table
+cargo xtask fuzz [SECONDS]    run each fuzz target for that long; by default, 10 seconds
 cargo xtask lint              rustfmt, clippy, ruff and mypy
 cargo xtask generate          write layer/api/src/generated from the headers
 cargo xtask dist              build the release archive and the wheel, in target/dist
@@ -32,6 +34,8 @@ fn main() -> Result<()> {
             tools::applications()?;
             with_everything(cargo(&["run", "--release", "-qp", "offtrace-bench", "--"]).args(rest))
         }
+        Some(("fuzz", [])) => fuzz::each_target(10),
+        Some(("fuzz", [seconds])) => fuzz::each_target(seconds.parse().context("SECONDS is a number")?),
         Some(("lint", [])) => lint(),
         Some(("generate", [])) => generate(),
         Some(("dist", [])) => dist::build(&release()?),
@@ -58,10 +62,16 @@ fn gpu() -> Result<()> {
 }
 
 fn sample() -> Result<()> {
-    tools::system_packages(tools::OPENCL)?;
-    let (offtrace, program) = (release()?, target().join("race"));
-    run(Command::new("cc").args(["-g", "samples/opencl/race.c", "-lOpenCL", "-o"]).arg(&program))?;
-    run(Command::new(offtrace).args(["run", "--"]).arg(program))
+    tools::system_packages(&[tools::OPENCL, tools::COMPILER].concat())?;
+    let offtrace = release()?;
+    for (name, options) in [("race", &[][..]), ("edge", &["--deep"])] {
+        let program = target().join(name);
+        run(Command::new("cc")
+            .args(["-g", &format!("samples/opencl/{name}.c"), "-lOpenCL", "-o"])
+            .arg(&program))?;
+        run(Command::new(&offtrace).arg("run").args(options).arg("--").arg(program))?;
+    }
+    Ok(())
 }
 
 fn lint() -> Result<()> {

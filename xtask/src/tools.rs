@@ -1,7 +1,7 @@
 //! Installs the drivers, clients and readers that the tests run: Debian's packages on the system, and
 //! the rest under `target/tools`.
 
-use crate::shell::{run, stdout, succeeds, target};
+use crate::shell::{cargo, run, stdout, succeeds, target};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -23,7 +23,7 @@ const CLIENTS: &[&str] = &[
 const ALLOCATORS: &[&str] = &["libjemalloc2", "libtcmalloc-minimal4", "libmimalloc2.0"];
 
 /// What the `kernels` layer compiles OpenCL C with.
-const COMPILER: &[&str] = &["clang-15", "llvm-spirv-15"];
+pub const COMPILER: &[&str] = &["clang-15", "llvm-spirv-15"];
 
 /// AMD's compiler and runtime, and Level Zero's header with an old loader.
 const OTHER_VENDORS: &[&str] = &["hipcc", "libamdhip64-dev", "rocm-device-libs", "libze-dev"];
@@ -35,8 +35,9 @@ const DPCTL: &[&str] = &["dpctl==0.22.1", "intel-sycl-rt==2026.2.1", "intel-open
 /// Two builds for CPUs, whose objects are laid out differently.
 const PYTORCH: [(&str, &str); 2] =
     [("pytorch-2.8", "pytorch=2.8.0=cpu_generic*"), ("pytorch-2.13", "pytorch=2.13.0=cpu_generic*")];
+const CARGO_FUZZ: &str = "cargo-fuzz@0.13.2";
 const PYOPENCL: &str = "pyopencl==2026.1.5";
-const APPLICATIONS: &[&str] = &["openmm==8.6.1", "pyFAI==2026.9.0", PYOPENCL, "mako"];
+const APPLICATIONS: &[&str] = &["openmm==8.6.1", "pyFAI==2026.9.0", PYOPENCL, "mako", "tinygrad==0.14.0"];
 const PYTHON_TOOLS: &[&str] = &[
     PYOPENCL, "pytest", "pandas", "plotly", "networkx", "psutil", "pydot", "pyyaml", "ruff", "mypy", "wheel",
 ];
@@ -127,7 +128,14 @@ pub fn python_tools() -> Result<PathBuf> {
 
 /// The virtual environment with the applications that only the benchmarks run.
 pub fn applications() -> Result<PathBuf> {
+    system_packages(&["hashcat"])?;
     install("applications", &APPLICATIONS.join(" "), |folder| virtual_environment(folder, APPLICATIONS))
+}
+
+/// The `cargo-fuzz` program.
+pub fn cargo_fuzz() -> Result<PathBuf> {
+    let fill = |folder: &Path| run(cargo(&["install", "-q", "--locked", CARGO_FUZZ, "--root"]).arg(folder));
+    Ok(install("cargo-fuzz", CARGO_FUZZ, fill)?.join("bin/cargo-fuzz"))
 }
 
 /// The folder with the headers of UR, OpenCL, CUDA and HIP.

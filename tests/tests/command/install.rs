@@ -2,11 +2,11 @@
 
 use crate::client_path;
 use offtrace_tests::run::finish;
-use offtrace_tests::{Run, paths, root};
+use offtrace_tests::{Program, Run, paths, root};
 use std::process::Command;
 
 #[test]
-fn the_archive_and_the_wheel_run_the_demo_and_an_opencl_program() {
+fn the_archive_and_the_wheel_run_the_demo_and_check_an_opencl_program_in_depth() {
     finish(Command::new(env!("CARGO")).args(["xtask", "dist"]).current_dir(root())).assert_success();
     let script = r#"
         set -e
@@ -18,11 +18,15 @@ fn the_archive_and_the_wheel_run_the_demo_and_an_opencl_program() {
             "$prefix/bin/offtrace" run -o "$prefix/run" "$1" faulty
             test -s "$prefix/demo/findings.jsonl" && test -s "$prefix/share/man/man1/offtrace.1"
             grep -q invalid-argument "$prefix/run/findings.jsonl"
+            "$prefix/bin/offtrace" run --deep -o "$prefix/deep" "$2"
+            grep -q kernel-out-of-bounds "$prefix/deep/findings.jsonl"
+            "$prefix/bin/offtrace" run --deep --error-exitcode 1 -o "$prefix/fixed" "$2" fixed
         done"#;
     Run::new("sh")
         .args(["-c", script])
         .arg(paths::target().join("dist"))
         .arg(client_path())
+        .arg(Program::opencl("samples/opencl/edge.c").build())
         .bare()
         .assert_success();
 }
