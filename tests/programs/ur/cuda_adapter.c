@@ -111,6 +111,21 @@ static void peers(void) {
     printf("reaches %d %d, refused %d %d, started %d\n", reaches[0], reaches[1], again, backwards, is_started(1));
 }
 
+/* The driver's pool serves only device memory, so the runtime counts host memory against the limit. */
+static void limited_pool(void) {
+    ur_queue_handle_t queue = new_queue(0, 0);
+    ur_usm_pool_limits_desc_t limits = {UR_STRUCTURE_TYPE_USM_POOL_LIMITS_DESC, NULL, 4096, 0};
+    ur_usm_pool_desc_t desc = {UR_STRUCTURE_TYPE_USM_POOL_DESC, &limits, 0};
+    ur_usm_pool_handle_t pool;
+    void *memory;
+    OK(urUSMPoolCreateExp(context, devices[0], &desc, &pool));
+    for (int i = 0; i < 3; i++) {
+        OK(urEnqueueUSMHostAllocExp(queue, pool, 4096, NULL, 0, NULL, &memory, NULL));
+        OK(urEnqueueUSMFreeExp(queue, pool, memory, 0, NULL, NULL));
+    }
+    OK(urQueueFinish(queue) || urUSMPoolDestroyExp(context, devices[0], pool) || urQueueRelease(queue));
+}
+
 static volatile unsigned gate;
 
 /* Makes the command's stream wait for the gate. */
@@ -168,6 +183,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "one_of_two")) one_of_two();
     if (!strcmp(argv[1], "both")) both();
     if (!strcmp(argv[1], "peers")) peers();
+    if (!strcmp(argv[1], "limited_pool")) limited_pool();
     if (!strcmp(argv[1], "in_order")) held_up(0, false);
     if (!strcmp(argv[1], "out_of_order")) held_up(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE, false);
     if (!strcmp(argv[1], "stream_taken")) held_up(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE, true);

@@ -48,6 +48,11 @@ fn peer_access_is_given_and_taken_once() {
     assert_eq!(case("peers").by_variables().assert_success().stdout, "reaches 0 1, refused 1 1, started 0\n");
 }
 
+#[test]
+fn freed_host_memory_makes_room_in_a_limited_pool() {
+    case("limited_pool").by_variables().assert_success();
+}
+
 /// The commands that end while one command is held up.
 fn not_held_up(name: &str) -> Vec<String> {
     output(name).lines().filter_map(|line| line.strip_suffix(" ended")).map(String::from).collect()

@@ -195,10 +195,8 @@ pub fn free(args: ur::urEnqueueUSMFreeExp) -> Result<()> {
     const KIND: ur::ur_command_t = ur::UR_COMMAND_ENQUEUE_USM_FREE_EXP;
     let (queue, address) = (find::<Queue>(args.hQueue)?, required(args.pMem, "pMem")?.address());
     let context = queue.context.clone();
-    let is_native = |known: &Known| {
-        known.allocation.kind == UsmKind::Device
-            && known.pool.upgrade().is_some_and(|pool| pool.native.is_some())
-    };
+    let is_native =
+        |known: &Known| known.pool.upgrade().is_some_and(|pool| pool.is_native_for(known.allocation.kind));
     let known = context.allocations.lock().get(&address).cloned();
     let Some(known) = known.filter(is_native) else {
         submit_to(

@@ -21,6 +21,13 @@ pub struct Pool {
 }
 handled!(Pool, "pool", ur::UR_RESULT_ERROR_INVALID_ARGUMENT);
 
+impl Pool {
+    /// Whether the driver's pool serves allocations of `kind`. The [`Books`] count all other allocations.
+    pub fn is_native_for(&self, kind: UsmKind) -> bool {
+        self.native.is_some() && kind == UsmKind::Device
+    }
+}
+
 /// A device's default pool, and the pool that its queues use when they are given none.
 pub struct DevicePools {
     pub device: Handle,

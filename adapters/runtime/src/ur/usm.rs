@@ -76,7 +76,11 @@ fn clear(context: &Context, device: &Device, Allocation { base, size, .. }: Allo
 pub fn give_back(context: &Context, base: usize) -> Result<()> {
     let known = context.allocations.lock().get(&base).map(|known| (known.allocation, known.pool.upgrade()));
     match known {
-        Some((block, Some(pool))) if pool.native.is_none() && pool.books.lock().take_back(block) => Ok(()),
+        Some((block, Some(pool)))
+            if !pool.is_native_for(block.kind) && pool.books.lock().take_back(block) =>
+        {
+            Ok(())
+        }
         _ => free_block(context, base),
     }
 }
