@@ -30,18 +30,23 @@ impl Usm {
         let address = native.next_multiple_of(align.max(1));
         if address != native {
             self.padded.lock().insert(address, native);
+        } else {
+            // A free that reported a failure may still have taken effect, and left an entry for this address.
+            self.padded.lock().remove(&address);
         }
         Ok(address)
     }
 
     /// Frees a live allocation, once the context's commands have ended.
     pub unsafe fn free(&self, scopes: &Scopes, allocation: &Allocation) -> Result<()> {
-        let native = self.padded.lock().remove(&allocation.base).unwrap_or(allocation.base);
         let scope =
             allocation.native_device.map_or_else(|| scopes.any(), |device| scopes.numbered(device as i32))?;
         scopes.finish_others(scope);
+        // Remove the entry before the free, since another thread can be given the same address at once.
+        let native = self.padded.lock().remove(&allocation.base);
         // SAFETY: the caller's promise.
-        unsafe { free(scope, allocation.kind, native) }
+        unsafe { free(scope, allocation.kind, native.unwrap_or(allocation.base)) }
+            .inspect_err(|_| self.padded.lock().extend(native.map(|native| (allocation.base, native))))
     }
 }
 

@@ -126,6 +126,14 @@ static void limited_pool(void) {
     OK(urQueueFinish(queue) || urUSMPoolDestroyExp(context, devices[0], pool) || urQueueRelease(queue));
 }
 
+/* The alignment is larger than the driver's, so the program's address is not the one to free. */
+static void freed_again(void) {
+    void *memory;
+    OK(urUSMDeviceAlloc(context, devices[0], &(ur_usm_desc_t){UR_STRUCTURE_TYPE_USM_DESC, NULL, 0, 1 << 22}, NULL, 64, &memory));
+    printf("failed %d", urUSMFree(context, memory) != 0);
+    printf(" %d\n", urUSMFree(context, memory) != 0);
+}
+
 static volatile unsigned gate;
 
 /* Makes the command's stream wait for the gate. */
@@ -184,6 +192,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "both")) both();
     if (!strcmp(argv[1], "peers")) peers();
     if (!strcmp(argv[1], "limited_pool")) limited_pool();
+    if (!strcmp(argv[1], "freed_again")) freed_again();
     if (!strcmp(argv[1], "in_order")) held_up(0, false);
     if (!strcmp(argv[1], "out_of_order")) held_up(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE, false);
     if (!strcmp(argv[1], "stream_taken")) held_up(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE, true);

@@ -53,6 +53,12 @@ fn freed_host_memory_makes_room_in_a_limited_pool() {
     case("limited_pool").by_variables().assert_success();
 }
 
+#[test]
+fn padded_memory_can_be_freed_after_a_failed_free() {
+    let finished = case("freed_again").env("MOCK_CUDA_FAIL", "cuMemFree_v2=999@1").by_variables();
+    assert_eq!(finished.assert_success().stdout, "failed 1 0\n");
+}
+
 /// The commands that end while one command is held up.
 fn not_held_up(name: &str) -> Vec<String> {
     output(name).lines().filter_map(|line| line.strip_suffix(" ended")).map(String::from).collect()
