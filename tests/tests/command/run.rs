@@ -84,6 +84,12 @@ fn a_misspelt_setting_gets_one_message_and_the_program_runs() {
 }
 
 #[test]
+fn deep_adds_to_the_layers_of_the_environment() {
+    let finished = script(r#"OFFTRACE_LAYERS=log "$0" run --deep -- sh -c 'echo "$OFFTRACE_LAYERS"'"#);
+    assert_eq!(finished.stdout, "log,params,lifetime,order,errors,memory,kernels\n", "{finished}");
+}
+
+#[test]
 fn earlier_results_and_users_files_stay() {
     let folder = tempfile::tempdir().unwrap();
     let read = |name: &str| std::fs::read(folder.path().join(name)).unwrap();

@@ -103,7 +103,8 @@ impl clap::FromArgMatches for Options {
         let given = |name: String| Some((name.clone().into(), matches.get_one::<OsString>(&name)?.clone()));
         let mut variables: Variables = ROWS.iter().map(|row| row.variable()).filter_map(given).collect();
         if matches.get_flag(DEEP) {
-            variables.entry(LAYERS.into()).or_default().push(format!(",{DEEP}"));
+            let inherited = || std::env::var_os(LAYERS).unwrap_or_default();
+            variables.entry(LAYERS.into()).or_insert_with(inherited).push(format!(",{DEEP}"));
         }
         Ok(Options(variables))
     }
