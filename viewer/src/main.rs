@@ -16,6 +16,7 @@ mod new;
 mod progress;
 mod report;
 mod run;
+mod stdout;
 mod sweep;
 mod view;
 mod window;

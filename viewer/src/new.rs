@@ -1,6 +1,6 @@
 //! `offtrace new`: writes a small project for a layer or an adapter, which builds with no checkout of offtrace.
 
-use crate::analysis::print;
+use crate::stdout::print;
 use anyhow::{Context, Result, anyhow};
 use flate2::read::GzDecoder;
 use offtrace_core::message::printable;

@@ -35,7 +35,7 @@ pub mod units;
 
 pub use activity::Activity;
 pub use durations::{Durations, Statistics};
-pub use output::{escape_in_json, print, print_json, write_findings};
+pub use output::write_findings;
 pub use places::{SitePlaces, calling, describe as describe_place};
 pub use short_names::shorten as short_name;
 

@@ -7,6 +7,7 @@ use crate::analysis::model::Report;
 use crate::analysis::table::{write_list, write_table};
 use crate::analysis::units::{duration, place};
 use crate::analysis::{self, write_findings};
+use crate::stdout::{print, print_json};
 use offtrace_core::{Finding, Severity};
 use serde::Serialize;
 use std::io::{self, Write};
@@ -104,8 +105,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         fixed_findings: findings::only_in(&before.findings, &after.findings),
     };
     match args.format {
-        Format::Text => analysis::print(|out| write_text(out, &difference, args.top))?,
-        Format::Json => analysis::print_json(&difference)?,
+        Format::Text => print(|out| write_text(out, &difference, args.top))?,
+        Format::Json => print_json(&difference)?,
     }
     // A run that saw nothing would otherwise pass as faster and free of findings.
     if (before.run.is_empty() || after.run.is_empty()) && !difference.regressed {

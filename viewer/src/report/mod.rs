@@ -4,7 +4,8 @@ mod sarif;
 mod text;
 mod verdict;
 
-use crate::analysis::{self, print, table};
+use crate::analysis::{self, table};
+use crate::stdout::{print, print_json};
 use offtrace_core::Severity;
 use offtrace_core::finding::suppressions::Suppressions;
 use offtrace_core::message;
@@ -51,12 +52,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let least = if args.notes { Severity::Note } else { Severity::Warning };
             print(|out| text::write(out, &report, least, args.top))?;
         }
-        Format::Json => analysis::print_json(&analysis::analyse(&args.folders, &[], window, None)?)?,
+        Format::Json => print_json(&analysis::analyse(&args.folders, &[], window, None)?)?,
         Format::Sarif => {
             let read = analysis::findings::read(&args.folders)?;
             read.problems.iter().for_each(message::say);
             // A `Value` prints the members of its objects in the order of their names.
-            analysis::print_json(&serde_json::to_value(sarif::log(&read, &std::env::current_dir()?))?)?;
+            print_json(&serde_json::to_value(sarif::log(&read, &std::env::current_dir()?))?)?;
         }
         Format::Suppressions => {
             let read = analysis::findings::read(&args.folders)?;

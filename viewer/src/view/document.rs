@@ -1,8 +1,9 @@
 //! Puts the page's files and a run's data together into one HTML document.
 
 use super::timeline::Timeline;
+use crate::analysis::findings;
 use crate::analysis::model::{Place, Report};
-use crate::analysis::{escape_in_json, findings};
+use crate::stdout::escape_in_json;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use offtrace_core::Finding;

@@ -5,6 +5,7 @@ mod timeline;
 mod trace;
 
 use crate::analysis;
+use crate::stdout::print;
 use anyhow::Context;
 use document::Page;
 use offtrace_core::message;
@@ -74,7 +75,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     write_whole(&path, write)
         .with_context(|| format!("cannot write {}; -o chooses another file", path.display()))?;
     report.missing.iter().for_each(message::say);
-    analysis::print(|out| writeln!(out, "{}", message::printable(&path.to_string_lossy())))?;
+    print(|out| writeln!(out, "{}", message::printable(&path.to_string_lossy())))?;
     if !args.no_open {
         open(&path);
     }
