@@ -57,6 +57,14 @@ impl Run {
         self.in_scratch(Command::new(&self.program[0]).args(&self.program[1..]))
     }
 
+    /// Runs the program without offtrace, with a pipe that has no reader as its standard output.
+    #[track_caller]
+    pub fn into_closed_pipe(self) -> Finished {
+        // A FIFO that is open for reading and writing lets the writer open it without waiting.
+        let script = r#"mkfifo pipe && exec 3<>pipe >pipe 3<&- && exec "$@""#;
+        self.in_scratch(Command::new("sh").args(["-c", script, "sh"]).args(&self.program))
+    }
+
     /// Runs the program under `offtrace run`.
     #[track_caller]
     pub fn watched(&self) -> Finished {

@@ -23,3 +23,9 @@ fn it_says_what_to_do_about_a_programs_own_loader() {
     );
     assert!(doctor.bare().assert_success().stdout.contains("OpenCL   works: 10 calls seen"));
 }
+
+#[test]
+fn a_closed_pipe_hides_no_failure() {
+    let finished = Run::new(offtrace()).args(["doctor", "--", "true"]).into_closed_pipe();
+    assert_eq!(finished.status.code(), Some(1), "{finished}");
+}

@@ -57,6 +57,13 @@ fn an_unknown_status_keeps_its_function_and_number() {
 }
 
 #[test]
+fn a_closed_pipe_hides_no_failed_check() {
+    let run = conformance().args(["--only", "launches"]).env("MOCK_CUDA_FAIL", "cuLaunchKernel=701@1");
+    let finished = run.into_closed_pipe();
+    assert_eq!(finished.status.code(), Some(1), "{finished}");
+}
+
+#[test]
 fn an_unknown_status_of_nvrtc_keeps_its_function_name_and_number() {
     let run = conformance().env("MOCK_NVRTC_STATUS", "54321").bare();
     assert!(run.stdout.contains("nvrtcCompileProgram failed with NVRTC_ERROR_NEW (54321)"), "{run}");

@@ -1,11 +1,12 @@
 //! Runs the conformance suite, with a line for each check.
 
+use crate::stdout::print;
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use offtrace_core::message::printable;
 use offtrace_runtime::Runtime;
 use offtrace_runtime::conformance::{CHECKS, Check, Code, Outcome, Suite};
-use std::io::{Write, stdout};
+use std::io::Write;
 use std::process::ExitCode;
 
 /// Which checks to run.
@@ -40,7 +41,7 @@ pub fn run(runtime: &Runtime, choice: &Choice) -> Result<ExitCode> {
     let (mut passed, mut unsupported, mut failed) = (0, 0, 0);
     for device in runtime.devices()? {
         let (name, platform) = (printable(&device.properties().name), printable(&device.platform().name));
-        writeln!(stdout(), "{}: {name} ({platform})", device.backend().name())?;
+        print(|out| writeln!(out, "{}: {name} ({platform})", device.backend().name()))?;
         let suite = Suite::new(&device, Code::of(device.backend()))?;
         for check in CHECKS.iter().filter(|check| choice.has(check)) {
             let (count, verdict, why) = match suite.run(check) {
@@ -49,9 +50,9 @@ pub fn run(runtime: &Runtime, choice: &Choice) -> Result<ExitCode> {
                 Outcome::Failed(why) => (&mut failed, "FAILED", format!(": {why}")),
             };
             *count += 1;
-            writeln!(stdout(), "  {verdict:<11} {}{}", check.name, printable(&why))?;
+            print(|out| writeln!(out, "  {verdict:<11} {}{}", check.name, printable(&why)))?;
         }
     }
-    writeln!(stdout(), "{passed} passed, {unsupported} unsupported, {failed} failed")?;
+    print(|out| writeln!(out, "{passed} passed, {unsupported} unsupported, {failed} failed"))?;
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -6,6 +6,7 @@ use crate::doors::{self, Door, Doors};
 use crate::library;
 use crate::run::folder;
 use crate::run::summary::Summary;
+use crate::stdout::print;
 use anyhow::{Context, Result};
 use offtrace_core::message::printable;
 use offtrace_core::{Settings, settings};
@@ -75,7 +76,7 @@ pub fn run(Args { program }: Args) -> Result<ExitCode> {
         lines.push("No door saw a call. A static or set-user-id program, or one that clears its environment, can't be watched.".into());
         healthy = false;
     }
-    lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", printable(line)))?;
+    print(|out| lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line))))?;
     Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

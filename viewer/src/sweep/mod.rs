@@ -7,6 +7,7 @@ mod trial;
 
 use crate::doors::Doors;
 use crate::run::folder;
+use crate::stdout::print;
 use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
 use offtrace_api::{Api, FunctionId};
@@ -97,8 +98,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let json = table::json(&trials);
     write_whole(&folder.path.join(RESULTS_FILE), |file| writeln!(file, "{json:#}"))?;
     match args.format {
-        Format::Text => write!(std::io::stdout(), "{}", table::text(&trials))?,
-        Format::Json => writeln!(std::io::stdout(), "{json:#}")?,
+        Format::Text => print(|out| write!(out, "{}", table::text(&trials)))?,
+        Format::Json => print(|out| writeln!(out, "{json:#}"))?,
     }
     message::say(format!("results: {}", folder.shown.join(RESULTS_FILE).display()));
     if processes::interrupted() {

@@ -6,6 +6,7 @@ use offtrace_hal::{self as hal, Backend, Error};
 use offtrace_host::Kernels;
 use once_cell::unsync::OnceCell;
 use std::fmt::Debug;
+use std::io::{Write, stdout};
 
 /// The suite's kernels, in the form that a device runs.
 #[derive(Clone, Copy, Debug)]
@@ -103,5 +104,6 @@ fn closures() -> Kernels {
             scratch.set(i % group, 3 * i as u32);
             item.memory(0).set(i, scratch.get(i % group) + group as u32);
         })
-        .with("greet", |item| println!("printf from a kernel: {}", item.value::<u32>(0)))
+        // Like a device's `printf`, and unlike `println!`, this doesn't fail the kernel at a closed pipe.
+        .with("greet", |item| _ = writeln!(stdout(), "printf from a kernel: {}", item.value::<u32>(0)))
 }
