@@ -75,6 +75,17 @@ fn an_interrupted_sweep_leaves_no_process_behind() {
 }
 
 #[test]
+fn records_that_cannot_be_read_are_an_error_and_no_verdict() {
+    let script = r#""$0"; [ -z "$OFFTRACE_INJECT" ] || rm -r "$OFFTRACE_OUTPUT""#;
+    let client = Program::opencl("tests/programs/command/client.c").build();
+    let finished = Run::new("sh").args(["-c", script]).arg(client).under("sweep");
+    assert!(
+        finished.status.code() == Some(2) && finished.stderr.contains("cannot read the records in"),
+        "{finished}"
+    );
+}
+
+#[test]
 fn bad_input_is_named() {
     let misspelt = Run::new("true").option("--status", "CL_OUT_OF_RESORCES").under("sweep");
     assert!(misspelt.stderr.contains("did you mean CL_OUT_OF_RESOURCES?"), "{misspelt}");

@@ -243,7 +243,8 @@ impl Sweep<'_> {
         let folder = self.folder.join(format!("{:04}-{}", index + 1, site.function));
         let ending = self.run_once(&folder, &injection.to_string(), limit)?;
         let trial = (ending != Ending::Interrupted)
-            .then(|| Trial::judge(site, injection, self.program, ending, &folder));
+            .then(|| Trial::judge(site, injection, self.program, ending, &folder))
+            .transpose()?;
         if !trial.as_ref().is_some_and(Trial::is_bad) {
             std::fs::remove_dir_all(&folder)?;
         }

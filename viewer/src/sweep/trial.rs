@@ -1,6 +1,7 @@
 //! The verdict on one run with one injected failure.
 
 use super::processes::Ending;
+use anyhow::{Context, Result};
 use offtrace_api::FunctionId;
 use offtrace_core::finding::read_findings;
 use offtrace_core::site::Frame;
@@ -68,8 +69,9 @@ impl Trial {
         program: &[OsString],
         ending: Ending,
         folder: &Path,
-    ) -> Trial {
-        let records = census::read(folder).unwrap_or_default();
+    ) -> Result<Trial> {
+        let records = census::read(folder)
+            .with_context(|| format!("cannot read the records in {}", folder.display()))?;
         let findings = read_findings(folder).findings;
         let is_about_injection = |finding: &&Finding| {
             let native = finding.native.as_ref().filter(|native| native.code == injection.status.0);
@@ -83,7 +85,7 @@ impl Trial {
         let leaked = records
             .into_iter()
             .filter_map(|record| if let Record::Leaked(maker) = record { Some(maker) } else { None });
-        Trial {
+        Ok(Trial {
             verdict,
             call: site.function.clone(),
             beneath: site.beneath.clone(),
@@ -92,7 +94,7 @@ impl Trial {
             detail,
             leaked: leaked.collect(),
             command: command(injection, program),
-        }
+        })
     }
 }
 
