@@ -7,20 +7,24 @@ use std::ffi::{CStr, CString, c_char};
 use std::ptr::null;
 use std::sync::LazyLock;
 
-/// The compiler's own library. Some releases have its functions in the runtime instead.
-static LIBRARY: LazyLock<Option<Library>> =
+/// The compiler's own library, or else why it can't be loaded. Some releases have its functions in the runtime instead.
+static LIBRARY: LazyLock<std::result::Result<Library, String>> = LazyLock::new(|| {
+    let (_, major) = runtime::load().map_err(|error| error.to_string())?;
     // SAFETY: this is AMD's library, and it stays loaded.
-    LazyLock::new(|| unsafe { Library::new(format!("libhiprtc.so.{}", runtime::load().ok()?.1)) }.ok());
+    unsafe { Library::new(format!("libhiprtc.so.{major}")) }.map_err(|error| error.to_string())
+});
 
 /// # Safety
 /// `F` must be the type of the function `name`.
 unsafe fn function<F: Copy>(name: &str) -> Result<F> {
-    // SAFETY: the caller's promise; both libraries stay loaded.
-    let found = unsafe {
-        runtime::load()?.0.get(name.as_bytes()).ok().or_else(|| LIBRARY.as_ref()?.get(name.as_bytes()).ok())
+    let look_up = |library: &Library| {
+        // SAFETY: the caller's promise; both libraries stay loaded.
+        let symbol = unsafe { library.get::<F>(name.as_bytes()) };
+        symbol.map(|function| *function).map_err(|error| error.to_string())
     };
-    found.map(|function| *function).ok_or_else(|| {
-        let message = format!("HIP C++ source needs hiprtc, and {name} was not found: install ROCm's libhiprtc, or give a code object");
+    look_up(&runtime::load()?.0).or_else(|_| look_up(LIBRARY.as_ref()?)).map_err(|why| {
+        let advice = "install ROCm's libhiprtc, or give a code object";
+        let message = format!("HIP C++ source needs hiprtc, and {name} was not found: {why}; {advice}");
         Error::explained(ur::UR_RESULT_ERROR_COMPILER_NOT_AVAILABLE, message)
     })
 }

@@ -8,14 +8,24 @@ use std::sync::LazyLock;
 
 static FUNCTIONS: DriverTable = DriverTable::new();
 
-/// The newest runtime that is installed, and its major release.
-static LIBRARY: LazyLock<Option<(Library, u32)>> = LazyLock::new(|| {
-    // SAFETY: this is AMD's runtime or our stand-in for it. It stays loaded, and exports each function under its name.
-    (5..=7).rev().find_map(|major| unsafe {
-        let library = Library::new(format!("libamdhip64.so.{major}")).ok()?;
-        FUNCTIONS.fill(Api::Hip.functions(), |name| library.get(name.to_bytes_with_nul()).ok().map(|it| *it));
-        Some((library, major))
-    })
+/// The newest runtime that is installed and its major release, or else the dynamic linker's error for each release.
+static LIBRARY: LazyLock<std::result::Result<(Library, u32), String>> = LazyLock::new(|| {
+    let mut failures = Vec::new();
+    for major in (5..=7).rev() {
+        // SAFETY: this is AMD's runtime or our stand-in for it. It stays loaded, and exports each function under its name.
+        unsafe {
+            match Library::new(format!("libamdhip64.so.{major}")) {
+                Ok(library) => {
+                    FUNCTIONS.fill(Api::Hip.functions(), |name| {
+                        library.get(name.to_bytes_with_nul()).ok().map(|it| *it)
+                    });
+                    return Ok((library, major));
+                }
+                Err(error) => failures.push(error.to_string()),
+            }
+        }
+    }
+    Err(failures.join("; "))
 });
 
 thread_local! {
@@ -24,8 +34,11 @@ thread_local! {
 }
 
 pub fn load() -> Result<&'static (Library, u32)> {
-    LIBRARY.as_ref().ok_or_else(|| {
-        Error::new(ur::UR_RESULT_ERROR_UNINITIALIZED, "libamdhip64.so.5, .6 or .7 was not found")
+    LIBRARY.as_ref().map_err(|why| {
+        Error::new(
+            ur::UR_RESULT_ERROR_UNINITIALIZED,
+            format!("libamdhip64.so.5, .6 or .7 was not found: {why}"),
+        )
     })
 }
 

@@ -82,6 +82,17 @@ fn a_loader_that_cannot_be_opened_is_explained_in_the_dynamic_linkers_words() {
 }
 
 #[test]
+fn a_hip_runtime_that_cannot_be_opened_is_explained_in_the_dynamic_linkers_words() {
+    let folder = tempfile::tempdir().unwrap();
+    for major in 5..=7 {
+        std::fs::write(folder.path().join(format!("libamdhip64.so.{major}")), "cut").unwrap();
+    }
+    let run = Run::new(offtrace()).arg("devices").env("OFFTRACE_ADAPTERS", "hip,host");
+    let absent = listing(run.env("LD_LIBRARY_PATH", folder.path()))["absent_backends"].to_string();
+    assert!(absent.contains("libamdhip64.so.7: file too short"), "{absent}");
+}
+
+#[test]
 fn a_function_that_the_loader_lacks_is_named() {
     let loader = Program::c("tests/programs/runtime/empty_library.c").library("libOpenCL.so.1").build();
     assert_eq!(opencl_absence(&loader), "the OpenCL driver has no clGetPlatformIDs");
