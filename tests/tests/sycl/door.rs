@@ -50,6 +50,14 @@ fn the_users_own_forced_adapters_stand() {
 }
 
 #[test]
+fn a_forced_adapter_that_does_not_load_gets_a_message() {
+    let list = format!("/no/such/adapter.so,{}", mock_adapter(&[]).display());
+    let finished = platforms(OneApi::V2025).env(FORCE_LOAD, list).watched();
+    assert_eq!(finished.assert_success().stdout, MOCK, "{finished}");
+    assert!(finished.stderr.contains("/no/such/adapter.so: cannot open"), "{finished}");
+}
+
+#[test]
 fn sycl_runs_on_one_adapter_library_and_on_two() {
     let opencl = OneApi::V2025.libraries().join("libur_adapter_opencl.so.0").display().to_string();
     for (list, count) in [(opencl.clone(), 1), (format!("{},{opencl}", mock_adapter(&[]).display()), 2)] {
@@ -112,6 +120,7 @@ fn an_unknown_layout_is_never_guessed() {
         assert_eq!(finished.assert_success().stdout, "status 43, no adapter\n");
         let names_it = |message: &str| message.contains("unknown UR table layout") && message.contains(sign);
         assert!(matches!(finished.messages()[..], [message] if names_it(message)), "{finished}");
+        assert!(finished.stderr.contains("libur_loader.so.0: cannot open"), "{finished}");
     }
 
     // A program that has its vendor's loader beside it keeps the vendor's adapters.

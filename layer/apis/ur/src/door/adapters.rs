@@ -112,7 +112,7 @@ impl Chosen {
         let is_default = !wants_vendor && ours.is_empty() && paths.is_empty();
         if wants_vendor || is_default {
             for library in vendor::libraries(self.release, loader) {
-                self.add_library(Ok(library));
+                self.add_library(library);
             }
         }
         if self.drivers.is_empty() && wants_vendor {

@@ -104,17 +104,18 @@ fn judge(loader: Loader, getter: &str, version: u32, table: usize) -> Loader {
 /// Never calls through a table whose layout we would have to guess.
 fn unknown(loader: Loader, sign: &str) -> Loader {
     let module = calling_module().unwrap_or_default();
-    let outcome = match loader {
+    let opened = match loader {
         Loader::Refused => return loader,
-        Loader::Undecided { .. } => {
-            private_loader::open(&module).ok().map(|library| &*Box::leak(library.into()))
-        }
-        _ => None,
+        Loader::Undecided { .. } => private_loader::open(&module).map(|library| &*Box::leak(library.into())),
+        _ => Err("it already has some of our tables".into()),
     };
-    let consequence = match outcome {
-        Some(_) => "its UR calls go to the vendor's adapters unseen",
-        None => "it gets no UR device; unset UR_ADAPTERS_FORCE_LOAD to watch its native calls only",
+    let consequence = match &opened {
+        Ok(_) => "its UR calls go to the vendor's adapters unseen".into(),
+        Err(why) => format!(
+            "it gets no UR device ({why}); unset UR_ADAPTERS_FORCE_LOAD to watch its native calls only"
+        ),
     };
+    let outcome = opened.ok();
     message::say(format!(
         "{} has an unknown UR table layout ({sign}; known are oneAPI 2025.3 and 2026.2): {consequence}",
         module.display()

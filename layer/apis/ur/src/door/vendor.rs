@@ -18,20 +18,21 @@ const ADAPTERS: [(&str, &str); 7] = [
 ];
 
 /// Loads the vendor's adapters. `loader` is the file that holds the program's loader, if it has one.
-pub fn libraries(release: Option<Release>, loader: Option<&Path>) -> Vec<Library> {
+/// Only an adapter that the user has forced gives an error when it doesn't load.
+pub fn libraries(release: Option<Release>, loader: Option<&Path>) -> Vec<Result<Library, String>> {
     if std::env::var_os(USERS_FORCE_LOAD).is_some_and(|list| !list.is_empty()) {
-        return paths_in(USERS_FORCE_LOAD).iter().filter_map(|path| Library::open(path, 0).ok()).collect();
+        return paths_in(USERS_FORCE_LOAD).iter().map(|path| Library::open(path, 0)).collect();
     }
     // From 2026 on the OpenCL adapter exists only inside the loader.
     if let (Some(Release::V2026), Some(loader)) = (release, loader) {
         match private_loader::open(loader) {
-            Ok(library) => return vec![library],
+            Ok(library) => return vec![Ok(library)],
             Err(why) => message::say(format!("the vendor's built-in UR adapters are out of reach: {why}")),
         }
     }
     let selector = std::env::var("ONEAPI_DEVICE_SELECTOR").unwrap_or_default();
     let selected = ADAPTERS.iter().filter(|(_, backend)| may_select(&selector, backend));
-    private_loader::as_if_unforced(|| selected.filter_map(|(name, _)| find(name, loader)).collect())
+    private_loader::as_if_unforced(|| selected.filter_map(|(name, _)| find(name, loader)).map(Ok).collect())
 }
 
 /// Loads the adapter called `name`. One that doesn't load is the normal sign of a machine without that
