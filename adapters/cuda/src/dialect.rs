@@ -15,6 +15,10 @@ pub struct Vendor {
     pub id: u32,
     /// The `UR_DEVICE_BINARY_TARGET_*` of its devices.
     pub binary_target: &'static str,
+    /// What to do in place of giving SPIR-V, which its devices can't run.
+    pub spirv_advice: &'static str,
+    /// How to make a kernel use fewer registers.
+    pub register_advice: &'static str,
 }
 
 /// All in which such an API differs. Its statuses must have the numbers of CUDA's. It has no native contexts, no linker and
@@ -45,4 +49,6 @@ pub(crate) static NVIDIA: Vendor = Vendor {
     name: "NVIDIA Corporation",
     id: 0x10de,
     binary_target: "nvptx64",
+    spirv_advice: "compile for NVIDIA (-fsycl-targets=nvptx64-nvidia-cuda) or give PTX, a cubin or CUDA C++",
+    register_advice: "build with --maxrregcount",
 };

@@ -228,9 +228,10 @@ fn check_block(kernel: &Function, block: [usize; 3], shared: usize) -> Result<()
     if threads * registers > device.registers {
         let message = format!(
             "{name} uses {registers} registers per work-item, so a work-group of {threads} needs {}, and the device has {}; \
-             use at most {max_threads} work-items, or build with --maxrregcount",
+             use at most {max_threads} work-items, or {}",
             threads * registers,
-            device.registers
+            device.registers,
+            device.driver.vendor().register_advice
         );
         return Err(Error::explained(ur::UR_RESULT_ERROR_OUT_OF_RESOURCES, message));
     }

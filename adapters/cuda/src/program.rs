@@ -1,5 +1,6 @@
 //! Programs: from CUDA C++, PTX, a cubin or a fat binary to a loaded module.
 
+use crate::dialect::{NVIDIA, Vendor};
 use crate::function::{self, Function};
 use crate::jit::{self, Image};
 use crate::kernel::Kernel;
@@ -53,14 +54,14 @@ fn not_built() -> Error {
     Error::new(ur::UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program is not built")
 }
 
-fn checked_image(bytes: &[u8]) -> Result<Arc<Image>> {
+fn checked_image(vendor: &Vendor, bytes: &[u8]) -> Result<Arc<Image>> {
     let image = Image::new(bytes);
-    let invalid = |why| Err(Error::explained(ur::UR_RESULT_ERROR_INVALID_BINARY, why));
+    let invalid = |why: &str| Err(Error::explained(ur::UR_RESULT_ERROR_INVALID_BINARY, why));
     if bytes.starts_with(&SPIRV_MAGIC) {
-        return invalid(
-            "this is SPIR-V, which CUDA cannot run: compile for NVIDIA (-fsycl-targets=nvptx64-nvidia-cuda) or give PTX, \
-             a cubin or CUDA C++; or choose another device with ONEAPI_DEVICE_SELECTOR",
-        );
+        return invalid(&format!(
+            "this is SPIR-V, which {} cannot run: {}; or choose another device with ONEAPI_DEVICE_SELECTOR",
+            vendor.platform, vendor.spirv_advice
+        ));
     }
     if !image.is_whole() {
         return invalid("the binary is shorter than its header says");
@@ -70,14 +71,16 @@ fn checked_image(bytes: &[u8]) -> Result<Arc<Image>> {
 
 impl Program {
     pub fn new(scopes: &Arc<Scopes>, code: Code, metadata: &[Metadata]) -> Result<Program> {
+        let vendor = scopes.devices().next().map_or(&NVIDIA, |device| device.driver.vendor());
         let everywhere = |image: Option<Arc<Image>>| {
             scopes.devices().map(|device| Part::new(device.handle, image.clone())).collect()
         };
-        let part = |&(device, bytes)| Ok(Part::new(device::of(device)?.handle, Some(checked_image(bytes)?)));
+        let part =
+            |&(device, bytes)| Ok(Part::new(device::of(device)?.handle, Some(checked_image(vendor, bytes)?)));
         let (source, parts) = match code {
             Code::Source(text) if !is_ptx(text) => (Some(text.into()), everywhere(None)),
-            Code::Source(text) => (None, everywhere(Some(checked_image(text.as_bytes())?))),
-            Code::Spirv(_) => (None, everywhere(Some(checked_image(&SPIRV_MAGIC)?))),
+            Code::Source(text) => (None, everywhere(Some(checked_image(vendor, text.as_bytes())?))),
+            Code::Spirv(_) => (None, everywhere(Some(checked_image(vendor, &SPIRV_MAGIC)?))),
             Code::Binaries(binaries) => (None, binaries.iter().map(part).collect::<Result<_>>()?),
         };
         Ok(Program { scopes: scopes.clone(), source, metadata: metadata.into(), parts })
@@ -241,6 +244,18 @@ impl hal::Program for Program {
 
 #[cfg(test)]
 mod tests {
+    use super::{NVIDIA, SPIRV_MAGIC, Vendor, checked_image};
+
+    #[test]
+    fn spirv_is_refused_with_the_advice_of_the_devices_vendor() {
+        let vendor = Vendor { platform: "Other", spirv_advice: "give its own code", ..NVIDIA };
+        let message = checked_image(&vendor, &SPIRV_MAGIC).err().unwrap().to_string();
+        assert!(
+            message.contains("Other cannot run: give its own code") && !message.contains("NVIDIA"),
+            "{message}"
+        );
+    }
+
     #[test]
     fn ptx_is_told_from_source_that_mentions_it() {
         let texts =

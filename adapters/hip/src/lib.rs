@@ -23,7 +23,15 @@ struct Hip;
 
 impl Dialect for Hip {
     fn vendor(&self) -> &'static Vendor {
-        &Vendor { backend: BACKEND, platform: "AMD HIP", name: "AMD", id: 0x1002, binary_target: "amdgcn" }
+        &Vendor {
+            backend: BACKEND,
+            platform: "AMD HIP",
+            name: "AMD",
+            id: 0x1002,
+            binary_target: "amdgcn",
+            spirv_advice: "compile for AMD (-fsycl-targets=amdgcn-amd-amdhsa) or give a code object or HIP C++",
+            register_advice: "give the kernel __launch_bounds__",
+        }
     }
 
     fn release(&self, version: i32) -> String {
