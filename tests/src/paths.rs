@@ -1,5 +1,6 @@
 //! Where the repository, the command under test and the installed tools are.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -11,7 +12,12 @@ pub fn root() -> &'static Path {
 
 /// Cargo's build folder.
 pub fn target() -> PathBuf {
-    std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| root().join("target"), PathBuf::from)
+    target_named(std::env::var_os("CARGO_TARGET_DIR"))
+}
+
+/// A relative path counts from the repository, where cargo is run, and not from a test's working folder.
+fn target_named(path: Option<OsString>) -> PathBuf {
+    root().join(path.unwrap_or("target".into()))
 }
 
 /// The `offtrace` command: the binary that `TEST_OFFTRACE` names, or else a fresh release build.
@@ -42,4 +48,15 @@ pub fn tool(path: &str) -> PathBuf {
     let path = tools().join(path);
     assert!(path.exists(), "{} is missing: run `cargo xtask tools`", path.display());
     path
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_build_folder_lies_in_the_repository() {
+        assert_eq!(target_named(Some("build".into())), root().join("build"));
+        assert_eq!(target_named(Some("/build".into())), Path::new("/build"));
+    }
 }
