@@ -50,8 +50,8 @@ pub struct OwnKernel(Owned);
 /// A launch of an [`OwnKernel`], and the read of its table's first words.
 pub struct Flight {
     launch: Owned,
-    /// `None` if the read could not be submitted.
-    read: Option<Owned>,
+    /// The read's event, or the status with which the driver refused the read.
+    read: Result<Owned, Status>,
     /// Freed only once the read is known to have ended.
     output: ManuallyDrop<Vec<u64>>,
 }
@@ -141,11 +141,12 @@ impl OpenCl {
                 errcode_ret: Ptr::new(&raw mut code),
             })
         };
-        match linked.filter(|linked| !linked.is_null()) {
+        match linked {
+            None => Err(without_log(cl::CL_INVALID_OPERATION)),
+            Some(Handle::NULL) => Err(without_log(Status(code))),
             Some(linked) => {
                 self.own_program(linked).unless(device, if code == 0 { Ok(()) } else { Err(Status(code)) })
             }
-            None => Err(without_log(Status(code))),
         }
     }
 
@@ -376,7 +377,7 @@ impl OwnKernel {
                 event_wait_list: Ptr::new(&raw const launched),
                 event: Ptr::new(&raw mut read),
             });
-            Ok(Flight { launch, read: submitted.ok().map(|()| driver.own_event(read)), output })
+            Ok(Flight { launch, read: submitted.map(|()| driver.own_event(read)), output })
         }
     }
 }
@@ -395,9 +396,31 @@ impl Flight {
     /// The table's first words, once the kernel has ended. Waits up to `for_kernel` for that, and then up to
     /// `for_read` for the read. With `None`, ask again later.
     pub fn output(&mut self, for_kernel: Duration, for_read: Duration) -> Result<Option<Vec<u64>>, Status> {
-        let read = self.read.as_ref().ok_or(cl::CL_OUT_OF_RESOURCES)?;
+        let read = self.read.as_ref().map_err(|&status| status)?;
         let has_ended = poll::until(for_kernel, || self.launch.has_ended())?
             && poll::until(for_read, || read.has_ended())?;
         Ok(has_ended.then(|| std::mem::take(&mut *self.output)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use offtrace_core::Driver;
+
+    static EMPTY: Driver = Driver::new();
+
+    #[test]
+    fn a_driver_with_no_linker_fails_the_link_with_a_status() {
+        let linked = OpenCl(&EMPTY).build_modules(Handle::NULL, Handle::NULL, &[], Some(c""));
+        assert_eq!(linked.err(), Some(without_log(cl::CL_INVALID_OPERATION)));
+    }
+
+    #[test]
+    fn a_refused_read_keeps_its_status() {
+        let launch = Owned { driver: OpenCl(&EMPTY), handle: Handle::NULL, release: |_, _| Ok(()) };
+        let mut flight =
+            Flight { launch, read: Err(cl::CL_INVALID_MEM_OBJECT), output: ManuallyDrop::default() };
+        assert_eq!(flight.output(Duration::ZERO, Duration::ZERO), Err(cl::CL_INVALID_MEM_OBJECT));
     }
 }
