@@ -29,6 +29,7 @@ pub mod output;
 mod peek;
 mod process;
 pub mod query;
+pub mod ranges;
 mod room;
 pub mod sampling;
 pub mod signals;

@@ -2,32 +2,25 @@
 
 use crate::exports::{MARKERS, ROCTX};
 use offtrace_api::{Ptr, guard};
-use offtrace_core::clock::monotonic_ns;
 use offtrace_core::library::Library;
+use offtrace_core::lifecycle;
+use offtrace_core::ranges::{self, OpenRange, StartedRanges};
 use offtrace_core::settings::LayerName;
-use offtrace_core::{Event, lifecycle};
-use parking_lot::Mutex;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 const CATEGORY: &str = "roctx";
-/// A program that never ends its ranges must not fill the memory.
-const MAX_OPEN: usize = 1 << 16;
-
-/// A range's name, and when it began.
-type Open = (String, u64);
 
 /// The real library's functions, in the order of [`ROCTX`].
 static REAL: [AtomicUsize; ROCTX.len()] = [const { AtomicUsize::new(0) }; _];
-/// The ranges that any thread may end, by their ids.
-static STARTED: Mutex<BTreeMap<u64, Open>> = Mutex::new(BTreeMap::new());
+static STARTED: StartedRanges = StartedRanges::new();
 
 thread_local! {
-    /// The thread's pushed ranges, and how many more lie above them. It has no destructor, so that it works in exit handlers.
-    static PUSHED: ManuallyDrop<RefCell<(Vec<Open>, usize)>> = const { ManuallyDrop::new(RefCell::new((Vec::new(), 0))) };
+    /// The thread's pushed ranges. It has no destructor, so that it works in exit handlers; the pop that empties it
+    /// frees its memory.
+    static PUSHED: ManuallyDrop<RefCell<Vec<OpenRange>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
 pub fn has(symbol: &str) -> bool {
@@ -54,25 +47,21 @@ unsafe fn real<F>(index: usize) -> F {
 
 /// # Safety
 /// `name` must be null or a C string.
-unsafe fn open(name: Ptr<c_char>) -> Open {
+unsafe fn text(name: Ptr<c_char>) -> String {
     // SAFETY: the caller's promise.
-    (unsafe { name.trusted() }.text().unwrap_or_default(), monotonic_ns())
+    unsafe { name.trusted() }.text().unwrap_or_default()
 }
 
-fn emit(event: Event) {
-    lifecycle::process().into_iter().for_each(|process| process.emit(event));
-}
-
-fn close(range: Option<Open>) {
-    if let Some((name, start_ns)) = range {
-        emit(Event::Range { category: CATEGORY, name: &name, start_ns, end_ns: monotonic_ns() });
+fn close(range: Option<OpenRange>) {
+    if let Some(range) = range {
+        range.close(CATEGORY);
     }
 }
 
 unsafe extern "C" fn mark(name: Ptr<c_char>) {
     // SAFETY: the argument is the program's, and this is the real function's type.
     unsafe {
-        guard(ROCTX[0], (), || emit(Event::Instant { category: CATEGORY, name: &open(name).0 }));
+        guard(ROCTX[0], (), || ranges::mark(CATEGORY, &text(name)));
         real::<unsafe extern "C" fn(Ptr<c_char>)>(0)(name)
     }
 }
@@ -81,10 +70,7 @@ unsafe extern "C" fn push(name: Ptr<c_char>) -> c_int {
     // SAFETY: as in `mark`.
     unsafe {
         guard(ROCTX[1], (), || {
-            PUSHED.with(|pushed| match &mut *pushed.borrow_mut() {
-                (ranges, _) if ranges.len() < MAX_OPEN => ranges.push(open(name)),
-                (_, above) => *above += 1,
-            })
+            PUSHED.with(|pushed| ranges::push(&mut pushed.borrow_mut(), OpenRange::new(text(name))))
         });
         real::<unsafe extern "C" fn(Ptr<c_char>) -> c_int>(1)(name)
     }
@@ -93,12 +79,8 @@ unsafe extern "C" fn push(name: Ptr<c_char>) -> c_int {
 unsafe extern "C" fn pop() -> c_int {
     guard(ROCTX[2], (), || {
         close(PUSHED.with(|pushed| match &mut *pushed.borrow_mut() {
-            (ranges, 0) if ranges.len() == 1 => std::mem::take(ranges).pop(),
-            (ranges, 0) => ranges.pop(),
-            (_, above) => {
-                *above -= 1;
-                None
-            }
+            stack if stack.len() == 1 => std::mem::take(stack).pop(),
+            stack => stack.pop(),
         }))
     });
     // SAFETY: this is the real function's type.
@@ -109,21 +91,13 @@ unsafe extern "C" fn start(name: Ptr<c_char>) -> u64 {
     // SAFETY: as in `mark`.
     unsafe {
         let id = real::<unsafe extern "C" fn(Ptr<c_char>) -> u64>(3)(name);
-        guard(ROCTX[3], (), || {
-            let mut started = STARTED.lock();
-            if started.len() < MAX_OPEN {
-                started.insert(id, open(name));
-            }
-        });
+        guard(ROCTX[3], (), || STARTED.insert(id, OpenRange::new(text(name))));
         id
     }
 }
 
 unsafe extern "C" fn stop(id: u64) {
-    guard(ROCTX[4], (), || {
-        let range = STARTED.lock().remove(&id);
-        close(range)
-    });
+    guard(ROCTX[4], (), || close(STARTED.remove(id)));
     // SAFETY: this is the real function's type.
     unsafe { real::<unsafe extern "C" fn(u64)>(4)(id) }
 }

@@ -4,12 +4,12 @@
 mod memory;
 
 use offtrace_api::{Ptr, Readable, Trusted, guard};
-use offtrace_core::clock::monotonic_ns;
+use offtrace_core::lifecycle;
+use offtrace_core::ranges::{self, OpenRange, StartedRanges, lock_unless_lost};
 use offtrace_core::settings::LayerName;
-use offtrace_core::{Event, lifecycle};
 use parking_lot::Mutex;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::{c_char, c_int};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,8 +18,6 @@ const CATEGORY: &str = "nvtx";
 const CALLBACKS_TABLE: u32 = 1;
 const CORE_MODULE: c_int = 1;
 const DOMAINS_MODULE: c_int = 5;
-/// A program that never ends its ranges must not fill the memory.
-const MAX_OPEN: usize = 1 << 16;
 
 /// A domain is its name. Null is the default domain.
 type Domain = Option<&'static Registered>;
@@ -46,17 +44,11 @@ struct Pushed {
     domain: Domain,
     /// How many ranges of its domain lie beneath it.
     level: c_int,
-    range: Open,
-}
-
-struct Open {
-    name: String,
-    start_ns: u64,
+    range: OpenRange,
 }
 
 static REGISTERED: Mutex<BTreeSet<&'static Registered>> = Mutex::new(BTreeSet::new());
-/// The ranges that any thread may end, by their ids.
-static STARTED: Mutex<BTreeMap<u64, Open>> = Mutex::new(BTreeMap::new());
+static STARTED: StartedRanges = StartedRanges::new();
 
 thread_local! {
     /// The thread's pushed ranges, of all domains. It has no destructor, so that it works in exit
@@ -170,39 +162,13 @@ impl Text for Given<Attributes> {
     }
 }
 
-impl Open {
-    fn new(domain: Domain, text: impl Text) -> Open {
-        Open { name: label(domain, text), start_ns: monotonic_ns() }
-    }
-
-    fn close(self) {
-        emit(Event::Range {
-            category: CATEGORY,
-            name: &self.name,
-            start_ns: self.start_ns,
-            end_ns: monotonic_ns(),
-        });
-    }
-}
-
 fn label(domain: Domain, text: impl Text) -> String {
     domain.map_or_else(|| text.string(), |domain| format!("{}:{}", domain.0, text.string()))
 }
 
-fn emit(event: Event) {
-    if let Some(process) = lifecycle::process() {
-        process.emit(event);
-    }
-}
-
-/// Locks `table`, unless that takes so long that its holder must have been lost in a fork.
-fn lock<T>(table: &Mutex<T>) -> Option<parking_lot::MutexGuard<'_, T>> {
-    table.try_lock_for(std::time::Duration::from_millis(100))
-}
-
 extern "C" fn register<T: Text>(text: T) -> Domain {
     guard("NVTX string", None, || {
-        let (text, mut all) = (Registered(text.string()), lock(&REGISTERED)?);
+        let (text, mut all) = (Registered(text.string()), lock_unless_lost(&REGISTERED)?);
         let registered = all.get(&text).copied().unwrap_or_else(|| Box::leak(Box::new(text)));
         all.insert(registered);
         Some(registered)
@@ -218,7 +184,7 @@ extern "C" fn mark<T: Text>(text: T) {
 }
 
 extern "C" fn mark_in<T: Text>(domain: Domain, text: T) {
-    guard("NVTX mark", (), || emit(Event::Instant { category: CATEGORY, name: &label(domain, text) }));
+    guard("NVTX mark", (), || ranges::mark(CATEGORY, &label(domain, text)));
 }
 
 extern "C" fn start<T: Text>(text: T) -> u64 {
@@ -228,21 +194,16 @@ extern "C" fn start<T: Text>(text: T) -> u64 {
 extern "C" fn start_in<T: Text>(domain: Domain, text: T) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     guard("NVTX range", 0, || {
-        let (id, range) = (NEXT.fetch_add(1, Ordering::Relaxed), Open::new(domain, text));
-        if let Some(mut started) = lock(&STARTED) {
-            started.insert(id, range);
-            if started.len() > MAX_OPEN {
-                started.pop_first();
-            }
-        }
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        STARTED.insert(id, OpenRange::new(label(domain, text)));
         id
     })
 }
 
 extern "C" fn end(id: u64) {
     guard("NVTX range", (), || {
-        if let Some(range) = lock(&STARTED).and_then(|mut started| started.remove(&id)) {
-            range.close();
+        if let Some(range) = STARTED.remove(id) {
+            range.close(CATEGORY);
         }
     });
 }
@@ -259,14 +220,11 @@ extern "C" fn push<T: Text>(text: T) -> c_int {
 extern "C" fn push_in<T: Text>(domain: Domain, text: T) -> c_int {
     let push = |pushed: &ManuallyDrop<RefCell<Vec<Pushed>>>| {
         let mut pushed = pushed.try_borrow_mut().ok()?;
-        if pushed.len() == MAX_OPEN {
-            pushed.drain(..MAX_OPEN / 2);
-        }
         let level = pushed
             .iter()
             .rfind(|outer| outer.domain == domain)
             .map_or(0, |outer| outer.level.saturating_add(1));
-        pushed.push(Pushed { domain, level, range: Open::new(domain, text) });
+        ranges::push(&mut pushed, Pushed { domain, level, range: OpenRange::new(label(domain, text)) });
         Some(level)
     };
     guard("NVTX range", None, || PUSHED.with(push)).unwrap_or(-1)
@@ -288,7 +246,7 @@ extern "C" fn pop_in(domain: Domain) -> c_int {
     };
     guard("NVTX range", -1, || {
         let Some(Pushed { range, level, .. }) = PUSHED.with(pop) else { return -1 };
-        range.close();
+        range.close(CATEGORY);
         level
     })
 }
