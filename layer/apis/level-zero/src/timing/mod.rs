@@ -109,6 +109,13 @@ impl State {
         self.events.entry(context).or_default().take(context).ok().map(|event| (event, true))
     }
 
+    /// Makes our `event` spare again, after `list` has refused the command that was to signal it.
+    fn take_back(&mut self, list: Handle, event: Handle) {
+        if let Some(events) = self.lists.get(&list).and_then(|own| self.events.get_mut(&own.context)) {
+            events.spare.push(event);
+        }
+    }
+
     fn mark(&mut self, call: &Call, (event, is_ours): (Handle, bool)) -> Mark {
         let (effect, kernel) = (call.effect(), handle(call, "hKernel"));
         let bytes = if let Size::Elements(at, _) = effect.size { call.words()[at] } else { 0 };
@@ -182,7 +189,9 @@ impl Timing {
         let submitted_ns = monotonic_ns();
         // SAFETY: the event is alive, and of the list's context.
         let mut outcome = unsafe { next.run_replacing(position, event.0 as Word) };
-        if outcome.is_success() && is_ours && !given.is_null() {
+        if is_ours && !outcome.is_success() {
+            self.state.lock().take_back(list, event);
+        } else if is_ours && !given.is_null() {
             // With no wait list, the barrier is right whatever state our event is in when the list runs again.
             let barrier = ze::zeCommandListAppendBarrier {
                 hCommandList: list,
@@ -398,5 +407,19 @@ impl Layer for Timing {
                 "{missing} Level Zero command(s) are not on its device tracks: {why}"
             )));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_event_of_a_refused_command_is_spare_in_its_lists_context() {
+        let (mut state, [list, context, event]) = (State::default(), [1, 2, 3].map(Handle));
+        state.lists.insert(list, List { context, device: Handle::NULL, marks: None });
+        state.events.insert(context, Events::default());
+        state.take_back(list, event);
+        assert_eq!(state.events[&context].spare, [event]);
     }
 }
