@@ -53,7 +53,7 @@ impl Layer for Observer {
         kernels::follow(call, outcome);
         match (effect.action, effect.object) {
             (Action::Sets, Object::Context) => query::forget_current_device(),
-            (Action::Destroys, Object::Context) => query::forget_streams(),
+            (Action::Destroys, Object::Context) => query::forget_streams(call.words()),
             _ => {}
         }
         if STARTED_IN.load(Ordering::Relaxed) == 0

@@ -2,7 +2,7 @@
 
 use crate::last_error::aside;
 use crate::runtime::RUNTIME;
-use offtrace_api::{Api, Args, Handle, Ptr, Status, Zeroable, hip};
+use offtrace_api::{Api, Args, Handle, Ptr, Status, Word, Zeroable, hip};
 use offtrace_core::query::poll;
 use parking_lot::Mutex;
 use std::cell::Cell;
@@ -67,10 +67,15 @@ pub(crate) fn forget_current_device() {
     CURRENT_DEVICE.set(None);
 }
 
-/// A reset has destroyed the streams of the current device.
-pub(crate) fn forget_streams() {
-    let current = current_device();
-    STREAMS.lock().retain(|(device, _)| Some(*device) != current);
+/// The device that a reset with these arguments acts on: its one argument, or else the calling thread's device.
+pub(crate) fn device_of_reset(arguments: &[Word]) -> Option<i32> {
+    arguments.first().map_or_else(current_device, |&device| Some(device as i32))
+}
+
+/// Forgets our stream on the device that a reset with these arguments has acted on. The reset has destroyed the stream.
+pub(crate) fn forget_streams(arguments: &[Word]) {
+    let reset = device_of_reset(arguments);
+    STREAMS.lock().retain(|(device, _)| Some(*device) != reset);
 }
 
 /// A property of the calling thread's device.
@@ -143,4 +148,19 @@ fn on_own_stream(device: i32, submit: impl FnOnce(Handle) -> Result<(), Status>)
         let run = |stream| submit(stream).and_then(|()| call(hip::hipStreamSynchronize { stream }));
         known.map_or_else(make, Ok).and_then(run).and(call(hip::hipSetDevice { deviceId: current }))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reset_of_another_device_leaves_the_current_devices_stream() {
+        CURRENT_DEVICE.set(Some(0));
+        STREAMS.lock().extend([(0, Handle(10)), (1, Handle(11))]);
+        forget_streams(&[1]);
+        assert_eq!(*STREAMS.lock(), [(0, Handle(10))]);
+        forget_streams(&[]);
+        assert!(STREAMS.lock().is_empty());
+    }
 }

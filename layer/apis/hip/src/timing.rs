@@ -232,7 +232,7 @@ impl Timing {
 
     /// A reset destroys the events of its device.
     fn reset(&self, call: &Call, next: Next) -> Outcome {
-        let device = call.words().first().map_or_else(query::current_device, |&device| Some(device as i32));
+        let device = query::device_of_reset(call.words());
         let mut state = self.state.lock();
         self.collect(&mut state);
         let lost = state.pending.extract_if(|((own, ..), _), _| Some(*own) == device);
