@@ -41,9 +41,11 @@ unsafe extern "C" fn offtrace_dispatch(
     count: usize,
     driver: *const Driver,
 ) -> Word {
-    let unsupported = offtrace_api::ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE.0 as Word;
-    let Some(function) = FunctionId::from_index(function as usize) else { return unsupported };
+    let Some(function) = FunctionId::from_index(function as usize) else {
+        // An unknown index names no API. The runtime, which is the caller, makes UR calls.
+        return offtrace_api::ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE.0 as Word;
+    };
     // SAFETY: the caller's promise.
     let call = || unsafe { dispatch(function, std::slice::from_raw_parts(words, count), &*driver) };
-    guard("offtrace_dispatch", unsupported, call)
+    guard("offtrace_dispatch", None, || Some(call())).unwrap_or_else(|| function.failure())
 }

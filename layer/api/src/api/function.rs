@@ -299,14 +299,27 @@ pub trait Door {
 pub(crate) unsafe fn enter<D: Door>(function: FunctionId, words: &[Word]) -> Word {
     // SAFETY: the caller's promise.
     let returned = crate::guard("entry point", None, || Some(unsafe { D::call(function, words) }));
-    returned.unwrap_or_else(|| failure(function))
+    returned.unwrap_or_else(|| function.failure())
 }
 
-/// What `function` returns when it can't be performed.
-#[cold]
-fn failure(function: FunctionId) -> Word {
-    match function.info().returns {
-        Returns::Status => function.api().info().unsupported.word(),
-        Returns::Object | Returns::Pointer | Returns::Nothing => 0,
+impl FunctionId {
+    /// What the function returns when it can't be performed: its API's "unsupported" status, or else null.
+    #[cold]
+    pub fn failure(self) -> Word {
+        match self.info().returns {
+            Returns::Status => self.api().info().unsupported.word(),
+            Returns::Object | Returns::Pointer | Returns::Nothing => 0,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Passed, cl, cuda};
+
+    #[test]
+    fn a_function_fails_in_the_terms_of_its_own_api() {
+        assert_eq!(cuda::id::cuInit.failure(), cuda::CUDA_ERROR_NOT_SUPPORTED.word());
+        assert_eq!(cl::id::clCreateBuffer.failure(), 0);
     }
 }
