@@ -44,6 +44,8 @@ class ndarray:
 cuda = types.SimpleNamespace(
     MemoryHook=MemoryHook, memory=types.SimpleNamespace(PooledMemory=PooledMemory), get_current_stream=lambda: types.SimpleNamespace(ptr=main)
 )
+if "TEST_CUPY_LACKS_HOOK" in os.environ:
+    del cuda.MemoryHook
 sys.modules["cupy"] = types.SimpleNamespace(cuda=cuda, ndarray=ndarray)
 ctypes.CDLL(os.environ["TEST_CUPY_MODULE"])
 first = ndarray()

@@ -9,7 +9,7 @@ use offtrace_core::framework::{Notice, Pool, PoolKind};
 use offtrace_core::library::Library;
 use offtrace_core::message;
 use offtrace_core::site::Caller;
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 
 /// `Py_file_input`.
@@ -50,15 +50,21 @@ fn give_up(why: &str) {
 /// Runs with the interpreter's lock. Anything but zero would raise an exception in the program.
 extern "C" fn install(_: Object) -> c_int {
     // SAFETY: the interpreter calls this with its lock held.
-    if guard("hook for CuPy", None, || unsafe { run_hook() }).is_none() {
-        give_up("this release has no `MemoryHook` that we know");
+    match guard("hook for CuPy", None, || unsafe { run_hook() }) {
+        Some(Ok(())) => {}
+        Some(Err(exception)) => {
+            give_up(&format!("this release has no `MemoryHook` that we know ({exception})"))
+        }
+        None => give_up("the interpreter can't run our hook"),
     }
     0
 }
 
+/// The error is the exception that `hook.py` has raised. `None` if the interpreter lacks a function.
+///
 /// # Safety
 /// The calling thread must hold the interpreter's lock.
-unsafe fn run_hook() -> Option<()> {
+unsafe fn run_hook() -> Option<Result<(), String>> {
     let addresses = [allocated as *const (), freed as *const ()].map(<*const ()>::expose_provenance);
     let source = format!("{}\ninstall({}, {})\n", include_str!("hook.py"), addresses[0], addresses[1]);
     let (source, python) = (CString::new(source).ok()?, Library::GLOBAL);
@@ -72,9 +78,36 @@ unsafe fn run_hook() -> Option<()> {
         let clear_error: unsafe extern "C" fn() = python.function(c"PyErr_Clear")?;
         let code = compile(source.as_ptr(), c"<offtrace>".as_ptr(), STATEMENTS);
         let module = if code.is_null() { code } else { run(c"_offtrace_cupy".as_ptr(), code) };
+        let exception = module.is_null().then(|| take_exception().unwrap_or("an unknown exception".into()));
         [code, module].into_iter().for_each(|object| release(object));
         clear_error();
-        (!module.is_null()).then_some(())
+        Some(exception.map_or(Ok(()), Err))
+    }
+}
+
+/// Takes the thread's pending exception, and returns its `repr`. A failure may leave another exception pending.
+///
+/// # Safety
+/// The calling thread must hold the interpreter's lock.
+unsafe fn take_exception() -> Option<String> {
+    type OnException = unsafe extern "C" fn(&mut Object, &mut Object, &mut Object);
+    let python = Library::GLOBAL;
+    // SAFETY: each function gets the type that CPython declares, and the caller holds the lock. The text is copied
+    // before its object is released.
+    unsafe {
+        let fetch: OnException = python.function(c"PyErr_Fetch")?;
+        let normalize: OnException = python.function(c"PyErr_NormalizeException")?;
+        let repr: unsafe extern "C" fn(Object) -> Object = python.function(c"PyObject_Repr")?;
+        let utf8: unsafe extern "C" fn(Object) -> *const c_char = python.function(c"PyUnicode_AsUTF8")?;
+        let release: unsafe extern "C" fn(Object) = python.function(c"Py_DecRef")?;
+        let [mut class, mut value, mut traceback] = [std::ptr::null_mut(); 3];
+        fetch(&mut class, &mut value, &mut traceback);
+        normalize(&mut class, &mut value, &mut traceback);
+        let shown = if value.is_null() { value } else { repr(value) };
+        let start = if shown.is_null() { std::ptr::null() } else { utf8(shown) };
+        let text = (!start.is_null()).then(|| CStr::from_ptr(start).to_string_lossy().into_owned());
+        [class, value, traceback, shown].into_iter().for_each(|object| release(object));
+        text
     }
 }
 
