@@ -1,7 +1,7 @@
 //! Where calls go after the stack: a table of one driver's, loader's or adapter's functions.
 
 use crate::thread::{past_layers, unseen};
-use offtrace_api::{Args, DriverTable, FunctionId};
+use offtrace_api::{Args, DriverTable, FunctionId, Ptr, Status, Zeroable};
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -66,5 +66,34 @@ impl Driver {
         } else {
             unseen(call)
         }
+    }
+
+    /// [`Driver::call`], with any status but success as the error. A function that the driver lacks fails with its
+    /// API's "unsupported" status.
+    ///
+    /// # Safety
+    /// The arguments must be valid for the function.
+    #[inline]
+    pub unsafe fn try_call<A: Args<Returns = Status>>(&self, args: A) -> Result<(), Status> {
+        // SAFETY: the caller's promise.
+        match unsafe { self.call(args) } {
+            Some(Status::SUCCESS) => Ok(()),
+            Some(status) => Err(status),
+            None => Err(A::FUNCTION.api().info().unsupported),
+        }
+    }
+
+    /// [`Driver::try_call`] with a pointer for one output, which `args` places. Returns the output.
+    ///
+    /// # Safety
+    /// The call's other arguments must be valid for the function.
+    #[inline]
+    pub unsafe fn get<T: Zeroable, A: Args<Returns = Status>>(
+        &self,
+        args: impl FnOnce(Ptr<T>) -> A,
+    ) -> Result<T, Status> {
+        let mut output = T::zeroed();
+        // SAFETY: `output` outlives the call; the rest is the caller's promise.
+        unsafe { self.try_call(args(Ptr::new(&raw mut output))) }.map(|()| output)
     }
 }

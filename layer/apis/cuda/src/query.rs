@@ -7,7 +7,7 @@ mod staging;
 
 pub use staging::{SLOT_WORDS, Sent, Slot};
 
-use offtrace_api::{Args, Handle, Ptr, Status, Zeroable, cuda};
+use offtrace_api::{Handle, Ptr, Status, cuda};
 use offtrace_core::Driver;
 use offtrace_core::query::poll;
 use std::ffi::c_char;
@@ -49,22 +49,22 @@ impl Cuda {
     /// The calling thread's context; null if it has none.
     #[inline]
     pub fn current_context(self) -> Result<Handle, Status> {
-        // SAFETY: the one pointer is `answer`'s.
-        unsafe { self.answer(|pctx| cuda::cuCtxGetCurrent { pctx }) }
+        // SAFETY: the one pointer is `get`'s.
+        unsafe { self.0.get(|pctx| cuda::cuCtxGetCurrent { pctx }) }
     }
 
     /// The device of the calling thread's context.
     pub fn current_device(self) -> Result<i32, Status> {
-        // SAFETY: the one pointer is `answer`'s.
-        unsafe { self.answer(|device| cuda::cuCtxGetDevice { device }) }
+        // SAFETY: the one pointer is `get`'s.
+        unsafe { self.0.get(|device| cuda::cuCtxGetDevice { device }) }
     }
 
     /// Whether the primary context of `dev` exists.
     pub fn is_primary_active(self, dev: i32) -> Result<bool, Status> {
         let mut flags = 0;
-        // SAFETY: the pointers are `answer`'s and a local's.
+        // SAFETY: the pointers are `get`'s and a local's.
         let active = unsafe {
-            self.answer(|active| cuda::cuDevicePrimaryCtxGetState {
+            self.0.get(|active| cuda::cuDevicePrimaryCtxGetState {
                 dev,
                 flags: Ptr::new(&raw mut flags),
                 active,
@@ -76,21 +76,21 @@ impl Cuda {
     /// One of the `CU_DEVICE_ATTRIBUTE_*` of the current device.
     pub fn device_attribute(self, attrib: u32) -> Result<i32, Status> {
         let dev = self.current_device()?;
-        // SAFETY: the one pointer is `answer`'s.
-        unsafe { self.answer(|pi| cuda::cuDeviceGetAttribute { pi, attrib, dev }) }
+        // SAFETY: the one pointer is `get`'s.
+        unsafe { self.0.get(|pi| cuda::cuDeviceGetAttribute { pi, attrib, dev }) }
     }
 
     /// One of the `CU_FUNC_ATTRIBUTE_*`, on the current device.
     pub fn kernel_attribute(self, kernel: Launchable, attrib: u32) -> Result<i32, Status> {
         let dev = self.current_device()?;
-        // SAFETY: the one pointer is `answer`'s, and the handle the program's.
+        // SAFETY: the one pointer is `get`'s, and the handle the program's.
         unsafe {
             match kernel {
                 Launchable::Function(hfunc) => {
-                    self.answer(|pi| cuda::cuFuncGetAttribute { pi, attrib, hfunc })
+                    self.0.get(|pi| cuda::cuFuncGetAttribute { pi, attrib, hfunc })
                 }
                 Launchable::Kernel(kernel) => {
-                    self.answer(|pi| cuda::cuKernelGetAttribute { pi, attrib, kernel, dev })
+                    self.0.get(|pi| cuda::cuKernelGetAttribute { pi, attrib, kernel, dev })
                 }
             }
         }
@@ -98,11 +98,11 @@ impl Cuda {
 
     /// A kernel's symbol, mangled as the compiler left it.
     pub fn kernel_name(self, kernel: Launchable) -> Result<String, Status> {
-        // SAFETY: the one pointer is `answer`'s, and the handle the program's.
+        // SAFETY: the one pointer is `get`'s, and the handle the program's.
         let name: Ptr<c_char> = unsafe {
             match kernel {
-                Launchable::Function(hfunc) => self.answer(|name| cuda::cuFuncGetName { name, hfunc }),
-                Launchable::Kernel(hfunc) => self.answer(|name| cuda::cuKernelGetName { name, hfunc }),
+                Launchable::Function(hfunc) => self.0.get(|name| cuda::cuFuncGetName { name, hfunc }),
+                Launchable::Kernel(hfunc) => self.0.get(|name| cuda::cuKernelGetName { name, hfunc }),
             }
         }?;
         // SAFETY: the driver has given a C string that lasts as long as the kernel.
@@ -126,17 +126,17 @@ impl Cuda {
     #[allow(non_snake_case)]
     fn parameter(self, kernel: Launchable, paramIndex: usize) -> Result<(usize, usize), Status> {
         let mut size = 0;
-        // SAFETY: the pointers are `answer`'s and a local's, and the handle is the program's.
+        // SAFETY: the pointers are `get`'s and a local's, and the handle is the program's.
         let offset = unsafe {
             let paramSize = Ptr::new(&raw mut size);
             match kernel {
-                Launchable::Function(func) => self.answer(|paramOffset| cuda::cuFuncGetParamInfo {
+                Launchable::Function(func) => self.0.get(|paramOffset| cuda::cuFuncGetParamInfo {
                     func,
                     paramIndex,
                     paramOffset,
                     paramSize,
                 }),
-                Launchable::Kernel(kernel) => self.answer(|paramOffset| cuda::cuKernelGetParamInfo {
+                Launchable::Kernel(kernel) => self.0.get(|paramOffset| cuda::cuKernelGetParamInfo {
                     kernel,
                     paramIndex,
                     paramOffset,
@@ -162,24 +162,21 @@ impl Cuda {
     /// Asks about a graph, executable graph, module or context, by its C type. For these types the driver
     /// rejects a dead handle. It crashes on a dead stream or event.
     pub fn check_handle(self, ty: &str, handle: Handle) -> Result<(), Status> {
-        // SAFETY: the pointers are `answer`'s or null, and the handle is the program's.
+        // SAFETY: the pointers are `get`'s or null, and the handle is the program's.
         unsafe {
             match ty {
                 "CUgraph" => self
-                    .answer(|count| cuda::cuGraphGetNodes {
-                        hGraph: handle,
-                        nodes: Ptr::NULL,
-                        numNodes: count,
-                    })
+                    .0
+                    .get(|count| cuda::cuGraphGetNodes { hGraph: handle, nodes: Ptr::NULL, numNodes: count })
                     .map(drop),
                 "CUgraphExec" => {
-                    self.answer(|flags| cuda::cuGraphExecGetFlags { hGraphExec: handle, flags }).map(drop)
+                    self.0.get(|flags| cuda::cuGraphExecGetFlags { hGraphExec: handle, flags }).map(drop)
                 }
                 "CUmodule" => {
-                    self.answer(|count| cuda::cuModuleGetFunctionCount { count, mod_: handle }).map(drop)
+                    self.0.get(|count| cuda::cuModuleGetFunctionCount { count, mod_: handle }).map(drop)
                 }
                 "CUcontext" => {
-                    self.answer(|version| cuda::cuCtxGetApiVersion { ctx: handle, version }).map(drop)
+                    self.0.get(|version| cuda::cuCtxGetApiVersion { ctx: handle, version }).map(drop)
                 }
                 _ => Err(cuda::CUDA_ERROR_NOT_SUPPORTED),
             }
@@ -193,16 +190,21 @@ impl Cuda {
         unsafe {
             let mut place = Ptr::new(&raw mut answer).cast();
             let (attributes, data) = (Ptr::new(&raw mut attribute), Ptr::new(&raw mut place));
-            self.call(cuda::cuPointerGetAttributes { numAttributes: 1, attributes, data, ptr: address })?;
+            self.0.try_call(cuda::cuPointerGetAttributes {
+                numAttributes: 1,
+                attributes,
+                data,
+                ptr: address,
+            })?;
         }
         Ok(answer)
     }
 
     /// Whether `stream` is capturing, or has a capture that is spoilt.
     pub fn is_capturing(self, stream: Handle) -> Result<bool, Status> {
-        // SAFETY: the one pointer is `answer`'s, and the handle the program's.
+        // SAFETY: the one pointer is `get`'s, and the handle the program's.
         let status = unsafe {
-            self.answer(|status| cuda::cuStreamIsCapturing { hStream: stream, captureStatus: status })
+            self.0.get(|status| cuda::cuStreamIsCapturing { hStream: stream, captureStatus: status })
         }?;
         Ok(status != cuda::CU_STREAM_CAPTURE_STATUS_NONE)
     }
@@ -210,14 +212,14 @@ impl Cuda {
     /// Waits for all work of the calling thread's context.
     pub fn synchronize(self) -> Result<(), Status> {
         // SAFETY: the call has no argument.
-        unsafe { self.call(cuda::cuCtxSynchronize {}) }
+        unsafe { self.0.try_call(cuda::cuCtxSynchronize {}) }
     }
 
     /// Waits for a stream's commands. Returns false if that takes longer than `patience`.
     #[allow(non_snake_case)]
     pub fn drain(self, hStream: Handle, patience: Duration) -> Result<bool, Status> {
         // SAFETY: the call has no pointer among its arguments.
-        poll::until(patience, || match unsafe { self.call(cuda::cuStreamQuery { hStream }) } {
+        poll::until(patience, || match unsafe { self.0.try_call(cuda::cuStreamQuery { hStream }) } {
             Err(cuda::CUDA_ERROR_NOT_READY) => Ok(false),
             answer => answer.map(|()| true),
         })
@@ -227,7 +229,7 @@ impl Cuda {
     pub fn fill(self, context: Handle, address: u64, size: usize, byte: u8) -> Result<(), Status> {
         // SAFETY: the call follows no host pointer.
         self.on_own_stream(context, |stream| unsafe {
-            self.call(cuda::cuMemsetD8Async { dstDevice: address, uc: byte, N: size, hStream: stream })
+            self.0.try_call(cuda::cuMemsetD8Async { dstDevice: address, uc: byte, N: size, hStream: stream })
         })
     }
 
@@ -237,7 +239,7 @@ impl Cuda {
         // SAFETY: `bytes` has `size` bytes, and a copy to pageable memory is over when the call returns.
         self.on_own_stream(context, |stream| unsafe {
             let to = Ptr::new(bytes.as_mut_ptr()).cast();
-            self.call(cuda::cuMemcpyDtoHAsync_v2 {
+            self.0.try_call(cuda::cuMemcpyDtoHAsync_v2 {
                 dstHost: to,
                 srcDevice: address,
                 ByteCount: size,
@@ -252,43 +254,17 @@ impl Cuda {
         ctx: Handle,
         work: impl FnOnce(Handle) -> Result<(), Status>,
     ) -> Result<(), Status> {
-        // SAFETY: the pointers are `answer`'s; the context is the program's, and the stream ours.
+        // SAFETY: the pointers are `get`'s; the context is the program's, and the stream ours.
         unsafe {
-            self.call(cuda::cuCtxPushCurrent_v2 { ctx })?;
-            let created = self
-                .answer(|out| cuda::cuStreamCreate { phStream: out, Flags: cuda::CU_STREAM_NON_BLOCKING });
+            self.0.try_call(cuda::cuCtxPushCurrent_v2 { ctx })?;
+            let created =
+                self.0.get(|out| cuda::cuStreamCreate { phStream: out, Flags: cuda::CU_STREAM_NON_BLOCKING });
             let done = created.and_then(|stream| {
-                let done =
-                    work(stream).and_then(|()| self.call(cuda::cuStreamSynchronize { hStream: stream }));
-                done.and(self.call(cuda::cuStreamDestroy_v2 { hStream: stream }))
+                let done = work(stream)
+                    .and_then(|()| self.0.try_call(cuda::cuStreamSynchronize { hStream: stream }));
+                done.and(self.0.try_call(cuda::cuStreamDestroy_v2 { hStream: stream }))
             });
-            done.and(self.answer(|pctx| cuda::cuCtxPopCurrent_v2 { pctx }).map(drop))
-        }
-    }
-
-    /// What the call that `args` makes writes through the pointer that it is given.
-    ///
-    /// # Safety
-    /// The call's other arguments must be valid.
-    #[inline]
-    unsafe fn answer<T: Zeroable, A>(self, args: impl FnOnce(Ptr<T>) -> A) -> Result<T, Status>
-    where
-        A: Args<Returns = Status>,
-    {
-        let mut answer = T::zeroed();
-        // SAFETY: `answer` outlives the call; the rest is the caller's promise.
-        unsafe { self.call(args(Ptr::new(&raw mut answer))) }?;
-        Ok(answer)
-    }
-
-    /// # Safety
-    /// The arguments must be valid for the function.
-    #[inline]
-    unsafe fn call<A: Args<Returns = Status>>(self, args: A) -> Result<(), Status> {
-        // SAFETY: the caller's promise.
-        match unsafe { self.0.call(args) }.unwrap_or(cuda::CUDA_ERROR_NOT_SUPPORTED) {
-            Status::SUCCESS => Ok(()),
-            status => Err(status),
+            done.and(self.0.get(|pctx| cuda::cuCtxPopCurrent_v2 { pctx }).map(drop))
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::last_error::aside;
 use crate::runtime::RUNTIME;
-use offtrace_api::{Api, Args, Handle, Ptr, Status, Word, Zeroable, hip};
+use offtrace_api::{Api, Handle, Ptr, Status, Word, hip};
 use offtrace_core::query::poll;
 use parking_lot::Mutex;
 use std::cell::Cell;
@@ -22,26 +22,6 @@ thread_local! {
     static CURRENT_DEVICE: Cell<Option<i32>> = const { Cell::new(None) };
 }
 
-/// # Safety
-/// The arguments must be valid for the function. The caller sees to the last error.
-pub(crate) unsafe fn call<A: Args<Returns = Status>>(args: A) -> Result<(), Status> {
-    // SAFETY: the caller's promise.
-    match unsafe { RUNTIME.call(args) }.unwrap_or(hip::hipErrorNotSupported) {
-        Status::SUCCESS => Ok(()),
-        status => Err(status),
-    }
-}
-
-/// # Safety
-/// As for [`call`], which is given a pointer for one output.
-pub(crate) unsafe fn get<T: Zeroable, A: Args<Returns = Status>>(
-    args: impl FnOnce(Ptr<T>) -> A,
-) -> Result<T, Status> {
-    let mut value = T::zeroed();
-    // SAFETY: the caller's promise; `value` outlives the call.
-    unsafe { call(args(Ptr::new(&raw mut value))) }.map(|()| value)
-}
-
 fn pointer(address: u64) -> Ptr<c_void> {
     // SAFETY: the address only goes to the runtime, which checks it.
     unsafe { Ptr::new(std::ptr::with_exposed_provenance(address as usize)) }
@@ -58,7 +38,7 @@ pub(crate) fn description(status: Status) -> Option<String> {
 /// The calling thread's device.
 pub fn current_device() -> Option<i32> {
     // SAFETY: the call takes only its output.
-    let ask = || aside(|| unsafe { get(|out| hip::hipGetDevice { deviceId: out }) }).ok();
+    let ask = || aside(|| unsafe { RUNTIME.get(|out| hip::hipGetDevice { deviceId: out }) }).ok();
     CURRENT_DEVICE.set(CURRENT_DEVICE.get().or_else(ask));
     CURRENT_DEVICE.get()
 }
@@ -82,8 +62,9 @@ pub(crate) fn forget_streams(arguments: &[Word]) {
 pub fn device_attribute(attr: hip::hipDeviceAttribute_t) -> Option<u32> {
     let device = current_device()?;
     // SAFETY: the call takes only numbers and its output.
-    let value =
-        aside(|| unsafe { get(|out| hip::hipDeviceGetAttribute { pi: out, attr, deviceId: device }) });
+    let value = aside(|| unsafe {
+        RUNTIME.get(|out| hip::hipDeviceGetAttribute { pi: out, attr, deviceId: device })
+    });
     value.ok().map(|value| value as u32)
 }
 
@@ -93,7 +74,11 @@ pub fn range(address: u64) -> Option<Range<u64>> {
     // SAFETY: both outputs outlive the call.
     let start = aside(|| unsafe {
         let psize = Ptr::new(&raw mut size);
-        get(|out: Ptr<u64>| hip::hipMemGetAddressRange { pbase: out.cast(), psize, dptr: pointer(address) })
+        RUNTIME.get(|out: Ptr<u64>| hip::hipMemGetAddressRange {
+            pbase: out.cast(),
+            psize,
+            dptr: pointer(address),
+        })
     });
     start.ok().map(|start| start..start + size as u64)
 }
@@ -101,13 +86,13 @@ pub fn range(address: u64) -> Option<Range<u64>> {
 /// Waits for the commands of the calling thread's device.
 pub fn synchronize() -> Result<(), Status> {
     // SAFETY: the call has no argument.
-    aside(|| unsafe { call(hip::hipDeviceSynchronize {}) })
+    aside(|| unsafe { RUNTIME.try_call(hip::hipDeviceSynchronize {}) })
 }
 
 /// Waits until the live `stream` is idle. Returns false if that takes longer than `patience`.
 pub fn drain(stream: Handle, patience: Duration) -> Result<bool, Status> {
     // SAFETY: the call takes only the stream.
-    let is_idle = || match unsafe { call(hip::hipStreamQuery { stream }) } {
+    let is_idle = || match unsafe { RUNTIME.try_call(hip::hipStreamQuery { stream }) } {
         Err(hip::hipErrorNotReady) => Ok(false),
         other => other.map(|()| true),
     };
@@ -119,7 +104,7 @@ pub fn fill(device: i32, address: u64, size: usize, byte: u8) -> Result<(), Stat
     let (dst, value) = (pointer(address), byte.into());
     // SAFETY: the runtime checks the range.
     on_own_stream(device, |stream| unsafe {
-        call(hip::hipMemsetAsync { dst, value, sizeBytes: size, stream })
+        RUNTIME.try_call(hip::hipMemsetAsync { dst, value, sizeBytes: size, stream })
     })
 }
 
@@ -129,7 +114,13 @@ pub fn download(device: i32, address: u64, size: usize) -> Result<Vec<u8>, Statu
     // SAFETY: the runtime checks the source, and the copy has ended before `bytes` is used.
     on_own_stream(device, |stream| unsafe {
         let (dst, src) = (Ptr::new(bytes.as_mut_ptr()).cast(), pointer(address));
-        call(hip::hipMemcpyAsync { dst, src, sizeBytes: size, kind: hip::hipMemcpyDefault, stream })
+        RUNTIME.try_call(hip::hipMemcpyAsync {
+            dst,
+            src,
+            sizeBytes: size,
+            kind: hip::hipMemcpyDefault,
+            stream,
+        })
     })?;
     Ok(bytes)
 }
@@ -140,13 +131,18 @@ fn on_own_stream(device: i32, submit: impl FnOnce(Handle) -> Result<(), Status>)
     let known = STREAMS.lock().iter().find(|(own, _)| *own == device).map(|&(_, stream)| stream);
     // SAFETY: the calls take only numbers, our stream and their outputs.
     aside(|| unsafe {
-        call(hip::hipSetDevice { deviceId: device })?;
+        RUNTIME.try_call(hip::hipSetDevice { deviceId: device })?;
         let make = || {
-            get(|out| hip::hipStreamCreateWithFlags { stream: out, flags: hip::hipStreamNonBlocking })
+            RUNTIME
+                .get(|out| hip::hipStreamCreateWithFlags { stream: out, flags: hip::hipStreamNonBlocking })
                 .inspect(|&stream| STREAMS.lock().push((device, stream)))
         };
-        let run = |stream| submit(stream).and_then(|()| call(hip::hipStreamSynchronize { stream }));
-        known.map_or_else(make, Ok).and_then(run).and(call(hip::hipSetDevice { deviceId: current }))
+        let run =
+            |stream| submit(stream).and_then(|()| RUNTIME.try_call(hip::hipStreamSynchronize { stream }));
+        known
+            .map_or_else(make, Ok)
+            .and_then(run)
+            .and(RUNTIME.try_call(hip::hipSetDevice { deviceId: current }))
     })
 }
 

@@ -6,7 +6,8 @@
 use crate::kernels;
 use crate::last_error::aside;
 use crate::launch::stream_of;
-use crate::query::{self, LEGACY_STREAM, PER_THREAD_STREAM, call, get};
+use crate::query::{self, LEGACY_STREAM, PER_THREAD_STREAM};
+use crate::runtime::RUNTIME;
 use offtrace_api::{Api, FunctionId, Handle, Status, hip};
 use offtrace_core::apis::{self, Action, Object, Size};
 use offtrace_core::clock::monotonic_ns;
@@ -101,7 +102,7 @@ fn work(call: &Call) -> (WorkKind, Arc<str>, u64) {
 /// The nanoseconds between two of our events, which have finished.
 fn elapsed(start: Handle, stop: Handle) -> Result<i64, Status> {
     // SAFETY: the events are ours.
-    unsafe { get(|out| hip::hipEventElapsedTime { ms: out, start, stop }) }
+    unsafe { RUNTIME.get(|out| hip::hipEventElapsedTime { ms: out, start, stop }) }
         .map(|ms| (f64::from(ms) * 1e6) as i64)
 }
 
@@ -110,9 +111,12 @@ impl Device {
     fn record(&mut self, stream: Handle) -> Result<Handle, Status> {
         // SAFETY: the event is ours, and the stream is the one that the program gives the runtime.
         unsafe {
-            let event =
-                self.spare_events.pop().map_or_else(|| get(|out| hip::hipEventCreate { event: out }), Ok)?;
-            call(hip::hipEventRecord { event, stream })
+            let event = self
+                .spare_events
+                .pop()
+                .map_or_else(|| RUNTIME.get(|out| hip::hipEventCreate { event: out }), Ok)?;
+            RUNTIME
+                .try_call(hip::hipEventRecord { event, stream })
                 .map(|()| event)
                 .inspect_err(|_| self.spare_events.push(event))
         }
@@ -210,7 +214,7 @@ impl Timing {
         }
         // SAFETY: the event is ours.
         let has_ended = |command: &mut Pending| unsafe {
-            call(hip::hipEventQuery { event: command.events[1] }) != Err(hip::hipErrorNotReady)
+            RUNTIME.try_call(hip::hipEventQuery { event: command.events[1] }) != Err(hip::hipErrorNotReady)
         };
         aside(|| {
             pending.retain(|&((device, ..), queue), commands| {

@@ -1,7 +1,7 @@
 //! The layer that gives each failed call the driver's own explanation, and a failed build its log.
 
 use crate::door::LOADER;
-use crate::query::{self, call, get};
+use crate::query;
 use offtrace_api::{Api, FunctionId, Handle, Ptr, ze};
 use offtrace_core::apis::Meaning;
 use offtrace_core::{Call, Layer, Next, Outcome, Process, library, lifecycle};
@@ -36,8 +36,8 @@ impl Messages {
             return;
         }
         // SAFETY: the driver is alive.
-        let version =
-            unsafe { get(|out| ze::zeDriverGetApiVersion { hDriver: first, version: out }) }.unwrap_or(0);
+        let version = unsafe { LOADER.get(|out| ze::zeDriverGetApiVersion { hDriver: first, version: out }) }
+            .unwrap_or(0);
         let path = LOADER.address(ze::id::zeInit).and_then(library::path_of);
         let path = path.and_then(|path| path.canonicalize().ok()).unwrap_or_default();
         let version = format!("{}.{}", version >> 16, version & 0xffff);
@@ -51,7 +51,8 @@ impl Messages {
         let describe = |&driver: &Handle| {
             // SAFETY: the driver is alive, and gives null or a C string that lasts until the thread's next call.
             unsafe {
-                let text = get(|out| ze::zeDriverGetLastErrorDescription { hDriver: driver, ppString: out });
+                let text =
+                    LOADER.get(|out| ze::zeDriverGetLastErrorDescription { hDriver: driver, ppString: out });
                 text.ok()?.trusted().text().filter(|text| !text.trim().is_empty())
             }
         };
@@ -84,7 +85,7 @@ fn build(building: &Call, next: Next) -> Outcome {
     }
     if !ours.is_null() {
         // SAFETY: the log is ours.
-        _ = unsafe { call(ze::zeModuleBuildLogDestroy { hModuleBuildLog: ours }) };
+        _ = unsafe { LOADER.try_call(ze::zeModuleBuildLogDestroy { hModuleBuildLog: ours }) };
     }
     outcome
 }

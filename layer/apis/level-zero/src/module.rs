@@ -1,7 +1,8 @@
 //! The SPIR-V that a module is made of: read from the program's call, and built again by us.
 
+use crate::door::LOADER;
 use crate::own::OwnKernel;
-use crate::query::{self, call, get};
+use crate::query;
 use offtrace_api::{Handle, Ptr, Status, Zeroable, ze};
 use offtrace_core::Call;
 use offtrace_core::query::host;
@@ -114,7 +115,7 @@ impl OwnModule {
             if parts.len() > 1 {
                 description.pNext = Ptr::new(&all).cast();
             }
-            let built = get(|out| ze::zeModuleCreate {
+            let built = LOADER.get(|out| ze::zeModuleCreate {
                 hContext: context,
                 hDevice: device,
                 desc: Ptr::new(&description),
@@ -124,7 +125,8 @@ impl OwnModule {
             let log = Some(log).filter(|log| !log.is_null());
             let built = built.map_err(|status| (status, log.and_then(query::build_log).unwrap_or_default()));
             // A log that the driver won't destroy costs only its memory.
-            log.into_iter().for_each(|log| _ = call(ze::zeModuleBuildLogDestroy { hModuleBuildLog: log }));
+            log.into_iter()
+                .for_each(|log| _ = LOADER.try_call(ze::zeModuleBuildLogDestroy { hModuleBuildLog: log }));
             built.map(OwnModule)
         }
     }
@@ -136,7 +138,11 @@ impl OwnModule {
         // SAFETY: the module is ours, and the name outlives the call.
         let handle = unsafe {
             description.pKernelName = Ptr::new(name.as_ptr());
-            get(|out| ze::zeKernelCreate { hModule: self.0, desc: Ptr::new(&description), phKernel: out })
+            LOADER.get(|out| ze::zeKernelCreate {
+                hModule: self.0,
+                desc: Ptr::new(&description),
+                phKernel: out,
+            })
         }?;
         Ok(OwnKernel { handle, _module: self.clone() })
     }
@@ -145,6 +151,6 @@ impl OwnModule {
 impl Drop for OwnModule {
     fn drop(&mut self) {
         // SAFETY: the module is ours, and its kernels are gone. A driver that keeps it frees it with the context.
-        _ = unsafe { call(ze::zeModuleDestroy { hModule: self.0 }) };
+        _ = unsafe { LOADER.try_call(ze::zeModuleDestroy { hModule: self.0 }) };
     }
 }

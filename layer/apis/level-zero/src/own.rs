@@ -3,8 +3,9 @@
 //! Every copy is a command of that list. A list of ours could share an engine with one that waits for the host, and
 //! would then never finish.
 
+use crate::door::LOADER;
 use crate::module::OwnModule;
-use crate::query::{self, Place, call, get, pointer};
+use crate::query::{self, Place, pointer};
 use offtrace_api::{Args, Handle, Ptr, Status, ze};
 use std::sync::Arc;
 use std::time::Duration;
@@ -54,7 +55,7 @@ impl OwnKernel {
                     Some(Value::Size(size)) => (*size, Ptr::NULL),
                     None => continue,
                 };
-                call(ze::zeKernelSetArgumentValue {
+                LOADER.try_call(ze::zeKernelSetArgumentValue {
                     hKernel: self.handle,
                     argIndex: index,
                     argSize: size,
@@ -62,7 +63,7 @@ impl OwnKernel {
                 })?;
             }
             if let Some([x, y, z]) = setup.group {
-                call(ze::zeKernelSetGroupSize {
+                LOADER.try_call(ze::zeKernelSetGroupSize {
                     hKernel: self.handle,
                     groupSizeX: x,
                     groupSizeY: y,
@@ -72,21 +73,24 @@ impl OwnKernel {
             if let [x, y, z] = setup.offset
                 && setup.offset != [0; 3]
             {
-                call(ze::zeKernelSetGlobalOffsetExp {
+                LOADER.try_call(ze::zeKernelSetGlobalOffsetExp {
                     hKernel: self.handle,
                     offsetX: x,
                     offsetY: y,
                     offsetZ: z,
                 })?;
             }
-            call(ze::zeKernelSetIndirectAccess { hKernel: self.handle, flags: setup.indirect_access })
+            LOADER.try_call(ze::zeKernelSetIndirectAccess {
+                hKernel: self.handle,
+                flags: setup.indirect_access,
+            })
         }
     }
 
     /// Appends the launch that `command` makes of the kernel's handle and of the call in progress.
     pub fn append<A: Args<Returns = Status>>(&self, command: impl FnOnce(Handle) -> A) -> Result<(), Status> {
         // SAFETY: the kernel is ours, and the other arguments are the program's.
-        unsafe { call(command(self.handle)) }
+        unsafe { LOADER.try_call(command(self.handle)) }
     }
 
     /// Appends a launch like `args`, of the call in progress, with the arguments that the kernel has been [set](Self::set).
@@ -110,7 +114,7 @@ impl OwnKernel {
 impl Drop for OwnKernel {
     fn drop(&mut self) {
         // SAFETY: the kernel is ours. A driver that keeps it frees it with the context.
-        _ = unsafe { call(ze::zeKernelDestroy { hKernel: self.handle }) };
+        _ = unsafe { LOADER.try_call(ze::zeKernelDestroy { hKernel: self.handle }) };
     }
 }
 
@@ -139,14 +143,14 @@ impl Slot {
         on_device.stype = ze::ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC;
         // SAFETY: the context is alive, and the descriptions outlive the calls.
         unsafe {
-            slot.host = get(|out: Ptr<u64>| ze::zeMemAllocHost {
+            slot.host = LOADER.get(|out: Ptr<u64>| ze::zeMemAllocHost {
                 hContext: context,
                 host_desc: Ptr::new(&on_host),
                 size: words * WORD,
                 alignment: ALIGNMENT,
                 pptr: out.cast(),
             })?;
-            slot.device = get(|out: Ptr<u64>| ze::zeMemAllocDevice {
+            slot.device = LOADER.get(|out: Ptr<u64>| ze::zeMemAllocDevice {
                 hContext: context,
                 device_desc: Ptr::new(&on_device),
                 size: slot.table_bytes() + scratch_bytes.max(1),
@@ -173,7 +177,7 @@ impl Slot {
         // SAFETY: the host's memory has `self.words` words, and the event is ours.
         unsafe {
             pointer(self.host).cast::<u64>().raw().copy_from(table.as_ptr(), table.len().min(self.words));
-            call(ze::zeEventHostReset { hEvent: self.event })
+            LOADER.try_call(ze::zeEventHostReset { hEvent: self.event })
         }
     }
 
@@ -183,7 +187,7 @@ impl Slot {
         if self.scratch_bytes > 0 {
             // SAFETY: the memory is the slot's, and a driver keeps a copy of the pattern.
             unsafe {
-                call(ze::zeCommandListAppendMemoryFill {
+                LOADER.try_call(ze::zeCommandListAppendMemoryFill {
                     hCommandList: list,
                     ptr: pointer(self.scratch()),
                     pattern: Ptr::new(&0u8).cast(),
@@ -209,7 +213,7 @@ impl Slot {
         let timeout = patience.as_nanos() as u64;
         // SAFETY: the event is ours, and the host's memory has `self.words` words.
         unsafe {
-            match call(ze::zeEventHostSynchronize { hEvent: self.event, timeout }) {
+            match LOADER.try_call(ze::zeEventHostSynchronize { hEvent: self.event, timeout }) {
                 Ok(()) => Ok(Some(pointer(self.host).cast().trusted().iter(words.min(self.words)).collect())),
                 Err(ze::ZE_RESULT_NOT_READY) => Ok(None),
                 Err(status) => Err(status),
@@ -223,13 +227,13 @@ impl Drop for Slot {
         // SAFETY: all of it is ours. A driver that keeps any frees it with the context.
         unsafe {
             if !self.event.is_null() {
-                _ = call(ze::zeEventDestroy { hEvent: self.event });
+                _ = LOADER.try_call(ze::zeEventDestroy { hEvent: self.event });
             }
             if !self.pool.is_null() {
-                _ = call(ze::zeEventPoolDestroy { hEventPool: self.pool });
+                _ = LOADER.try_call(ze::zeEventPoolDestroy { hEventPool: self.pool });
             }
             for address in [self.host, self.device].into_iter().filter(|&address| address != 0) {
-                _ = call(ze::zeMemFree { hContext: self.context, ptr: pointer(address) });
+                _ = LOADER.try_call(ze::zeMemFree { hContext: self.context, ptr: pointer(address) });
             }
         }
     }
@@ -238,7 +242,7 @@ impl Drop for Slot {
 fn barrier(list: Handle) -> Result<(), Status> {
     // SAFETY: the list is that of the call in progress.
     unsafe {
-        call(ze::zeCommandListAppendBarrier {
+        LOADER.try_call(ze::zeCommandListAppendBarrier {
             hCommandList: list,
             hSignalEvent: Handle::NULL,
             numWaitEvents: 0,
@@ -250,7 +254,7 @@ fn barrier(list: Handle) -> Result<(), Status> {
 fn copy(list: Handle, to: u64, from: u64, size: usize, signal: Handle) -> Result<(), Status> {
     // SAFETY: the list is that of the call in progress, and both sides are a slot's.
     unsafe {
-        call(ze::zeCommandListAppendMemoryCopy {
+        LOADER.try_call(ze::zeCommandListAppendMemoryCopy {
             hCommandList: list,
             dstptr: pointer(to),
             srcptr: pointer(from),

@@ -1,39 +1,19 @@
 //! The calls that layers make for themselves. Every handle given must be alive.
 
 use crate::door::LOADER;
-use offtrace_api::{Args, Handle, Ptr, Status, Zeroable, ze};
+use offtrace_api::{Args, Handle, Ptr, Status, ze};
 use std::ffi::{c_char, c_void};
 use std::ops::Range;
 use std::time::Duration;
 
 /// # Safety
-/// The arguments must be valid for the function.
-pub(crate) unsafe fn call<A: Args<Returns = Status>>(args: A) -> Result<(), Status> {
-    // SAFETY: the caller's promise.
-    match unsafe { LOADER.call(args) }.unwrap_or(ze::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE) {
-        Status::SUCCESS => Ok(()),
-        status => Err(status),
-    }
-}
-
-/// # Safety
-/// As for [`call`], which is given a pointer for one output.
-pub(crate) unsafe fn get<T: Zeroable, A: Args<Returns = Status>>(
-    args: impl FnOnce(Ptr<T>) -> A,
-) -> Result<T, Status> {
-    let mut value = T::zeroed();
-    // SAFETY: the caller's promise; `value` outlives the call.
-    unsafe { call(args(Ptr::new(&raw mut value))) }.map(|()| value)
-}
-
-/// # Safety
-/// As for [`call`]. The function must give the size of a text, and then the text.
+/// The other arguments must be valid. The function must give the size of a text, and then the text.
 unsafe fn text<A: Args<Returns = Status>>(args: impl Fn(Ptr<usize>, Ptr<c_char>) -> A) -> Option<String> {
     // SAFETY: the caller's promise; the buffer has the size that the first call gives, and a zero after that.
     unsafe {
-        let mut size = get(|out| args(out, Ptr::NULL)).ok()?;
+        let mut size = LOADER.get(|out| args(out, Ptr::NULL)).ok()?;
         let mut buffer = vec![0; size + 1];
-        call(args(Ptr::new(&raw mut size), Ptr::new(buffer.as_mut_ptr()))).ok()?;
+        LOADER.try_call(args(Ptr::new(&raw mut size), Ptr::new(buffer.as_mut_ptr()))).ok()?;
         Ptr::new(buffer.as_ptr()).trusted().text()
     }
 }
@@ -67,7 +47,10 @@ pub fn device_properties(device: Handle) -> Result<ze::ze_device_properties_t, S
     properties.stype = ze::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES;
     // SAFETY: the properties outlive the call.
     unsafe {
-        call(ze::zeDeviceGetProperties { hDevice: device, pDeviceProperties: Ptr::new(&raw mut properties) })
+        LOADER.try_call(ze::zeDeviceGetProperties {
+            hDevice: device,
+            pDeviceProperties: Ptr::new(&raw mut properties),
+        })
     }?;
     Ok(properties)
 }
@@ -78,7 +61,7 @@ pub fn has_long_atomics(device: Handle) -> Result<bool, Status> {
     properties.stype = ze::ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES;
     // SAFETY: the properties outlive the call.
     unsafe {
-        call(ze::zeDeviceGetModuleProperties {
+        LOADER.try_call(ze::zeDeviceGetModuleProperties {
             hDevice: device,
             pModuleProperties: Ptr::new(&raw mut properties),
         })
@@ -93,7 +76,7 @@ pub fn takes_host_memory(device: Handle) -> Result<bool, Status> {
     // SAFETY: the properties outlive the call.
     unsafe {
         let out = Ptr::new(&raw mut properties);
-        call(ze::zeDeviceGetMemoryAccessProperties { hDevice: device, pMemAccessProperties: out })
+        LOADER.try_call(ze::zeDeviceGetMemoryAccessProperties { hDevice: device, pMemAccessProperties: out })
     }?;
     Ok(properties.sharedSystemAllocCapabilities != 0)
 }
@@ -105,7 +88,7 @@ pub(crate) fn new_pool(context: Handle, more: u32, count: u32) -> Result<Handle,
     pool.flags = ze::ZE_EVENT_POOL_FLAG_HOST_VISIBLE | more;
     // SAFETY: the context is alive, and the description outlives the call.
     unsafe {
-        get(|out| ze::zeEventPoolCreate {
+        LOADER.get(|out| ze::zeEventPoolCreate {
             hContext: context,
             desc: Ptr::new(&pool),
             numDevices: 0,
@@ -121,7 +104,7 @@ pub(crate) fn new_event(pool: Handle, index: u32) -> Result<Handle, Status> {
     (event.stype, event.index, event.signal) =
         (ze::ZE_STRUCTURE_TYPE_EVENT_DESC, index, ze::ZE_EVENT_SCOPE_FLAG_HOST);
     // SAFETY: the pool is ours, and the description outlives the call.
-    unsafe { get(|out| ze::zeEventCreate { hEventPool: pool, desc: Ptr::new(&event), phEvent: out }) }
+    unsafe { LOADER.get(|out| ze::zeEventCreate { hEventPool: pool, desc: Ptr::new(&event), phEvent: out }) }
 }
 
 /// The addresses of the allocation of `context` that has `address`; `None` if the driver knows no such allocation.
@@ -130,7 +113,7 @@ pub fn range(context: Handle, address: u64) -> Option<Range<u64>> {
     // SAFETY: both outputs outlive the call.
     let start = unsafe {
         let (ptr, size) = (pointer(address), Ptr::new(&raw mut size));
-        get(|out: Ptr<u64>| ze::zeMemGetAddressRange {
+        LOADER.get(|out: Ptr<u64>| ze::zeMemGetAddressRange {
             hContext: context,
             ptr,
             pBase: out.cast(),
@@ -143,7 +126,7 @@ pub fn range(context: Handle, address: u64) -> Option<Range<u64>> {
 /// Whether `list` runs its commands as they are appended.
 pub fn is_immediate(list: Handle) -> Result<bool, Status> {
     // SAFETY: the list is alive.
-    unsafe { get(|out| ze::zeCommandListIsImmediate { hCommandList: list, pIsImmediate: out }) }
+    unsafe { LOADER.get(|out| ze::zeCommandListIsImmediate { hCommandList: list, pIsImmediate: out }) }
         .map(|it| it != 0)
 }
 
@@ -153,9 +136,9 @@ pub fn drain(queue: Handle, is_list: bool, patience: Duration) -> Result<bool, S
     // SAFETY: the handle is alive, and of that kind.
     let waited = unsafe {
         if is_list {
-            call(ze::zeCommandListHostSynchronize { hCommandList: queue, timeout })
+            LOADER.try_call(ze::zeCommandListHostSynchronize { hCommandList: queue, timeout })
         } else {
-            call(ze::zeCommandQueueSynchronize { hCommandQueue: queue, timeout })
+            LOADER.try_call(ze::zeCommandQueueSynchronize { hCommandQueue: queue, timeout })
         }
     };
     match waited {
@@ -194,13 +177,13 @@ unsafe fn copy(
     description.mode = ze::ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
     // SAFETY: the caller's promise. The list is synchronous, so it is idle when it is destroyed.
     unsafe {
-        let list = get(|out| ze::zeCommandListCreateImmediate {
+        let list = LOADER.get(|out| ze::zeCommandListCreateImmediate {
             hContext: context,
             hDevice: device,
             altdesc: Ptr::new(&description),
             phCommandList: out,
         })?;
-        let copied = call(ze::zeCommandListAppendMemoryCopy {
+        let copied = LOADER.try_call(ze::zeCommandListAppendMemoryCopy {
             hCommandList: list,
             dstptr: to,
             srcptr: from,
@@ -209,6 +192,6 @@ unsafe fn copy(
             numWaitEvents: 0,
             phWaitEvents: Ptr::NULL,
         });
-        copied.and(call(ze::zeCommandListDestroy { hCommandList: list }))
+        copied.and(LOADER.try_call(ze::zeCommandListDestroy { hCommandList: list }))
     }
 }

@@ -83,7 +83,7 @@ impl OpenCl {
             let param_value_size_ret = Ptr::new(&raw mut size);
             macro_rules! ask {
                 ($function:ident { $($field:ident),* }) => {
-                    self.status(cl::$function {
+                    self.0.try_call(cl::$function {
                         $($field,)* param_name, param_value_size, param_value, param_value_size_ret
                     })
                 };
@@ -122,7 +122,8 @@ impl OpenCl {
                 errcode_ret,
             })?;
             let kernel = self
-                .status(cl::clBuildProgram {
+                .0
+                .try_call(cl::clBuildProgram {
                     program,
                     num_devices: 0,
                     device_list: Ptr::NULL,
@@ -134,10 +135,10 @@ impl OpenCl {
                     let kernel_name = Ptr::new(c"probe".as_ptr());
                     self.create(|errcode_ret| cl::clCreateKernel { program, kernel_name, errcode_ret })
                 });
-            self.status(cl::clReleaseProgram { program })?;
+            self.0.try_call(cl::clReleaseProgram { program })?;
             let kernel = kernel?;
             let described = self.text(Subject::Argument(kernel, 0), cl::CL_KERNEL_ARG_NAME).is_ok();
-            self.status(cl::clReleaseKernel { kernel })?;
+            self.0.try_call(cl::clReleaseKernel { kernel })?;
             Ok(described)
         }
     }
@@ -145,25 +146,25 @@ impl OpenCl {
     /// Takes a reference to a memory object.
     pub fn keep(self, memobj: Handle) -> Result<(), Status> {
         // SAFETY: the function has no pointer among its arguments.
-        unsafe { self.status(cl::clRetainMemObject { memobj }) }
+        unsafe { self.0.try_call(cl::clRetainMemObject { memobj }) }
     }
 
     /// Releases a reference that [`OpenCl::keep`] took.
     pub fn release_memory(self, memobj: Handle) -> Result<(), Status> {
         // SAFETY: the function has no pointer among its arguments.
-        unsafe { self.status(cl::clReleaseMemObject { memobj }) }
+        unsafe { self.0.try_call(cl::clReleaseMemObject { memobj }) }
     }
 
     /// Takes a reference to a context.
     pub fn retain_context(self, context: Handle) -> Result<(), Status> {
         // SAFETY: the function has no pointer among its arguments.
-        unsafe { self.status(cl::clRetainContext { context }) }
+        unsafe { self.0.try_call(cl::clRetainContext { context }) }
     }
 
     /// Releases a reference that [`OpenCl::retain_context`] took.
     pub fn release_context(self, context: Handle) -> Result<(), Status> {
         // SAFETY: the function has no pointer among its arguments.
-        unsafe { self.status(cl::clReleaseContext { context }) }
+        unsafe { self.0.try_call(cl::clReleaseContext { context }) }
     }
 
     /// Frees shared virtual memory that the program has asked to free.
@@ -182,21 +183,11 @@ impl OpenCl {
     pub fn free_usm(self, context: Handle, address: usize) -> Result<(), Status> {
         // SAFETY: the pointer only goes to the driver that allocated it.
         unsafe {
-            self.status(cl::clMemFreeINTEL {
+            self.0.try_call(cl::clMemFreeINTEL {
                 context,
                 ptr: Ptr::new(std::ptr::with_exposed_provenance(address)),
             })
         }
-    }
-
-    /// Calls a function that returns a status.
-    ///
-    /// # Safety
-    /// As for [`Driver::call`].
-    unsafe fn status<A: Args<Returns = Status>>(self, args: A) -> Result<(), Status> {
-        // SAFETY: the caller's promise.
-        let status = unsafe { self.0.call(args) }.unwrap_or(cl::CL_INVALID_OPERATION);
-        if status.is_success() { Ok(()) } else { Err(status) }
     }
 
     /// Calls a function that returns an object and has an `errcode_ret`.

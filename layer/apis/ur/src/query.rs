@@ -2,7 +2,7 @@
 //!
 //! Handles go to the driver as they are, so pass only those that the program holds alive.
 
-use offtrace_api::{Args, Handle, Pod, Ptr, Status, ur};
+use offtrace_api::{Handle, Pod, Ptr, Status, ur};
 use offtrace_core::Driver;
 use offtrace_core::query::poll;
 use offtrace_core::query::property;
@@ -86,13 +86,13 @@ impl Ur {
     /// Takes a reference to a buffer.
     pub fn retain_memory(self, memory: Handle) -> Result<(), Status> {
         // SAFETY: the function has no pointer among its arguments.
-        unsafe { self.status(ur::urMemRetain { hMem: memory }) }
+        unsafe { self.0.try_call(ur::urMemRetain { hMem: memory }) }
     }
 
     /// Releases a reference that [`Ur::retain_memory`] took.
     pub fn release_memory(self, memory: Handle) -> Result<(), Status> {
         // SAFETY: the function has no pointer among its arguments.
-        unsafe { self.status(ur::urMemRelease { hMem: memory }) }
+        unsafe { self.0.try_call(ur::urMemRelease { hMem: memory }) }
     }
 
     /// Flushes a queue and waits for its commands. Returns false if that takes longer than `patience`.
@@ -102,7 +102,7 @@ impl Ur {
         // SAFETY: `hEvent` outlives the calls, and is released once.
         unsafe {
             let (phEventWaitList, phEvent) = (Ptr::NULL, Ptr::new(&raw mut hEvent));
-            self.status(ur::urEnqueueEventsWait {
+            self.0.try_call(ur::urEnqueueEventsWait {
                 hQueue,
                 numEventsInWaitList: 0,
                 phEventWaitList,
@@ -114,8 +114,8 @@ impl Ur {
                 Ok([ur::UR_EVENT_STATUS_COMPLETE, ur::UR_EVENT_STATUS_ERROR].contains(&status))
             };
             let ended =
-                self.status(ur::urQueueFlush { hQueue }).and_then(|()| poll::until(patience, has_ended));
-            self.status(ur::urEventRelease { hEvent }).and(ended)
+                self.0.try_call(ur::urQueueFlush { hQueue }).and_then(|()| poll::until(patience, has_ended));
+            self.0.try_call(ur::urEventRelease { hEvent }).and(ended)
         }
     }
 
@@ -147,13 +147,13 @@ impl Ur {
         let (numEventsInWaitList, phEventWaitList, phEvent) = (0, Ptr::NULL, Ptr::NULL);
         macro_rules! enqueue {
             ($function:ident { $($fields:tt)* }) => {
-                self.status(ur::$function { hQueue, size, numEventsInWaitList, phEventWaitList, phEvent, $($fields)* })
+                self.0.try_call(ur::$function { hQueue, size, numEventsInWaitList, phEventWaitList, phEvent, $($fields)* })
             };
         }
         // SAFETY: the caller's promise; the queue that is released was made here.
         unsafe {
             let phQueue = Ptr::new(&raw mut hQueue);
-            self.status(ur::urQueueCreate { hContext, hDevice, pProperties: Ptr::NULL, phQueue })?;
+            self.0.try_call(ur::urQueueCreate { hContext, hDevice, pProperties: Ptr::NULL, phQueue })?;
             let copied = match place {
                 Place::Address(address) => {
                     let there = Ptr::new(std::ptr::with_exposed_provenance(address));
@@ -167,7 +167,7 @@ impl Ur {
                     enqueue!(urEnqueueMemBufferRead { hBuffer, blockingRead: true, offset, pDst: host })
                 }
             };
-            copied.and(self.status(ur::urQueueRelease { hQueue }))
+            copied.and(self.0.try_call(ur::urQueueRelease { hQueue }))
         }
     }
 
@@ -183,7 +183,7 @@ impl Ur {
             let pPropSizeRet = Ptr::new(&raw mut size);
             macro_rules! ask {
                 ($function:ident { $($field:ident),* }) => {
-                    self.status(ur::$function { $($field,)* propName, propSize, pPropValue, pPropSizeRet })
+                    self.0.try_call(ur::$function { $($field,)* propName, propSize, pPropValue, pPropSizeRet })
                 };
             }
             match subject {
@@ -207,13 +207,5 @@ impl Ur {
             }?;
         }
         Ok(size)
-    }
-
-    /// # Safety
-    /// The arguments must be valid.
-    unsafe fn status<A: Args<Returns = Status>>(self, args: A) -> Result<(), Status> {
-        // SAFETY: the caller's promise.
-        let status = unsafe { self.0.call(args) }.unwrap_or(ur::UR_RESULT_ERROR_UNSUPPORTED_FEATURE);
-        if status.is_success() { Ok(()) } else { Err(status) }
     }
 }

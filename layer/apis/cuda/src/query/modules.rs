@@ -12,41 +12,41 @@ fn c_string(text: impl Into<Vec<u8>>) -> Result<CString, Status> {
 impl Cuda {
     /// A number that no other context has had, even one with the same handle. A dead context has none.
     pub fn context_id(self, ctx: Handle) -> Result<u64, Status> {
-        // SAFETY: the one pointer is `answer`'s, and the driver rejects a dead context.
-        unsafe { self.answer(|id| cuda::cuCtxGetId { ctx, ctxId: id }) }
+        // SAFETY: the one pointer is `get`'s, and the driver rejects a dead context.
+        unsafe { self.0.get(|id| cuda::cuCtxGetId { ctx, ctxId: id }) }
     }
 
     /// The context of a live stream.
     pub fn context_of(self, stream: Handle) -> Result<Handle, Status> {
-        // SAFETY: the one pointer is `answer`'s, and the handle the program's.
-        unsafe { self.answer(|pctx| cuda::cuStreamGetCtx { hStream: stream, pctx }) }
+        // SAFETY: the one pointer is `get`'s, and the handle the program's.
+        unsafe { self.0.get(|pctx| cuda::cuStreamGetCtx { hStream: stream, pctx }) }
     }
 
     /// The library of a `CUkernel`.
     pub fn library_of(self, kernel: Handle) -> Result<Handle, Status> {
-        // SAFETY: the one pointer is `answer`'s, and the handle the program's.
-        unsafe { self.answer(|library| cuda::cuKernelGetLibrary { pLib: library, kernel }) }
+        // SAFETY: the one pointer is `get`'s, and the handle the program's.
+        unsafe { self.0.get(|library| cuda::cuKernelGetLibrary { pLib: library, kernel }) }
     }
 
     /// The function of a `CUkernel` in the current context.
     pub fn function_of(self, kernel: Handle) -> Result<Handle, Status> {
-        // SAFETY: the one pointer is `answer`'s, and the handle the program's.
-        unsafe { self.answer(|function| cuda::cuKernelGetFunction { pFunc: function, kernel }) }
+        // SAFETY: the one pointer is `get`'s, and the handle the program's.
+        unsafe { self.0.get(|function| cuda::cuKernelGetFunction { pFunc: function, kernel }) }
     }
 
     /// The module of a `CUfunction`.
     pub fn module_of(self, hfunc: Handle) -> Result<Handle, Status> {
-        // SAFETY: the one pointer is `answer`'s, and the handle the program's.
-        unsafe { self.answer(|hmod| cuda::cuFuncGetModule { hmod, hfunc }) }
+        // SAFETY: the one pointer is `get`'s, and the handle the program's.
+        unsafe { self.0.get(|hmod| cuda::cuFuncGetModule { hmod, hfunc }) }
     }
 
     /// The address and the size of a module's variable.
     pub fn variable(self, hmod: Handle, name: &str) -> Result<(u64, usize), Status> {
         let (name, mut size) = (c_string(name)?, 0);
-        // SAFETY: the pointers are `answer`'s and those of locals.
+        // SAFETY: the pointers are `get`'s and those of locals.
         let address = unsafe {
             let (bytes, name) = (Ptr::new(&raw mut size), Ptr::new(name.as_ptr()));
-            self.answer(|dptr| cuda::cuModuleGetGlobal_v2 { dptr, bytes, hmod, name })
+            self.0.get(|dptr| cuda::cuModuleGetGlobal_v2 { dptr, bytes, hmod, name })
         }?;
         Ok((address, size))
     }
@@ -61,9 +61,9 @@ impl Cuda {
             cuda::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
         ];
         let mut values = [registers as usize, log.as_mut_ptr().expose_provenance(), log.len()];
-        // SAFETY: the pointers are `answer`'s and those of locals, and both lists have three elements.
+        // SAFETY: the pointers are `get`'s and those of locals, and both lists have three elements.
         let module = unsafe {
-            self.answer(|module| cuda::cuModuleLoadDataEx {
+            self.0.get(|module| cuda::cuModuleLoadDataEx {
                 module,
                 image: Ptr::new(text.as_ptr()).cast(),
                 numOptions: 3,
@@ -77,29 +77,29 @@ impl Cuda {
     /// Unloads what [`Cuda::load_module`] gave.
     pub fn unload_module(self, hmod: Handle) -> Result<(), Status> {
         // SAFETY: the call has no pointer among its arguments.
-        unsafe { self.call(cuda::cuModuleUnload { hmod }) }
+        unsafe { self.0.try_call(cuda::cuModuleUnload { hmod }) }
     }
 
     /// A module's kernel.
     pub fn function(self, hmod: Handle, name: &str) -> Result<Handle, Status> {
         let name = c_string(name)?;
-        // SAFETY: the pointers are `answer`'s and a local's.
+        // SAFETY: the pointers are `get`'s and a local's.
         unsafe {
-            self.answer(|hfunc| cuda::cuModuleGetFunction { hfunc, hmod, name: Ptr::new(name.as_ptr()) })
+            self.0.get(|hfunc| cuda::cuModuleGetFunction { hfunc, hmod, name: Ptr::new(name.as_ptr()) })
         }
     }
 
     /// Sets one of the `CU_FUNC_ATTRIBUTE_*` of a function of ours.
     pub fn set_function_attribute(self, hfunc: Handle, attrib: u32, value: i32) -> Result<(), Status> {
         // SAFETY: the call has no pointer among its arguments.
-        unsafe { self.call(cuda::cuFuncSetAttribute { hfunc, attrib, value }) }
+        unsafe { self.0.try_call(cuda::cuFuncSetAttribute { hfunc, attrib, value }) }
     }
 
     /// How many blocks of `func` the current device can run at once.
     pub fn resident_blocks(self, func: Handle, threads: u32, shared_bytes: u32) -> Result<u64, Status> {
-        // SAFETY: the one pointer is `answer`'s.
+        // SAFETY: the one pointer is `get`'s.
         let each = unsafe {
-            self.answer(|count| cuda::cuOccupancyMaxActiveBlocksPerMultiprocessor {
+            self.0.get(|count| cuda::cuOccupancyMaxActiveBlocksPerMultiprocessor {
                 numBlocks: count,
                 func,
                 blockSize: threads as i32,

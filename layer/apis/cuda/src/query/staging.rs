@@ -38,8 +38,8 @@ impl Cuda {
     pub fn slots(self) -> Result<Vec<Slot>, Status> {
         let pool = self.pool()?;
         let bytesize = SLOTS * SLOT_WORDS * size_of::<u64>();
-        // SAFETY: the one pointer is `answer`'s.
-        let memory = unsafe { self.answer(|pp| cuda::cuMemHostAlloc { pp, bytesize, Flags: 0 }) }?.address();
+        // SAFETY: the one pointer is `get`'s.
+        let memory = unsafe { self.0.get(|pp| cuda::cuMemHostAlloc { pp, bytesize, Flags: 0 }) }?.address();
         let slot = |index| {
             Ok(Slot { driver: self, words: memory + index * bytesize / SLOTS, event: self.event()?, pool })
         };
@@ -56,12 +56,13 @@ impl Cuda {
             (cuda::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, KEPT_BYTES),
             (cuda::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, 0),
         ];
-        // SAFETY: the pointers are `answer`'s and those of locals. No attribute has more than eight bytes.
+        // SAFETY: the pointers are `get`'s and those of locals. No attribute has more than eight bytes.
         unsafe {
-            let pool =
-                self.answer(|pool| cuda::cuMemPoolCreate { pool, poolProps: Ptr::new(&raw mut properties) })?;
+            let pool = self
+                .0
+                .get(|pool| cuda::cuMemPoolCreate { pool, poolProps: Ptr::new(&raw mut properties) })?;
             for (attr, mut value) in settings {
-                self.call(cuda::cuMemPoolSetAttribute {
+                self.0.try_call(cuda::cuMemPoolSetAttribute {
                     pool,
                     attr,
                     value: Ptr::new(&raw mut value).cast(),
@@ -72,15 +73,15 @@ impl Cuda {
     }
 
     fn event(self) -> Result<Handle, Status> {
-        // SAFETY: the one pointer is `answer`'s.
+        // SAFETY: the one pointer is `get`'s.
         unsafe {
-            self.answer(|event| cuda::cuEventCreate { phEvent: event, Flags: cuda::CU_EVENT_DISABLE_TIMING })
+            self.0.get(|event| cuda::cuEventCreate { phEvent: event, Flags: cuda::CU_EVENT_DISABLE_TIMING })
         }
     }
 
     fn has_happened(self, event: Handle, patience: Duration) -> Result<bool, Status> {
         // SAFETY: the call has no pointer among its arguments.
-        poll::until(patience, || match unsafe { self.call(cuda::cuEventQuery { hEvent: event }) } {
+        poll::until(patience, || match unsafe { self.0.try_call(cuda::cuEventQuery { hEvent: event }) } {
             Err(cuda::CUDA_ERROR_NOT_READY) => Ok(false),
             answer => answer.map(|()| true),
         })
@@ -91,9 +92,9 @@ impl Cuda {
         let event = self.event()?;
         // SAFETY: the calls have no pointer among their arguments.
         unsafe {
-            let recorded = self.call(cuda::cuCtxRecordEvent { hCtx: context, hEvent: event });
+            let recorded = self.0.try_call(cuda::cuCtxRecordEvent { hCtx: context, hEvent: event });
             let is_drained = recorded.and_then(|()| self.has_happened(event, patience));
-            self.call(cuda::cuEventDestroy_v2 { hEvent: event }).and(is_drained)
+            self.0.try_call(cuda::cuEventDestroy_v2 { hEvent: event }).and(is_drained)
         }
     }
 
@@ -102,7 +103,7 @@ impl Cuda {
         let copy =
             cuda::cuMemcpyDtoDAsync_v2 { dstDevice: to, srcDevice: from, ByteCount: size, hStream: stream };
         // SAFETY: the call follows no host pointer.
-        unsafe { self.call(copy) }
+        unsafe { self.0.try_call(copy) }
     }
 }
 
@@ -123,7 +124,7 @@ impl Slot {
         unsafe {
             self.memory().copy_from_nonoverlapping(table.as_ptr(), table.len());
             let bytesize = scratch_offset + scratch_bytes;
-            let start = driver.answer(|dptr| cuda::cuMemAllocFromPoolAsync {
+            let start = driver.0.get(|dptr| cuda::cuMemAllocFromPoolAsync {
                 dptr,
                 bytesize,
                 pool,
@@ -138,11 +139,11 @@ impl Slot {
                 ByteCount: table_bytes,
                 hStream: stream,
             };
-            let cleared = if scratch_bytes > 0 { driver.call(clear) } else { Ok(()) };
-            match cleared.and_then(|()| driver.call(upload)) {
+            let cleared = if scratch_bytes > 0 { driver.0.try_call(clear) } else { Ok(()) };
+            match cleared.and_then(|()| driver.0.try_call(upload)) {
                 Ok(()) => Ok(sent),
                 Err(status) => {
-                    driver.call(cuda::cuMemFreeAsync { dptr: start, hStream: stream }).and(Err(status))
+                    driver.0.try_call(cuda::cuMemFreeAsync { dptr: start, hStream: stream }).and(Err(status))
                 }
             }
         }
@@ -152,14 +153,14 @@ impl Slot {
     pub fn fetch(&mut self, sent: Sent, words: usize, stream: Handle) -> Result<(), Status> {
         // SAFETY: the slot has room for the words, and stays until its context has ended.
         unsafe {
-            self.driver.call(cuda::cuMemcpyDtoHAsync_v2 {
+            self.driver.0.try_call(cuda::cuMemcpyDtoHAsync_v2 {
                 dstHost: Ptr::new(self.memory()).cast(),
                 srcDevice: sent.table,
                 ByteCount: words.min(SLOT_WORDS) * size_of::<u64>(),
                 hStream: stream,
             })?;
-            self.driver.call(cuda::cuMemFreeAsync { dptr: sent.table, hStream: stream })?;
-            self.driver.call(cuda::cuEventRecord { hEvent: self.event, hStream: stream })
+            self.driver.0.try_call(cuda::cuMemFreeAsync { dptr: sent.table, hStream: stream })?;
+            self.driver.0.try_call(cuda::cuEventRecord { hEvent: self.event, hStream: stream })
         }
     }
 

@@ -1,6 +1,7 @@
 //! The timestamp events that we make, and the way from their ticks to the host's clock.
 
-use crate::query::{self, call, get};
+use crate::door::LOADER;
+use crate::query;
 use offtrace_api::{Handle, Ptr, Status, ze};
 use offtrace_core::clock::monotonic_ns;
 
@@ -31,8 +32,10 @@ impl Events {
     pub fn destroy(self) {
         // SAFETY: they are ours. A driver that keeps one frees it with the context.
         unsafe {
-            self.all.into_iter().for_each(|event| _ = call(ze::zeEventDestroy { hEvent: event }));
-            self.pools.into_iter().for_each(|pool| _ = call(ze::zeEventPoolDestroy { hEventPool: pool }));
+            self.all.into_iter().for_each(|event| _ = LOADER.try_call(ze::zeEventDestroy { hEvent: event }));
+            self.pools
+                .into_iter()
+                .for_each(|pool| _ = LOADER.try_call(ze::zeEventPoolDestroy { hEventPool: pool }));
         }
     }
 }
@@ -40,7 +43,7 @@ impl Events {
 /// Resets one of our events, for which nothing ever waits.
 pub fn reset(event: Handle) -> Result<(), Status> {
     // SAFETY: the event is ours.
-    unsafe { call(ze::zeEventHostReset { hEvent: event }) }
+    unsafe { LOADER.try_call(ze::zeEventHostReset { hEvent: event }) }
 }
 
 /// One moment on a device's clock and on the host's.
@@ -71,7 +74,7 @@ impl Timer {
         // SAFETY: a device lives as long as its driver, and both outputs outlive the call.
         let ticks = unsafe {
             let host = Ptr::new(&raw mut host);
-            get(|out| ze::zeDeviceGetGlobalTimestamps {
+            LOADER.get(|out| ze::zeDeviceGetGlobalTimestamps {
                 hDevice: self.device,
                 hostTimestamp: host,
                 deviceTimestamp: out,
@@ -91,7 +94,7 @@ impl Timer {
 /// The ticks of the command that has signalled a live timestamp event.
 pub fn stamps(event: Handle) -> Result<ze::ze_kernel_timestamp_data_t, Status> {
     // SAFETY: the event is alive.
-    unsafe { get(|out| ze::zeEventQueryKernelTimestamp { hEvent: event, dstptr: out }) }
+    unsafe { LOADER.get(|out| ze::zeEventQueryKernelTimestamp { hEvent: event, dstptr: out }) }
         .map(|result| result.global)
 }
 

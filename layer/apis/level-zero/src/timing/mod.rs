@@ -7,7 +7,8 @@
 mod events;
 
 use crate::arguments::{handle, lists};
-use crate::query::{self, call};
+use crate::door::LOADER;
+use crate::query;
 use events::{Events, Timer};
 use offtrace_api::ze::{self, id};
 use offtrace_api::{Api, FunctionId, Handle, Ptr, Word};
@@ -200,7 +201,7 @@ impl Timing {
                 phWaitEvents: Ptr::NULL,
             };
             // SAFETY: both handles are the program's own arguments.
-            outcome = unsafe { call(barrier) }.map_or_else(Outcome::of, |()| outcome);
+            outcome = unsafe { LOADER.try_call(barrier) }.map_or_else(Outcome::of, |()| outcome);
         }
         let state = &mut *self.state.lock();
         let mark = outcome.is_success().then(|| state.mark(appending, (event, is_ours)));

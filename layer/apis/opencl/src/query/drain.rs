@@ -15,14 +15,15 @@ impl OpenCl {
         let mut event = Handle::NULL;
         // SAFETY: `event` outlives the calls, and is released once.
         unsafe {
-            self.status(cl::clEnqueueMarkerWithWaitList {
+            self.0.try_call(cl::clEnqueueMarkerWithWaitList {
                 command_queue,
                 num_events_in_wait_list: 0,
                 event_wait_list: Ptr::NULL,
                 event: Ptr::new(&raw mut event),
             })?;
-            let ended = self.status(cl::clFlush { command_queue }).and_then(|()| self.poll(event, patience));
-            self.status(cl::clReleaseEvent { event }).and(ended)
+            let ended =
+                self.0.try_call(cl::clFlush { command_queue }).and_then(|()| self.poll(event, patience));
+            self.0.try_call(cl::clReleaseEvent { event }).and(ended)
         }
     }
 
@@ -30,7 +31,7 @@ impl OpenCl {
     fn poll(self, event: Handle, patience: Duration) -> Result<bool, Status> {
         // SAFETY: the callback has the form that the function asks for, and follows no pointer.
         unsafe {
-            self.status(cl::clSetEventCallback {
+            self.0.try_call(cl::clSetEventCallback {
                 event,
                 command_exec_callback_type: cl::CL_COMPLETE,
                 pfn_notify: Callback(marker_ended as *const () as usize),

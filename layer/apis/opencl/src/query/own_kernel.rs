@@ -71,7 +71,8 @@ impl Drop for Owned {
 impl OpenCl {
     fn own_program(self, handle: Handle) -> OwnProgram {
         // SAFETY: `Owned` gives the function its own handle, once.
-        let release = |driver: OpenCl, program| unsafe { driver.status(cl::clReleaseProgram { program }) };
+        let release =
+            |driver: OpenCl, program| unsafe { driver.0.try_call(cl::clReleaseProgram { program }) };
         OwnProgram(Owned { driver: self, handle, release })
     }
 
@@ -81,7 +82,7 @@ impl OpenCl {
 
     fn own_event(self, handle: Handle) -> Owned {
         // SAFETY: `Owned` gives the function its own handle, once.
-        let release = |driver: OpenCl, event| unsafe { driver.status(cl::clReleaseEvent { event }) };
+        let release = |driver: OpenCl, event| unsafe { driver.0.try_call(cl::clReleaseEvent { event }) };
         Owned { driver: self, handle, release }
     }
 
@@ -162,7 +163,7 @@ impl OpenCl {
             });
             let program = self.own_program(made?);
             for (id, value) in module.constants {
-                let set = self.status(cl::clSetProgramSpecializationConstant {
+                let set = self.0.try_call(cl::clSetProgramSpecializationConstant {
                     program: program.0.handle,
                     spec_id: *id,
                     spec_size: value.len(),
@@ -194,7 +195,7 @@ impl OpenCl {
                 errcode_ret,
             });
             let buffer = self.own_buffer(made?);
-            self.status(cl::clSetMemObjectDestructorCallback {
+            self.0.try_call(cl::clSetMemObjectDestructorCallback {
                 memobj: buffer.handle,
                 pfn_notify: Callback(unmap as *const () as usize),
                 user_data: Ptr::new(Box::into_raw(pages)).cast(),
@@ -212,7 +213,7 @@ impl OwnProgram {
     fn build(self, device: Handle, options: &CStr) -> Result<OwnProgram, BuildFailure> {
         // SAFETY: the list has one device, and both pointers outlive the call.
         let built = unsafe {
-            self.0.driver.status(cl::clBuildProgram {
+            self.0.driver.0.try_call(cl::clBuildProgram {
                 program: self.0.handle,
                 num_devices: 1,
                 device_list: Ptr::new(&raw const device),
@@ -227,7 +228,7 @@ impl OwnProgram {
     fn compile(self, device: Handle, options: &CStr) -> Result<OwnProgram, BuildFailure> {
         // SAFETY: the list has one device, and both pointers outlive the call.
         let compiled = unsafe {
-            self.0.driver.status(cl::clCompileProgram {
+            self.0.driver.0.try_call(cl::clCompileProgram {
                 program: self.0.handle,
                 num_devices: 1,
                 device_list: Ptr::new(&raw const device),
@@ -255,7 +256,7 @@ impl OwnProgram {
             let kernel_name = Ptr::new(name.as_ptr());
             let handle =
                 driver.create(|errcode_ret| cl::clCreateKernel { program, kernel_name, errcode_ret })?;
-            let release = |driver: OpenCl, kernel| driver.status(cl::clReleaseKernel { kernel });
+            let release = |driver: OpenCl, kernel| driver.0.try_call(cl::clReleaseKernel { kernel });
             Ok(OwnKernel(Owned { driver, handle, release }))
         }
     }
@@ -276,15 +277,20 @@ impl OwnKernel {
             match *setting {
                 Setting::Value(ref bytes) => {
                     let (arg_size, arg_value) = (bytes.len(), Ptr::new(bytes.as_ptr()).cast());
-                    driver.status(cl::clSetKernelArg { kernel, arg_index, arg_size, arg_value })
+                    driver.0.try_call(cl::clSetKernelArg { kernel, arg_index, arg_size, arg_value })
                 }
-                Setting::Size(arg_size) => {
-                    driver.status(cl::clSetKernelArg { kernel, arg_index, arg_size, arg_value: Ptr::NULL })
-                }
-                Setting::Svm(address) => {
-                    driver.status(cl::clSetKernelArgSVMPointer { kernel, arg_index, arg_value: at(address) })
-                }
-                Setting::Usm(driver, address) => driver.status(cl::clSetKernelArgMemPointerINTEL {
+                Setting::Size(arg_size) => driver.0.try_call(cl::clSetKernelArg {
+                    kernel,
+                    arg_index,
+                    arg_size,
+                    arg_value: Ptr::NULL,
+                }),
+                Setting::Svm(address) => driver.0.try_call(cl::clSetKernelArgSVMPointer {
+                    kernel,
+                    arg_index,
+                    arg_value: at(address),
+                }),
+                Setting::Usm(driver, address) => driver.0.try_call(cl::clSetKernelArgMemPointerINTEL {
                     kernel,
                     arg_index,
                     arg_value: at(address),
@@ -299,7 +305,7 @@ impl OwnKernel {
         unsafe {
             let (kernel, param_value_size, param_value) =
                 (self.0.handle, value.len(), Ptr::new(value.as_ptr()).cast());
-            self.0.driver.status(cl::clSetKernelExecInfo {
+            self.0.driver.0.try_call(cl::clSetKernelExecInfo {
                 kernel,
                 param_name,
                 param_value_size,
@@ -361,12 +367,12 @@ impl OwnKernel {
         let mut output = ManuallyDrop::new(vec![0; output_words]);
         // SAFETY: the launch's other arguments and `event` are the call's own. `output` outlives the read.
         unsafe {
-            driver.status(command(self.0.handle, Ptr::new(&raw mut launched)))?;
+            driver.0.try_call(command(self.0.handle, Ptr::new(&raw mut launched)))?;
             let launch = driver.own_event(launched);
-            if !event.is_null() && driver.status(cl::clRetainEvent { event: launched }).is_ok() {
+            if !event.is_null() && driver.0.try_call(cl::clRetainEvent { event: launched }).is_ok() {
                 event.trusted().write(launched);
             }
-            let submitted = driver.status(cl::clEnqueueReadBuffer {
+            let submitted = driver.0.try_call(cl::clEnqueueReadBuffer {
                 command_queue,
                 buffer: table.handle,
                 blocking_read: cl::CL_FALSE,

@@ -74,11 +74,11 @@ impl SideQueue {
         unsafe {
             let (pattern, pattern_size) = (Ptr::new(pattern.as_ptr()).cast(), pattern.len());
             match place {
-                Place::Buffer(buffer, offset) => driver.status(command!(
+                Place::Buffer(buffer, offset) => driver.0.try_call(command!(
                     queue,
                     clEnqueueFillBuffer { buffer, pattern, pattern_size, offset, size }
                 )),
-                Place::Svm(address) => driver.status(command!(
+                Place::Svm(address) => driver.0.try_call(command!(
                     queue,
                     clEnqueueSVMMemFill { svm_ptr: at(address), pattern, pattern_size, size }
                 )),
@@ -104,7 +104,7 @@ impl SideQueue {
             let dst_ptr = Ptr::new(bytes.as_mut_ptr()).cast();
             match place {
                 Place::Buffer(buffer, offset) => self.read_buffer(buffer, offset, size, dst_ptr),
-                Place::Svm(address) => self.driver.status(command!(
+                Place::Svm(address) => self.driver.0.try_call(command!(
                     self.queue,
                     clEnqueueSVMMemcpy { blocking_copy: 0, dst_ptr, src_ptr: at(address), size }
                 )),
@@ -158,7 +158,7 @@ impl SideQueue {
         // SAFETY: the caller keeps `size` bytes at `ptr` until the queue has finished.
         unsafe {
             let read = |buffer, offset| {
-                driver.status(command!(
+                driver.0.try_call(command!(
                     queue,
                     clEnqueueReadBuffer { buffer, blocking_read: 0, offset, size, ptr }
                 ))
@@ -178,8 +178,8 @@ impl SideQueue {
                 queue,
                 clEnqueueCopyBuffer { src_buffer, dst_buffer: buffer, src_offset, dst_offset: 0, size }
             );
-            let submitted = driver.status(copy).and_then(|()| read(buffer, 0));
-            submitted.and(driver.status(cl::clReleaseMemObject { memobj: buffer }))
+            let submitted = driver.0.try_call(copy).and_then(|()| read(buffer, 0));
+            submitted.and(driver.0.try_call(cl::clReleaseMemObject { memobj: buffer }))
         }
     }
 
@@ -204,7 +204,8 @@ impl SideQueue {
 impl Drop for SideQueue {
     fn drop(&mut self) {
         // SAFETY: the queue is ours.
-        let released = unsafe { self.driver.status(cl::clReleaseCommandQueue { command_queue: self.queue }) };
+        let released =
+            unsafe { self.driver.0.try_call(cl::clReleaseCommandQueue { command_queue: self.queue }) };
         if let Err(status) = released {
             offtrace_core::message::say(format!(
                 "cannot release our own queue: {}",
