@@ -46,22 +46,13 @@ impl Standing {
                 sample.map_or((None, 0), |(top, digest)| (Some(Site::of_thread(top)), digest));
             return Some(Standing { thread, doing: Doing::Running, site, digest });
         };
-        let SystemCall { arguments: [word, operation, _, limit, ..], sp, ip, .. } = call;
-        let operation = operation as i32 & !libc::FUTEX_CLOCK_REALTIME;
-        let is_endless = call.number == libc::SYS_futex
-            && [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET].contains(&(operation & !libc::FUTEX_PRIVATE_FLAG))
-            && limit == 0;
-        let is_private = || {
-            operation & libc::FUTEX_PRIVATE_FLAG != 0
-                || maps::holding(word).is_some_and(|mapped| !mapped.is_shared)
-        };
+        let SystemCall { sp, ip, .. } = call;
+        let waits_for_thread = call.endless_wait().is_some_and(|wait| {
+            wait.is_private || maps::holding(wait.address).is_some_and(|mapped| !mapped.is_shared)
+        });
         Some(Standing {
             thread,
-            doing: if is_endless && is_private() {
-                Doing::WaitingForThread
-            } else {
-                Doing::WaitingForOutside
-            },
+            doing: if waits_for_thread { Doing::WaitingForThread } else { Doing::WaitingForOutside },
             // The kernel doesn't tell the frame pointer, but the C library's functions save it.
             site: Some(Site::of_thread(Registers { ip, sp, bp: 0 })),
             digest: rustc_hash::FxBuildHasher.hash_one((&call, status.field("voluntary_ctxt_switches:"))),

@@ -2,6 +2,7 @@
 //!
 //! Memory is read by the kernel, so an address that is no longer mapped is an answer, not a signal.
 
+use super::task::SystemCall;
 use crate::Call;
 use offtrace_api::{Handle, Kind, Passed, Ptr};
 use std::hash::Hasher;
@@ -264,14 +265,8 @@ pub(crate) fn has_main_thread_ended() -> bool {
 /// The thread that `thread` waits for, if it is in `pthread_join`: that is a wait with no time limit on
 /// a shared futex which holds the awaited thread's id.
 pub fn joined_by(thread: u32) -> Option<u32> {
-    let call = std::fs::read_to_string(format!("/proc/self/task/{thread}/syscall")).ok()?;
-    let (number, arguments) = call.split_once(' ')?;
-    let mut arguments =
-        arguments.split(' ').map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
-    let [_, operation, value, limit] = [(); 4].map(|()| arguments.next().flatten());
-    let waits = [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET]
-        .contains(&(operation? as i32 & !libc::FUTEX_CLOCK_REALTIME));
-    (number.parse() == Ok(libc::SYS_futex) && waits && limit? == 0).then_some(value? as u32)
+    let wait = SystemCall::of(thread)??.endless_wait()?;
+    (!wait.is_private).then_some(wait.value)
 }
 
 /// Starts the thread `offtrace-NAME`, which never takes one of the program's signals.

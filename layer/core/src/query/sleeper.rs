@@ -1,5 +1,6 @@
 //! Whether another thread is in a long sleep, and whether it has run since.
 
+use super::task::{self, SystemCall};
 use crate::thread_id;
 use std::time::Duration;
 
@@ -30,15 +31,11 @@ impl Sleeper {
     /// Whether the thread sleeps for `least` or longer, and not until some other thread wakes it. `None` if that can't
     /// be told, as while it runs. Where the kernel doesn't say what a thread waits for, any wait counts.
     pub fn sleeps_for(self, least: Duration) -> Option<bool> {
-        let read = |file| std::fs::read_to_string(format!("/proc/self/task/{}/{file}", self.thread)).ok();
-        let Some(call) = read("syscall") else {
-            return read("stat")?.rsplit_once(") ")?.1.starts_with('S').then_some(true);
+        let Some(call) = SystemCall::of(self.thread) else {
+            return task::is_asleep(self.thread)?.then_some(true);
         };
-        let mut words = call.split(' ');
-        let number: libc::c_long = words.next()?.parse().ok()?;
-        let arguments = Vec::from_iter(words.map_while(|word| u64::from_str_radix(word.get(2..)?, 16).ok()));
-        let request = match (number, &arguments[..]) {
-            (libc::SYS_nanosleep, &[request, ..]) | (libc::SYS_clock_nanosleep, &[_, 0, request, ..]) => {
+        let request = match call.map(|call| (call.number, call.arguments))? {
+            (libc::SYS_nanosleep, [request, ..]) | (libc::SYS_clock_nanosleep, [_, 0, request, ..]) => {
                 request
             }
             _ => return Some(false),
