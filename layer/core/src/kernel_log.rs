@@ -18,9 +18,7 @@ pub struct Entry {
 
 /// Adds a line to the process's log.
 pub fn append(process: &Process, entry: &Entry) {
-    if let (Some(folder), Ok(line)) = (process.output.process_folder(), serde_json::to_string(entry)) {
-        process.output.check(output::append_line(&folder.join(FILE), &line));
-    }
+    process.output.append_json(FILE, entry);
 }
 
 /// One process's lines, without any that a kill has cut short.

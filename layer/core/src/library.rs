@@ -67,6 +67,11 @@ pub fn path_of(address: usize) -> Option<PathBuf> {
     }
 }
 
+/// [`path_of`], with links followed. The file's own name often has the library's release.
+pub fn canonical_path_of(address: usize) -> Option<PathBuf> {
+    path_of(address)?.canonicalize().ok()
+}
+
 /// The paths of the libraries that the process has loaded, in the order in which it did.
 pub fn loaded_paths() -> Vec<PathBuf> {
     unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {

@@ -2,7 +2,7 @@
 //!
 //! No descriptor stays open, since programs close them, and nothing that exists is ever replaced.
 
-use crate::{Identity, Settings, message};
+use crate::{Identity, Settings, library, message};
 use serde::{Deserialize, Serialize};
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Seek, Write};
@@ -81,12 +81,24 @@ impl Output {
         result.ok()
     }
 
+    /// Appends `value` as a line of JSON to the file called `name` in the process's folder.
+    pub fn append_json(&self, name: &str, value: &impl Serialize) {
+        if let Some(folder) = self.process_folder() {
+            let line = serde_json::to_string(value).map_err(io::Error::from);
+            self.check(line.and_then(|line| append_line(&folder.join(name), &line)));
+        }
+    }
+
     /// Records a driver or loader that the process uses.
     pub fn record(&self, kind: &str, name: &str, version: &str) {
         let component = Component { kind: kind.into(), name: name.into(), version: version.into() };
-        if let (Some(folder), Ok(line)) = (self.process_folder(), serde_json::to_string(&component)) {
-            self.check(append_line(&folder.join(COMPONENTS_FILE), &line));
-        }
+        self.append_json(COMPONENTS_FILE, &component);
+    }
+
+    /// Records the library that has a function at `address`, by its canonical path. The path is empty if unknown.
+    pub fn record_library(&self, kind: &str, address: Option<usize>, version: &str) {
+        let path = address.and_then(library::canonical_path_of).unwrap_or_default();
+        self.record(kind, &path.to_string_lossy(), version);
     }
 }
 

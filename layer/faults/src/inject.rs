@@ -125,10 +125,7 @@ pub fn layer(process: &'static Process) -> Box<dyn Layer> {
 
 impl Inject {
     fn log(&self, injection: &Injection, has_struck: bool) {
-        let (output, line) = (&self.process.output, serde_json::json!([injection.to_string(), has_struck]));
-        if let Some(folder) = output.process_folder() {
-            output.check(output::append_line(&folder.join(LOG_FILE), &line.to_string()));
-        }
+        self.process.output.append_json(LOG_FILE, &(injection.to_string(), has_struck));
     }
 }
 

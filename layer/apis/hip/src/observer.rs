@@ -5,7 +5,7 @@ use crate::runtime::{self, RUNTIME};
 use crate::{kernels, query};
 use offtrace_api::{Api, FunctionId, Returns, hip};
 use offtrace_core::apis::{Action, Meaning, Object};
-use offtrace_core::{Call, Layer, Next, Outcome, Process, library, lifecycle};
+use offtrace_core::{Call, Layer, Next, Outcome, Process, lifecycle};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// The process in which the runtime has started. Registering code, as every program does before `main`, doesn't start it.
@@ -25,9 +25,11 @@ impl Observer {
             return;
         }
         let (major, minor) = aside(runtime::release);
-        let path = RUNTIME.address(hip::id::hipMalloc).and_then(library::path_of);
-        let path = path.and_then(|path| path.canonicalize().ok()).unwrap_or_default();
-        self.0.output.record("HIP runtime", &path.to_string_lossy(), &format!("{major}.{minor}"));
+        self.0.output.record_library(
+            "HIP runtime",
+            RUNTIME.address(hip::id::hipMalloc),
+            &format!("{major}.{minor}"),
+        );
         lifecycle::exit_before_driver();
     }
 }

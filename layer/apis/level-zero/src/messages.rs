@@ -4,7 +4,7 @@ use crate::door::LOADER;
 use crate::query;
 use offtrace_api::{Api, FunctionId, Handle, Ptr, ze};
 use offtrace_core::apis::Meaning;
-use offtrace_core::{Call, Layer, Next, Outcome, Process, library, lifecycle};
+use offtrace_core::{Call, Layer, Next, Outcome, Process, lifecycle};
 use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
@@ -38,10 +38,8 @@ impl Messages {
         // SAFETY: the driver is alive.
         let version = unsafe { LOADER.get(|out| ze::zeDriverGetApiVersion { hDriver: first, version: out }) }
             .unwrap_or(0);
-        let path = LOADER.address(ze::id::zeInit).and_then(library::path_of);
-        let path = path.and_then(|path| path.canonicalize().ok()).unwrap_or_default();
         let version = format!("{}.{}", version >> 16, version & 0xffff);
-        self.process.output.record("Level Zero", &path.to_string_lossy(), &version);
+        self.process.output.record_library("Level Zero", LOADER.address(ze::id::zeInit), &version);
         lifecycle::exit_before_driver();
     }
 

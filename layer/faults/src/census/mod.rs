@@ -151,10 +151,7 @@ impl Census {
     }
 
     fn write(&self, record: &Record) {
-        let output = &self.process.output;
-        if let (Some(folder), Ok(line)) = (output.process_folder(), serde_json::to_string(record)) {
-            output.check(output::append_line(&folder.join(FILE), &line));
-        }
+        self.process.output.append_json(FILE, record);
     }
 }
 
