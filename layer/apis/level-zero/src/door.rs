@@ -1,6 +1,7 @@
 //! The Level Zero door. Every export of the stand-in `libze_loader.so.1` binds through [`resolve`], and what
 //! `zeDriverGetExtensionFunctionAddress` returns is wrapped alike.
 
+use crate::exports::LOADER_LINK;
 use offtrace_api::{Api, Args, Door, FunctionId, Word, ze};
 use offtrace_core::link::Link;
 use offtrace_core::{Driver, call_driver, dispatch, lifecycle, with_current_call};
@@ -16,7 +17,7 @@ static EXTENSIONS: Driver = Driver::new();
 static HAS_UNSEEN_FUNCTIONS: AtomicBool = AtomicBool::new(false);
 
 // SAFETY: the link is to the real loader.
-static LINK: Link = unsafe { Link::new(&["libofftrace-level-zero-loader.so"], Api::LevelZero, &LOADER) };
+static LINK: Link = unsafe { Link::new(&[LOADER_LINK], Api::LevelZero, &LOADER) };
 
 /// A function, with its entry points for the loader and for a driver.
 type Entry = (FunctionId, (usize, usize));

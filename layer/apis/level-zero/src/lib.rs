@@ -4,6 +4,7 @@
 pub mod arguments;
 mod door;
 mod effects;
+mod exports;
 mod messages;
 pub mod module;
 pub mod own;

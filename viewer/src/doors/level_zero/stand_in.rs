@@ -1,5 +1,8 @@
 //! Describes the stand-in for Level Zero's loader to the build script.
 
+#[path = "../../../../layer/apis/level-zero/src/exports.rs"]
+mod exports;
+
 use super::StandIn;
 use offtrace_api::{Api, ze};
 
@@ -9,6 +12,6 @@ pub fn stand_in() -> StandIn {
         exports: Api::LevelZero.functions().map(|function| function.name()).collect(),
         versions: &[],
         unsupported: ze::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
-        driver_link: Some("libofftrace-level-zero-loader.so"),
+        driver_link: Some(exports::LOADER_LINK),
     }
 }
