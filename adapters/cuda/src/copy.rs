@@ -1,7 +1,7 @@
 //! Copies. Host and devices share one address space, so the driver finds their direction, between GPUs too.
 
 use crate::driver::Driver;
-use crate::place::{address, is_packed};
+use crate::place::address;
 use offtrace_api::cuda::*;
 use offtrace_api::{Handle, Ptr};
 use offtrace_hal::{Place, Result};
@@ -20,7 +20,7 @@ pub unsafe fn of_box(
     stream: Handle,
 ) -> Result<()> {
     let ([width, height, depth], source, destination) = (extent, address(from)?, address(to)?);
-    if is_packed(from, extent) && is_packed(to, extent) {
+    if from.is_packed(extent) && to.is_packed(extent) {
         // SAFETY: the caller's promise.
         return unsafe { of_bytes(driver, [source, destination], width * height * depth, stream) };
     }

@@ -1,7 +1,6 @@
 //! Fills with a pattern of any size, made of the driver's memsets of one, two or four bytes.
 
 use crate::driver::Driver;
-use crate::place::is_packed;
 use offtrace_api::Handle;
 use offtrace_api::cuda::*;
 use offtrace_hal::{Place, Result};
@@ -37,7 +36,7 @@ fn plan(
     set: &mut dyn FnMut(Set) -> Result<()>,
 ) -> Result<()> {
     let pattern = shortest(pattern);
-    if is_packed(place, extent) {
+    if place.is_packed(extent) {
         return plan_run(start, width * height * depth, pattern, set);
     }
     let layout = [start as usize, width, place.row_pitch, place.slice_pitch];

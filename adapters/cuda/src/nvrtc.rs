@@ -7,8 +7,8 @@ use crate::driver::{self, both};
 use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
 use libloading::Library;
 use offtrace_api::call_as;
-use offtrace_hal::{Error, Result, Version, ur};
-use std::ffi::{CStr, CString, c_char, c_int};
+use offtrace_hal::{Error, Result, Version, c_string, ur};
+use std::ffi::{CStr, c_char, c_int};
 use std::path::Path;
 use std::ptr;
 use std::sync::LazyLock;
@@ -54,11 +54,6 @@ enum Output {
 
 /// Compiles `source` for a GPU of this compute capability.
 pub fn compile(source: &str, capability: Version, options: &[&str]) -> Result<Vec<u8>> {
-    let c_string = |text: &str| {
-        CString::new(text).map_err(|error| {
-            Error::explained(ur::UR_RESULT_ERROR_INVALID_VALUE, format!("source or options: {error}"))
-        })
-    };
     // A cubin loads on a driver that is older than NVRTC, where PTX would not. So PTX is only for a GPU
     // that is newer than NVRTC.
     let wanted = (capability.0 * 10 + capability.1) as c_int;

@@ -1,4 +1,4 @@
-//! The place of a box that is copied or filled: its device address, and whether it is contiguous.
+//! The place of a box that is copied or filled, as a device address.
 
 use crate::buffer::Buffer;
 use offtrace_hal::{Memory, Place, Result, downcast};
@@ -10,9 +10,4 @@ pub fn address(place: Place) -> Result<u64> {
         Memory::Pointer(address) => address as u64,
     };
     Ok(base + place.offset as u64)
-}
-
-/// Whether a box is one contiguous run of bytes.
-pub fn is_packed(place: Place, [width, height, depth]: [usize; 3]) -> bool {
-    (height == 1 || place.row_pitch == width) && (depth == 1 || place.slice_pitch == width * height)
 }

@@ -30,6 +30,11 @@ impl Place<'_> {
         let Place { offset, row_pitch, slice_pitch, .. } = *self;
         (0..depth).flat_map(move |z| (0..height).map(move |y| offset + z * slice_pitch + y * row_pitch))
     }
+
+    /// Whether a box of this extent is one contiguous run of bytes.
+    pub fn is_packed(&self, [width, height, depth]: [usize; 3]) -> bool {
+        (height == 1 || self.row_pitch == width) && (depth == 1 || self.slice_pitch == width * height)
+    }
 }
 
 /// An argument of a kernel.

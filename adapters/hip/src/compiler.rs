@@ -2,8 +2,8 @@
 
 use crate::runtime;
 use libloading::Library;
-use offtrace_hal::{Error, Result, ur};
-use std::ffi::{CStr, CString, c_char};
+use offtrace_hal::{Error, Result, c_string, ur};
+use std::ffi::{CStr, c_char};
 use std::ptr::null;
 use std::sync::LazyLock;
 
@@ -64,11 +64,6 @@ unsafe fn read(program: usize, getter: &str) -> Result<Vec<u8>> {
 pub fn compile(source: &str, options: &[&str]) -> Result<Vec<u8>> {
     type Texts = *const *const c_char;
     type Create = unsafe extern "C" fn(&mut usize, *const c_char, *const c_char, i32, Texts, Texts) -> u32;
-    let c_string = |text: &str| {
-        CString::new(text).map_err(|error| {
-            Error::explained(ur::UR_RESULT_ERROR_INVALID_VALUE, format!("source or options: {error}"))
-        })
-    };
     let (source, options) =
         (c_string(source)?, options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>>>()?);
     let (list, mut program) = (Vec::from_iter(options.iter().map(|option| option.as_ptr())), 0);

@@ -4,7 +4,7 @@ use offtrace_api::ur::*;
 use offtrace_api::ze::*;
 use offtrace_api::{Api, Args, DriverTable, Handle, Ptr, Status, Zeroable};
 use offtrace_hal::{Error, NativeError, Ownership, Result, defer};
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::sync::LazyLock;
 
 const SONAME: &str = "libze_loader.so.1";
@@ -131,11 +131,6 @@ impl Driver {
 pub fn pointer(address: usize) -> Ptr<c_void> {
     // SAFETY: whoever gives it to the driver vouches for it.
     unsafe { Ptr::new(std::ptr::with_exposed_provenance(address)) }
-}
-
-pub fn c_string(text: &str) -> Result<CString> {
-    CString::new(text)
-        .map_err(|error| Error::new(UR_RESULT_ERROR_INVALID_VALUE, format!("`{text}`: {error}")))
 }
 
 /// The C string in a buffer that the driver has filled.

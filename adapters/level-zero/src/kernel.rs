@@ -1,13 +1,13 @@
 //! Kernels and their launches.
 
 use crate::appender::Appender;
-use crate::driver::{self, Driver, c_string, pointer};
+use crate::driver::{self, Driver, pointer};
 use crate::module::Module;
 use crate::scope::Scope;
 use offtrace_api::ur::*;
 use offtrace_api::ze::*;
 use offtrace_api::{Handle, Ptr};
-use offtrace_hal::{self as hal, Arg, Error, Info, Launch, Object, Ownership, Result};
+use offtrace_hal::{self as hal, Arg, Error, Info, Launch, Object, Ownership, Result, c_string};
 use parking_lot::Mutex;
 use std::sync::Arc;
 

@@ -1,13 +1,13 @@
 //! Programs: from SPIR-V, OpenCL C or a device's binary to a module on each device.
 
 use crate::device;
-use crate::driver::{self, c_string, pointer};
+use crate::driver::{self, pointer};
 use crate::kernel::Kernel;
 use crate::module::Module;
 use crate::scope::Scope;
 use offtrace_api::ze::*;
 use offtrace_api::{Handle, Ptr};
-use offtrace_hal::{self as hal, Code, Error, NativeError, Object, Ownership, Result, ur};
+use offtrace_hal::{self as hal, Code, Error, NativeError, Object, Ownership, Result, c_string, ur};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;

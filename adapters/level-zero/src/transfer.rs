@@ -21,10 +21,6 @@ fn base(appender: &mut Appender, place: Place) -> Result<usize> {
     }
 }
 
-fn is_packed(place: Place, [width, height, depth]: [usize; 3]) -> bool {
-    (height == 1 || place.row_pitch == width) && (depth == 1 || place.slice_pitch == width * height)
-}
-
 pub unsafe fn runs(appender: &mut Appender, runs: &[Run]) -> Result<()> {
     let (hCommandList, (numWaitEvents, phWaitEvents)) = (appender.list, appender.wait_list());
     let hSignalEvent = if runs.len() == 1 { appender.signal } else { Handle::NULL };
@@ -56,7 +52,7 @@ pub unsafe fn copy(appender: &mut Appender, from: Place, to: Place, extent: [usi
         [extent[0], extent[1], extent[2], to.row_pitch, to.slice_pitch, from.row_pitch, from.slice_pitch];
     // SAFETY: the caller's promise; the region outlives the call.
     unsafe {
-        if is_packed(from, extent) && is_packed(to, extent) {
+        if from.is_packed(extent) && to.is_packed(extent) {
             return runs(appender, &[(target + to.offset, source + from.offset, extent.iter().product())]);
         }
         if sizes.iter().any(|&size| u32::try_from(size).is_err()) {
@@ -89,7 +85,7 @@ pub unsafe fn copy(appender: &mut Appender, from: Place, to: Place, extent: [usi
 
 pub unsafe fn fill(appender: &mut Appender, to: Place, extent: [usize; 3], pattern: &[u8]) -> Result<()> {
     let (target, size, pattern_size) = (base(appender, to)?, extent.iter().product::<usize>(), pattern.len());
-    let extent = if is_packed(to, extent) { [size, 1, 1] } else { extent };
+    let extent = if to.is_packed(extent) { [size, 1, 1] } else { extent };
     let is_native = pattern_size.is_power_of_two() && pattern_size <= appender.device.max_pattern;
     if extent[0] == size && is_native && (target + to.offset).is_multiple_of(pattern_size) {
         let (hCommandList, hSignalEvent, (numWaitEvents, phWaitEvents)) =

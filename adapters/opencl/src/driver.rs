@@ -11,8 +11,7 @@
 use crate::loader::Loader;
 use crate::status;
 use offtrace_api::{Api, Args, DriverTable, FunctionId, Handle, Ptr, Status, cl};
-use offtrace_hal::{Error, Result, Version, ur};
-use std::ffi::CString;
+use offtrace_hal::{Result, Version, c_string};
 
 /// A pointer argument.
 #[inline]
@@ -37,11 +36,6 @@ pub fn address<U>(address: usize) -> Ptr<U> {
 #[inline]
 pub fn list<T, U>(items: &[T]) -> Ptr<U> {
     if items.is_empty() { Ptr::NULL } else { ptr(items) }
-}
-
-/// `text` as a C string.
-pub fn c_string(text: &str) -> Result<CString> {
-    CString::new(text).map_err(|error| Error::new(ur::UR_RESULT_ERROR_INVALID_VALUE, error.to_string()))
 }
 
 /// What a platform's objects need to know of the platform. It lives as long as the process.

@@ -1,7 +1,7 @@
 //! Programs. A failed build or link carries the compiler's log.
 
 use crate::device::{device_handle, device_handles};
-use crate::driver::{Driver, c_string, list, out, ptr};
+use crate::driver::{Driver, list, out, ptr};
 use crate::kernel::Kernel;
 use crate::native::{KERNEL, Native, PROGRAM, Raw, object, raw};
 use crate::status::{self, attempt};
@@ -10,7 +10,7 @@ use cl3::info_type::InfoType;
 use offtrace_api::cl::{self, *};
 use offtrace_api::ur::*;
 use offtrace_api::{Callback, Handle, Ptr, Status};
-use offtrace_hal::{self as hal, Code, Error, Info, Result, downcast};
+use offtrace_hal::{self as hal, Code, Error, Info, Result, c_string, downcast};
 use opencl3::kernel::create_kernel;
 use opencl3::program::{
     build_program, compile_program, create_program_with_il, create_program_with_source,

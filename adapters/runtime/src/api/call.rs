@@ -5,7 +5,7 @@ use offtrace_api::{Api, Args, FunctionId, Handle, Passed, Ptr, Status, Word, Zer
 use offtrace_core::{Driver, Settings, message, settings};
 use offtrace_hal::{Error, Info, Ownership, Result};
 use smallvec::SmallVec;
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::sync::LazyLock;
 
 type Dispatch = unsafe extern "C" fn(u32, *const Word, usize, *const Driver) -> Word;
@@ -83,10 +83,6 @@ pub fn out<T: ?Sized, U>(value: &mut T) -> Ptr<U> {
 /// [`ptr`] for a list, which UR wants null when it is empty.
 pub fn list<T>(items: &[T]) -> Ptr<T> {
     if items.is_empty() { Ptr::NULL } else { ptr(items) }
-}
-
-pub fn c_string(text: &str) -> Result<CString> {
-    CString::new(text).map_err(|error| Error::new(ur::UR_RESULT_ERROR_INVALID_VALUE, error.to_string()))
 }
 
 /// Gives `call` a pointer for one output, and returns the output.

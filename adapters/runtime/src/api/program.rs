@@ -1,10 +1,10 @@
 //! Programs, kernels, and what a launch is given.
 
-use super::call::{c_string, call, native_properties, output, ptr};
+use super::call::{call, native_properties, output, ptr};
 use super::context::{Child, Context};
 use super::memory::{Memory, Storage};
 use offtrace_api::{Handle, Plain, Ptr, ur};
-use offtrace_hal::{Ownership, Result};
+use offtrace_hal::{Ownership, Result, c_string};
 use offtrace_host::Kernels;
 use std::marker::PhantomData;
 use std::sync::Arc;
