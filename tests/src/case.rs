@@ -5,6 +5,7 @@
 
 use crate::{Finished, Mark, Run};
 use offtrace_core::Rule;
+use std::panic::{RefUnwindSafe, catch_unwind};
 use std::path::Path;
 
 /// The marks of a source file that name one case.
@@ -40,24 +41,26 @@ impl Case {
     /// Checks every case of `source` on `run`, its compiled program, and fails with all the wrong cases.
     #[track_caller]
     pub fn check_all(source: impl AsRef<Path>, run: &Run) {
-        let cases = Case::all_in(source);
-        let failed = cases.iter().filter(|case| std::panic::catch_unwind(|| drop(case.check(run))).is_err());
-        assert_eq!(failed.map(|case| &case.name).collect::<Vec<_>>(), [""; 0], "these cases failed");
+        Case::check_with(source, |case| case.check(run));
     }
 
     /// As [`Case::check_all`], with the settings that each case's rule needs.
     #[track_caller]
     pub fn check_each(source: impl AsRef<Path>, run: &Run) {
-        let cases = Case::all_in(source);
-        let with_settings = |case: &Case| match case.rule {
+        Case::check_with(source, |case| match case.rule {
             None | Some(Rule::KernelOverrun | Rule::UninitialisedRead | Rule::HostAccessInFlight) => {
                 case.check(&run.clone().option("--layers", "trace,validate,memory"))
             }
             Some(Rule::Hang) => case.check(&run.clone().option("--hang-after", "2s")),
             Some(_) => case.check(run),
-        };
-        let failed =
-            cases.iter().filter(|case| std::panic::catch_unwind(|| drop(with_settings(case))).is_err());
+        });
+    }
+
+    /// Has `check` check every case of `source`, and fails with all the cases at which it panics.
+    #[track_caller]
+    fn check_with(source: impl AsRef<Path>, check: impl Fn(&Case) -> Finished + RefUnwindSafe) {
+        let cases = Case::all_in(source);
+        let failed = cases.iter().filter(|case| catch_unwind(|| drop(check(case))).is_err());
         assert_eq!(failed.map(|case| &case.name).collect::<Vec<_>>(), [""; 0], "these cases failed");
     }
 
