@@ -2,9 +2,9 @@
 
 use super::answer::{answer, chained, read, required};
 use super::context::Context;
-use super::enqueue::{Order, order, submit_work};
 use super::handles::find;
 use super::hardware::Device;
+use super::submit::{Order, order, submit_work};
 use super::transfer::{extent, origin};
 use offtrace_api::{Handle, Ptr, ur};
 use offtrace_hal::{self as hal, Error, ImageDesc, Info, Result, Sampling, TexelCopy, Texels, TextureUse};

@@ -2,9 +2,9 @@
 
 use super::answer::{answer, ownership, read, required};
 use super::context::Context;
-use super::enqueue::{order, submit};
 use super::handles::{Handled, Id, find, handled, publish};
 use super::memory::{Mem, Storage, host_memory};
+use super::submit::{order, submit};
 use super::transfer::{extent, origin};
 use offtrace_api::ur;
 use offtrace_hal::{self as hal, Command, Error, ImageDesc, Info, Result, SamplerDesc};

@@ -1,13 +1,13 @@
 //! Kernel launches: those of oneAPI 2026 carry their arguments; those of 2025.3 use arguments set earlier.
 
 use super::answer::{bytes, chained, required};
-use super::enqueue::{Order, order, submit_to};
 use super::handles::{find, find_optional};
 use super::hardware::Device;
 use super::image::Sampler;
 use super::kernel::{Argument, Kernel};
 use super::memory::{Mem, Storage};
 use super::queue::Queue;
+use super::submit::{Order, order, submit_to};
 use offtrace_api::{Handle, Ptr, ur};
 use offtrace_hal::{Arg, Command, Error, Launch, Result};
 use smallvec::SmallVec;

@@ -25,6 +25,7 @@ mod pool_state;
 mod program;
 mod queue;
 mod status;
+mod submit;
 mod table;
 mod transfer;
 mod usm;

@@ -2,11 +2,11 @@
 
 use super::answer::{answer, chained, read, required};
 use super::context::{Context, Known};
-use super::enqueue::{Order, order, submit_to, submit_work};
 use super::handles::{self, Handled, Id, find, find_optional, publish};
 use super::hardware::Device;
 use super::pool_state::{Books, DevicePools, Pool};
 use super::queue::Queue;
+use super::submit::{Order, order, submit_to, submit_work};
 use super::usm::{self, Request};
 use offtrace_api::{Handle, Ptr, ur};
 use offtrace_hal::{self as hal, Allocation, Command, Error, Info, Result, UsmKind, Work};

@@ -8,11 +8,11 @@ pub mod update;
 
 use super::answer::{answer, read, required};
 use super::context::Context;
-use super::enqueue::{order, submit_work};
 use super::event::Event;
 use super::handles::{self, Handled, Id, find, handled, publish};
 use super::hardware::Device;
 use super::queue::Queue;
+use super::submit::{order, submit_work};
 use offtrace_api::{Handle, Ptr, ur};
 use offtrace_hal::{self as hal, Error, Info, Result, Work};
 use parking_lot::Mutex;
