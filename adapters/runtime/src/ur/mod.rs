@@ -4,6 +4,7 @@
 
 mod adapter;
 mod answer;
+mod arguments;
 mod bindless;
 mod command_buffer;
 mod context;

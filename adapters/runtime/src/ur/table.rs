@@ -1,8 +1,8 @@
 //! Which function implements each entry point. The rest return "unsupported".
 
+use super::arguments::{set_argument, set_value};
 use super::handles::{find, release, retain};
 use super::kernel::Argument;
-use super::launch::set_argument;
 use super::{adapter, context, device, device_info, enqueue, event, failure, image, kernel, launch, loader};
 use super::{
     bindless, command_buffer, memory, platform, pool, pool_state, program, queue, usm, virtual_memory,
@@ -197,7 +197,7 @@ impl Table {
                 it.pSuggestedLocalWorkSize,
             )
         });
-        self.add(launch::set_value);
+        self.add(set_value);
         self.add(|it: urKernelSetArgLocal| {
             set_argument(it.hKernel, it.argIndex, Argument::Local(it.argSize))
         });

@@ -3,9 +3,10 @@
 use super::recorded::{Recorded, RecordedLaunch, Step};
 use super::{CommandBuffer, CommandRef, Phase, wrong_phase};
 use crate::ur::answer::required;
+use crate::ur::arguments::{Arguments, Held, hold_given, hold_set};
 use crate::ur::handles::{self, Handled, Id, find, find_all};
 use crate::ur::kernel::Kernel;
-use crate::ur::launch::{Arguments, Grid, Held, hold_given, hold_set};
+use crate::ur::launch::Grid;
 use crate::ur::transfer::{Shape, Side, Transfer};
 use offtrace_api::{Handle, Ptr, ur};
 use offtrace_hal::{Error, Result};

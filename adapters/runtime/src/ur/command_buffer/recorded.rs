@@ -1,8 +1,9 @@
 //! The commands of a command buffer, which own all that they refer to.
 
+use crate::ur::arguments::{Held, lend};
 use crate::ur::hardware::Device;
 use crate::ur::kernel::Kernel;
-use crate::ur::launch::{Grid, Held, lend};
+use crate::ur::launch::Grid;
 use crate::ur::transfer::Transfer;
 use offtrace_hal::{Command, Node, Result};
 use std::sync::Arc;

@@ -3,9 +3,10 @@
 use super::recorded::{Recorded, RecordedLaunch, Step};
 use super::{CommandBuffer, CommandRef, Phase, State, wrong_phase};
 use crate::ur::answer::{bytes, required};
+use crate::ur::arguments::{Held, lend};
 use crate::ur::handles::{find, find_optional};
 use crate::ur::kernel::Kernel;
-use crate::ur::launch::{Held, check_dimensions, lend};
+use crate::ur::launch::check_dimensions;
 use offtrace_api::{Handle, Ptr, ur};
 use offtrace_hal::{self as hal, Command, Error, Result};
 use std::sync::Arc;
