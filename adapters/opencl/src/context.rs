@@ -1,6 +1,7 @@
 //! Contexts. A request for a new object goes on to that object's module.
 
-use crate::device::{device_handle, has_extension, is_released_on_drop, takes_spirv};
+use crate::device::{device_handle, is_released_on_drop, takes_spirv};
+use crate::device_info::has_extension;
 use crate::driver::Driver;
 use crate::event::Event;
 use crate::kernel::Kernel;

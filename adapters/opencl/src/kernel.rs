@@ -1,6 +1,7 @@
 //! Kernels, and their arguments at a launch.
 
-use crate::device::{device_handle, has_extension};
+use crate::device::device_handle;
+use crate::device_info::has_extension;
 use crate::driver::address;
 use crate::memory::{Sampler, buffer_handle, image_handle};
 use crate::native::{Native, number, object, raw};

@@ -10,6 +10,7 @@
 mod capabilities;
 mod context;
 mod device;
+mod device_info;
 mod driver;
 mod event;
 mod kernel;
