@@ -21,8 +21,8 @@ pub struct Vendor {
     pub register_advice: &'static str,
 }
 
-/// All in which such an API differs. Its statuses must have the numbers of CUDA's. It has no native contexts, no linker and
-/// no images here, and doesn't describe a kernel's parameters.
+/// What differs between CUDA's driver API and another vendor's copy of it. The copy's statuses must have CUDA's numbers.
+/// For a dialect the adapter offers no native contexts, linking or images, and doesn't ask for a kernel's parameters.
 pub trait Dialect: Sync {
     /// Whose devices it has.
     fn vendor(&self) -> &'static Vendor;

@@ -260,7 +260,8 @@ impl hal::Queue for Queue {
 
     fn finish(&self) -> Result<()> {
         self.lanes().skip(1).filter(|lane| !lane.is_drained()).for_each(|lane| defer(lane.finish()));
-        // A fault that has been seen is every wait's answer, so the first stream is always asked.
+        // After a device fault the driver fails every synchronisation. So the first stream is synchronised even when it
+        // has no pending work, and `finish` reports the fault each time.
         self.first.finish()
     }
 

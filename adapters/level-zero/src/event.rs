@@ -35,7 +35,7 @@ impl Mark {
         let wait = || unsafe {
             self.context.driver.call(zeEventHostSynchronize { hEvent: self.handle, timeout: u64::MAX })
         };
-        // A caller frees the command's host memory after a failed wait too, so the command is seen out if it can be.
+        // A caller frees the command's host memory even after a failed wait. So wait once more, lest the command still run.
         wait().inspect_err(|_| hal::defer(wait()))
     }
 }

@@ -54,7 +54,7 @@ impl Events {
         }
     }
 
-    /// Every event is spare by now.
+    /// Destroys the events and their pools. No command holds an event any more, so `spare` lists them all.
     pub fn destroy(&mut self, driver: Driver) {
         // SAFETY: they are ours.
         unsafe {

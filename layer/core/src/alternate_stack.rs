@@ -21,8 +21,8 @@ pub fn enable() {
     }
 }
 
-/// Gives the calling thread an alternate signal stack if it has none, and says whether it has one now. Once the
-/// chain is in place, a thread gets one by itself when it starts or makes its first call.
+/// Gives the calling thread an alternate signal stack if it has none, and says whether it has one now. Once our
+/// signal handlers are installed, each thread is given a stack when it starts or makes its first API call.
 pub fn give_alternate_stack() -> bool {
     let Some(&key) = KEY.get() else { return false };
     if current().ss_flags & libc::SS_DISABLE == 0 {

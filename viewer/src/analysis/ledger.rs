@@ -16,7 +16,7 @@ use std::collections::VecDeque;
 /// towards advice.
 const WINDOW: usize = 1 << 18;
 
-/// A call that does nothing which the analysis tells apart gets a step of its own only if it takes this long.
+/// A call of [`Activity::Other`] gets a [`Step`] only if it takes this long. A quicker call adds to `other_calls_ns`.
 const LONG_NS: u64 = 50_000;
 /// Launches with yet other sizes count as having none.
 const MAX_SIZES: usize = 1 << 16;

@@ -38,7 +38,8 @@ impl Shape {
         Shape { origin: origin(at), pitches, extent: extent(region) }
     }
 
-    /// The box at the start of no memory yet, and the bytes from its first to its last.
+    /// The box as a [`Side`] with no buffer and with the origin's byte offset as its start; and the number of bytes from
+    /// the box's first byte through its last.
     fn measure(self) -> Result<(Side, usize)> {
         let Shape { extent: extent @ [width, height, depth], .. } = self;
         let row = if self.pitches[0] == 0 { width } else { self.pitches[0] };

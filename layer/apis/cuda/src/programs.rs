@@ -42,7 +42,8 @@ pub fn is_preserved(args: &cuda::cuLibraryLoadData) -> bool {
     options.any(|(index, option)| option == cuda::CU_LIBRARY_BINARY_IS_PRESERVED && is_set(index))
 }
 
-/// The linker's inputs are not followed, and a file may change between two loads.
+/// Identifies the image that a call loads from memory. `None` for the linker's calls, whose inputs we don't track, and for
+/// a load from a file, since the file may change between two loads.
 pub(crate) fn code(call: &Call) -> Option<Code> {
     let address = match call.args::<cuda::cuLibraryLoadData>() {
         // A framework registers gigabytes in this way, which must stay on the disk.

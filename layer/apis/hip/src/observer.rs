@@ -1,4 +1,5 @@
-//! The layer that keeps the door's own books, and gives each failed call the runtime's description of its status.
+//! The layer that tracks the runtime's start, kernels' names, the current device and device resets for the door. It also
+//! gives each failed call the runtime's description of its status.
 
 use crate::last_error::aside;
 use crate::runtime::{self, RUNTIME};

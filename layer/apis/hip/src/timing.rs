@@ -270,7 +270,7 @@ impl Layer for Timing {
     fn wants(&self, function: FunctionId) -> bool {
         function.api() == Api::Hip
             && match (apis::effect(function).action, apis::effect(function).object) {
-                // Their streams are in no argument.
+                // The launches that are left out have no one stream in their arguments to record events on.
                 (Action::Launches, object) => object != Object::Other && function != hip::id::hipLaunchByPtr,
                 (
                     Action::Copies

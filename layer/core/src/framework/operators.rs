@@ -19,7 +19,8 @@ const MAX_MADE: usize = 4096;
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// This has a destructor, unlike our other thread-locals: an exit handler's operators only go unseen.
+    /// The operators in progress on this thread. A destructor frees the stack when the thread ends, so operators that run
+    /// later, in an exit handler, are not tracked.
     static STACK: RefCell<Stack> = RefCell::new(Stack::new());
 }
 

@@ -108,7 +108,8 @@ impl Hooks {
         self.change(|_| detail);
     }
 
-    /// An operator that has begun keeps the callbacks that it began with.
+    /// Registers our callbacks with PyTorch anew, at the [`Detail`] that `choose` makes of the current one. An
+    /// operator that is already running still ends with the earlier callbacks.
     fn change(&self, choose: impl FnOnce(Detail) -> Detail) {
         let (detail, handles) = &mut *self.registered.lock();
         let wanted = if self.is_broken.load(Relaxed) { Detail::Nothing } else { choose(*detail) };

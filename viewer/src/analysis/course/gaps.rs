@@ -26,7 +26,8 @@ struct Stretch {
     host: HostWas,
     call: At,
     previous: At,
-    /// The one of the two calls that has a site each time, and so can tell gaps apart.
+    /// The call by which recurring gaps are grouped: `call` if the host was inside it, or `previous` if the host
+    /// was between the two. `None` after `call`, and where the call's site is only sampled or is unknown.
     landmark: Option<At>,
 }
 

@@ -17,7 +17,8 @@ const SKEW_NS: u64 = 5_000;
 const COMPILING_NS: u64 = 1_000_000;
 /// A call that lasts this long is more than its own overhead.
 const LONG_NS: u64 = 200_000;
-/// A host that resumes within one part in so many of the time that it was silent has been polling.
+/// The host was polling for a command if its next call follows the command's end within 1/`PROMPTNESS` of the time
+/// for which it had made no call.
 const PROMPTNESS: u64 = 20;
 const MAX_RUNNING: usize = 1 << 16;
 const MAX_QUEUES: usize = 1024;
@@ -110,7 +111,7 @@ impl Path {
                 let hidden_ns = end.hidden_ns + own_ns(&self.host).saturating_sub(own_ns(&end));
                 self.host = Point { hidden_ns, ..end };
             }
-            // It waits for something that has no times, such as a kernel that never ended.
+            // The call waited for a command with no recorded device times, such as a kernel that never ended.
             None if call.waits && call.part == Part::Api && ns >= LONG_NS => {
                 self.host.advance(call.end_ns, Part::Device)
             }

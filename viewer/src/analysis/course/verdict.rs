@@ -14,7 +14,8 @@ impl Course {
         let set_apart_ns = (self.set_apart_ns + outside_ns).min(split[Part::Api] + split[Part::Program]);
         let (kind, bound_ns) = split.bound(set_apart_ns);
 
-        // What the other side did meanwhile comes to light when this side gets quicker.
+        // Host and device overlap. Speeding up the one that bounds the run exposes the other's overlapped time
+        // (`hidden_ns`), so the gain is less than `bound_ns`.
         let on_device_ns = split[Part::Device] + split[Part::Transfer] + split[Part::Communication];
         let (hidden_ns, side_ns) = match kind {
             Bound::Host => (self.busy_ns.saturating_sub(on_device_ns), bound_ns + split[Part::Build]),
