@@ -1,12 +1,11 @@
 //! The SPIR-V that a module is made of: read from the program's call, and built again by us.
 
 use crate::door::LOADER;
-use crate::own::OwnKernel;
 use crate::query;
 use offtrace_api::{Handle, Ptr, Status, Zeroable, ze};
 use offtrace_core::Call;
 use offtrace_core::query::host;
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::sync::Arc;
 
 /// One SPIR-V module, with its build flags and its specialisation constants.
@@ -80,7 +79,7 @@ unsafe fn part(
 }
 
 /// A module of our own. Drop it before its context is destroyed.
-pub struct OwnModule(Handle);
+pub struct OwnModule(pub(crate) Handle);
 
 impl OwnModule {
     /// Builds `parts` into one module. An error has the build log.
@@ -129,22 +128,6 @@ impl OwnModule {
                 .for_each(|log| _ = LOADER.try_call(ze::zeModuleBuildLogDestroy { hModuleBuildLog: log }));
             built.map(OwnModule)
         }
-    }
-
-    /// A new kernel, with no argument set.
-    pub fn kernel(self: &Arc<Self>, name: &CStr) -> Result<OwnKernel, Status> {
-        let mut description = ze::ze_kernel_desc_t::zeroed();
-        description.stype = ze::ZE_STRUCTURE_TYPE_KERNEL_DESC;
-        // SAFETY: the module is ours, and the name outlives the call.
-        let handle = unsafe {
-            description.pKernelName = Ptr::new(name.as_ptr());
-            LOADER.get(|out| ze::zeKernelCreate {
-                hModule: self.0,
-                desc: Ptr::new(&description),
-                phKernel: out,
-            })
-        }?;
-        Ok(OwnKernel { handle, _module: self.clone() })
     }
 }
 

@@ -7,6 +7,7 @@ use crate::door::LOADER;
 use crate::module::OwnModule;
 use crate::query::{self, Place, pointer};
 use offtrace_api::{Args, Handle, Ptr, Status, ze};
+use std::ffi::CStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,8 +39,26 @@ pub struct Setup {
 
 /// A kernel of our own. It must outlive its launches.
 pub struct OwnKernel {
-    pub(crate) handle: Handle,
-    pub(crate) _module: Arc<OwnModule>,
+    handle: Handle,
+    _module: Arc<OwnModule>,
+}
+
+impl OwnModule {
+    /// A new kernel, with no argument set.
+    pub fn kernel(self: &Arc<Self>, name: &CStr) -> Result<OwnKernel, Status> {
+        let mut description = ze::ze_kernel_desc_t::zeroed();
+        description.stype = ze::ZE_STRUCTURE_TYPE_KERNEL_DESC;
+        // SAFETY: the module is ours, and the name outlives the call.
+        let handle = unsafe {
+            description.pKernelName = Ptr::new(name.as_ptr());
+            LOADER.get(|out| ze::zeKernelCreate {
+                hModule: self.0,
+                desc: Ptr::new(&description),
+                phKernel: out,
+            })
+        }?;
+        Ok(OwnKernel { handle, _module: self.clone() })
+    }
 }
 
 impl OwnKernel {
