@@ -28,6 +28,7 @@
 mod callers;
 pub mod cuda;
 pub mod hip;
+mod kernel_summary;
 pub mod layer;
 pub mod level_zero;
 pub mod model;

@@ -5,7 +5,7 @@ use super::{Facts, Form, Guard, Term};
 /// A guard may compare a term with a later one, whose interval is known only in the next round.
 const ROUNDS: usize = 3;
 
-/// A linear function of three local ids and three group ids. If the driver chooses the groups, there counts to be one.
+/// A linear function of three local ids and three group ids. A launch whose groups the driver chooses counts as one group.
 #[derive(Clone, Copy, Default)]
 pub struct Linear {
     pub constant: i128,

@@ -48,7 +48,7 @@ settings! {
     /// Stop recording after this long.
     duration: Option<Duration> = "";
     /// Record only while switched on: by a signal (`SIGUSR1` or `SIGUSR2`, on and off in turn), or by
-    /// the program's `cuProfilerStart` and `cuProfilerStop` (`profiler`).
+    /// the program's `cuProfilerStart` and `cuProfilerStop`, or HIP's (`profiler`).
     trigger: Option<Trigger> = "";
     /// Report a wait that has lasted this long as a `hang`; `0s` for never. One that can't end is
     /// reported at once.

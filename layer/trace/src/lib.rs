@@ -324,7 +324,7 @@ impl Layer for Trace {
         self.threads.seat().with(|Recorder { lane, clock, .. }| {
             let now_ns = clock.now();
             let is_wanted = |window: &Window| match event {
-                // What this layer has timed, it has recorded the call of.
+                // This layer times only the commands whose calls lay in the window.
                 Event::Device(work) => self.devices.has_clock(work.api) || window.has(work),
                 Event::Range { start_ns, end_ns, .. } => {
                     window.contains(*start_ns) || window.contains(*end_ns)

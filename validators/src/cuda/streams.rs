@@ -92,7 +92,7 @@ pub fn register(table: &mut Table) {
     }
 }
 
-/// Has the model told when the call's host function starts and ends.
+/// Wraps the call's host function, so that the model learns when the function starts and returns.
 fn follow_host_function<A: EnqueuesHostFunction>(cx: &Cx, _: A) -> Checked {
     // To ask about the legacy stream during any capture is itself an error.
     let stream = STREAMS.resolve(cx, argument(cx))?.filter(|_| !state(cx).captures.any());

@@ -2,9 +2,10 @@
 
 use super::steps::Step;
 use super::{class, context, create, memory};
+use crate::kernel_summary::{Kernels, Summary, Use};
 use crate::layer::Table;
 use crate::model::{Checked, Class, Cx, Fault, Group, KernelName, Obj, Pointer, Reading, Region, Span};
-use crate::spirv::{Kernels, Summary, Use};
+use crate::spirv;
 use offtrace_api::Handle;
 use offtrace_api::ze::{self, id};
 use offtrace_api_level_zero::arguments::{self, handle};
@@ -47,7 +48,7 @@ pub struct Kernel {
 pub fn register(table: &mut Table) {
     table.on(|cx, args: ze::zeModuleCreate| {
         let kernels = || arguments::spirv(cx.call).filter(|_| cx.checks(Group::Order) && !cx.is_beneath());
-        let kernels = || kernels().map(|words| Kernels::of(words.into_iter())).unwrap_or_default();
+        let kernels = || kernels().map(|words| spirv::kernels(words.into_iter())).unwrap_or_default();
         create(cx, &MODULE, context(cx)?.as_ref(), |new| {
             new.data(Module { kernels: kernels(), source: source(cx, args.hDevice).into() })
         })?;

@@ -4,24 +4,11 @@
 //! Any other branch may be the switch of an optional input.
 
 use super::Instruction;
+use crate::kernel_summary::Parameters;
 use crate::model::Reading;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::Op;
-
-/// A set of a function's first 64 parameters.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Parameters(u64);
-
-impl Parameters {
-    fn only(index: usize) -> Parameters {
-        Parameters(u32::try_from(index).ok().and_then(|index| 1u64.checked_shl(index)).unwrap_or(0))
-    }
-
-    pub fn has(self, index: usize) -> bool {
-        self.0 & Parameters::only(index).0 != 0
-    }
-}
 
 /// What a number is computed from.
 #[derive(Clone, Copy, Default)]

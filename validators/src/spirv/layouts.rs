@@ -3,6 +3,7 @@
 //! A struct reaches a kernel as bytes, and its padding holds whatever was on the caller's stack: often the
 //! address of some earlier allocation. Only the struct's type tells such padding from a pointer.
 
+use crate::kernel_summary::{Passed, Words};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, Op, StorageClass};
 
@@ -11,34 +12,6 @@ const C_PACKED: u32 = Decoration::CPacked as u32;
 const FUNCTION: u32 = StorageClass::Function as u32;
 const WORKGROUP: u32 = StorageClass::Workgroup as u32;
 const WORD: u64 = 8;
-
-/// A set of the first [`Words::MAX`] 64-bit words of a value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Words(u128);
-
-impl Words {
-    pub const MAX: usize = u128::BITS as usize;
-    pub const FIRST: Words = Words(1);
-
-    pub fn of(positions: &[usize]) -> Words {
-        Words(positions.iter().filter(|&&word| word < Words::MAX).fold(0, |words, word| words | 1 << word))
-    }
-
-    pub fn has(self, word: usize) -> bool {
-        word < Words::MAX && self.0 >> word & 1 == 1
-    }
-}
-
-/// What the host gives for a parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Passed {
-    /// An address.
-    Pointer,
-    /// A size of local memory.
-    Local,
-    /// This many bytes.
-    Value(u32),
-}
 
 #[derive(Clone, Copy)]
 struct Layout {

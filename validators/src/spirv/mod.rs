@@ -7,10 +7,9 @@ mod branches;
 mod layouts;
 mod sweeps;
 
-pub use layouts::{Passed, Words};
-
-use crate::model::{Mode, Reading};
-use branches::{Branches, Parameters};
+use crate::kernel_summary::{Kernels, Summary, Use};
+use crate::model::Reading;
+use branches::Branches;
 use layouts::Layouts;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{BuiltIn, Decoration, MAGIC_NUMBER, MemoryAccess, Op, StorageClass};
@@ -37,83 +36,15 @@ const FIRST_ITEM_ZEROS: [u32; 6] = [
 /// The storage classes of the pointers that can point into USM.
 const REACHES_USM: [u32; 2] = [StorageClass::CrossWorkgroup as u32, StorageClass::Generic as u32];
 
-/// What a function does through one parameter.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Use {
-    pub reads: bool,
-    pub writes: bool,
-    /// The first work-item's load, if that load runs, is of the very byte that the parameter points at.
-    pub reads_start: bool,
-    pub writes_start: bool,
-    /// The pointer also goes where we don't follow it: into memory, a loop variable or an atomic.
-    pub escapes: bool,
-    /// What the surest of the function's loads depends on.
-    pub reading: Reading,
-    /// The size of the element that every work-item reads at its global id; zero if that isn't sure.
-    pub read_by_each: u32,
-    pub written_by_each: u32,
-}
-
-impl Use {
-    /// The use of a parameter about which nothing is known.
-    pub const UNKNOWN: Use = Use {
-        reads: false,
-        writes: false,
-        reads_start: false,
-        writes_start: false,
-        escapes: true,
-        reading: Reading::Unknown,
-        read_by_each: 0,
-        written_by_each: 0,
-    };
-
-    /// What a kernel does with the memory, and whether its first work-item does that to the very byte pointed at.
-    pub fn access(self) -> (Mode, bool) {
-        let mode = match self {
-            Use { writes: true, .. } => Mode::ReadWrite,
-            Use { escapes: true, .. } => Mode::Unknown,
-            _ => Mode::Read,
-        };
-        (mode, self.writes_start || (self.reads_start && mode == Mode::Read))
+/// Reads a module. Bytes that aren't SPIR-V give no kernels.
+pub fn kernels(mut words: impl Iterator<Item = u32>) -> Kernels {
+    if words.next() != Some(MAGIC_NUMBER) {
+        return Kernels::default();
     }
-
-    const READ: Use =
-        Use { reads: true, reads_start: true, escapes: false, reading: Reading::Always, ..Use::UNKNOWN };
-    const WRITE: Use =
-        Use { writes: true, writes_start: true, escapes: false, reading: Reading::Never, ..Use::UNKNOWN };
-}
-
-/// What is known of one kernel or function.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Summary {
-    pub parameters: Vec<Use>,
-    /// For each parameter, the words of its value that may be pointers.
-    pub pointer_words: Vec<Words>,
-    /// How each parameter is passed, where that is known.
-    pub passed: Vec<Option<Passed>>,
-    /// Whether the function uses pointers that it finds in memory or makes from numbers.
-    pub has_hidden_pointers: bool,
-    /// Whether the function has volatile accesses, or atomic loads, stores or fences that the host takes part in.
-    pub talks_to_host: bool,
-    /// The parameters that end a range of work-items, or a loop.
-    pub limits: Parameters,
-}
-
-/// The kernels of one module, by name.
-#[derive(Default)]
-pub struct Kernels(pub FxHashMap<String, Summary>);
-
-impl Kernels {
-    /// Reads a module. Bytes that aren't SPIR-V give no kernels.
-    pub fn of(mut words: impl Iterator<Item = u32>) -> Kernels {
-        if words.next() != Some(MAGIC_NUMBER) {
-            return Kernels::default();
-        }
-        let words: Vec<u32> = words.skip(HEADER_WORDS - 1).collect();
-        let mut module = Module::read(&words);
-        let entry_points = std::mem::take(&mut module.entry_points).into_iter();
-        Kernels(entry_points.filter_map(|(name, id)| Some((name, module.summary(id, 0)?))).collect())
-    }
+    let words: Vec<u32> = words.skip(HEADER_WORDS - 1).collect();
+    let mut module = Module::read(&words);
+    let entry_points = std::mem::take(&mut module.entry_points).into_iter();
+    Kernels(entry_points.filter_map(|(name, id)| Some((name, module.summary(id, 0)?))).collect())
 }
 
 /// The ids by which the host can set a module's specialisation constants.
@@ -401,7 +332,7 @@ mod tests {
     }
 
     fn uses(body: &[(Op, &[u32])]) -> Vec<Use> {
-        Kernels::of(module(body).into_iter()).0.remove("k").unwrap().parameters
+        kernels(module(body).into_iter()).0.remove("k").unwrap().parameters
     }
 
     const COPY: [(Op, &[u32]); 5] = [
@@ -438,7 +369,7 @@ mod tests {
                 (Op::Load, &[4, 1022, 1002]),
                 (Op::Return, &[]),
             ];
-            let kernel = Kernels::of(module(&body).into_iter()).0.remove("k").unwrap();
+            let kernel = kernels(module(&body).into_iter()).0.remove("k").unwrap();
             assert_eq!(
                 [kernel.parameters[0].reading, kernel.parameters[1].reading],
                 [reading, Reading::Always]
@@ -452,11 +383,11 @@ mod tests {
         assert_eq!(uses(&[(Op::FunctionCall, &[1, 1020, 1000, 1001])])[0], Use::UNKNOWN);
         let whole = module(&COPY);
         for index in 0..whole.len() {
-            assert!(Kernels::of(whole[..index].iter().copied()).0.is_empty());
+            assert!(kernels(whole[..index].iter().copied()).0.is_empty());
             for damage in [0, 1 << 16 | Op::FunctionEnd as u32, u32::MAX] {
                 let mut words = whole.clone();
                 words[index] = damage;
-                assert!(Kernels::of(words.into_iter()).0.len() <= 1);
+                assert!(kernels(words.into_iter()).0.len() <= 1);
             }
         }
     }

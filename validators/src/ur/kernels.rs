@@ -4,9 +4,9 @@
 use super::objects::{BUFFER, CONTEXT, KERNEL, PROGRAM, SAMPLER, in_context, is_sycls};
 use super::programs::Program;
 use super::{driver, made};
+use crate::kernel_summary::{Summary, Words};
 use crate::layer::Table;
 use crate::model::{Checked, Cx, KernelName, New, Obj};
-use crate::spirv::{Summary, Words};
 use offtrace_api::{Handle, ur};
 use offtrace_api_ur::arguments::LaunchArgument;
 use offtrace_api_ur::query::Subject;

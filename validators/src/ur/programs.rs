@@ -3,9 +3,10 @@
 use super::arguments::invalid;
 use super::objects::{CONTEXT, PROGRAM, create_plain, in_context};
 use super::{driver, failures, made};
+use crate::kernel_summary::Kernels;
 use crate::layer::Table;
 use crate::model::{Checked, Cx, Fault, Group, Obj};
-use crate::spirv::Kernels;
+use crate::spirv;
 use offtrace_api::{Api, FunctionId, Handle, ur};
 use offtrace_api_ur::query::Subject;
 use offtrace_core::query::host::handles;
@@ -40,7 +41,7 @@ fn create_with_il(cx: &Cx, args: ur::urProgramCreateWithIL) -> Checked {
     }
     if let Some(program) = made(cx, args.phProgram) {
         let words = args.pIL.cast::<u32>().iter(args.length / size_of::<u32>());
-        let kernels = cx.checks(Group::Order).then(|| Arc::new(Kernels::of(words)));
+        let kernels = cx.checks(Group::Order).then(|| Arc::new(spirv::kernels(words)));
         cx.create(
             in_context(&PROGRAM, program, context.as_ref()).data(Program(kernels.into_iter().collect())),
         );

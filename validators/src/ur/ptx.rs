@@ -1,7 +1,7 @@
 //! What the kernels of a binary for NVIDIA do with their pointer parameters, in the terms of `spirv`.
 
+use crate::kernel_summary::{Kernels, Summary, Use, Words};
 use crate::model::Reading;
-use crate::spirv::{Kernels, Summary, Use, Words};
 use offtrace_core::query::host;
 use offtrace_kernels::ptx::image::{self, Format};
 use offtrace_kernels::ptx::uses::{self, KernelUse, ParameterUse};

@@ -1,8 +1,9 @@
 //! Builds the checked copy of a kernel, and keeps it while its context lives.
 
 use super::super::kernels::Kernel;
+use crate::kernel_summary::Passed;
 use crate::model::{BuiltCopies, Cx, KernelName};
-use crate::spirv::{self, Kernels, Passed};
+use crate::spirv;
 use offtrace_api::{Api, Handle};
 use offtrace_api_level_zero::module::{OwnModule, Part};
 use offtrace_api_level_zero::query::{self, Place};
@@ -54,7 +55,7 @@ fn build(cx: &Cx, kernel: &Kernel, place: Place) -> Result<CheckedCopy, String> 
     // A driver refuses a constant that the module lacks, and the copy has only those of one kernel.
     let ids = spirv::constant_ids(&words);
     parts[home].constants.retain(|(id, _)| ids.contains(id));
-    let mut passed = Kernels::of(words.into_iter()).0.remove(symbol).unwrap_or_default().passed;
+    let mut passed = spirv::kernels(words.into_iter()).0.remove(symbol).unwrap_or_default().passed;
     passed.resize(checked.parameters.len(), None);
     let module = OwnModule::build(place, &parts).map_err(|(status, log)| {
         format!("the driver can't build its copy ({})\n{log}", status.name(Api::LevelZero))

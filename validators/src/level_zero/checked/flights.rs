@@ -2,7 +2,7 @@
 
 use super::request::Request;
 use crate::model::{CheckedLaunch, Cx};
-use offtrace_api::{Api, Handle, Status};
+use offtrace_api::{Handle, Status};
 use offtrace_api_level_zero::own::{OwnKernel, Slot};
 use offtrace_api_level_zero::query::Place;
 use offtrace_kernels::table::{Filled, OUTPUT_WORDS};
@@ -50,11 +50,7 @@ impl Flight {
             table = launch.table(cx, 0, 0, self.slot.scratch_bytes as u64);
         }
         let loaded = self.slot.load(&table.words);
-        if let Err(status) = loaded {
-            let reason =
-                format!("the driver can't ready its copy's next run ({})", status.name(Api::LevelZero));
-            cx.count_kernel(&self.request.copy.symbol, Err(&reason));
-        }
+        loaded.err().into_iter().for_each(|status| launch.count_as_unread(status));
         (self.launch, self.is_due) = (launch.into(), loaded.is_ok());
     }
 }
@@ -100,11 +96,10 @@ impl Flights {
                 false if busy_lists.contains(&flight.list) => continue,
                 false => Duration::ZERO,
             };
-            // A lost device, which the program's own calls show, has no records.
             let output = flight.slot.output(OUTPUT_WORDS, patience);
             flight.is_due = output == Ok(None);
             busy_lists.extend(flight.is_due.then_some(flight.list));
-            outputs.extend(output.ok().flatten().map(|words| (flight.launch.clone(), words)));
+            outputs.extend(output.transpose().map(|words| (flight.launch.clone(), words)));
         }
         for Flight { request, slot, .. } in
             flights.extract_if(.., |flight| !flight.is_due && !flight.is_regular)
@@ -115,7 +110,9 @@ impl Flights {
         }
         spare.drain(..spare.len().saturating_sub(MAX_SPARE));
         drop(guard);
-        outputs.iter().for_each(|(launch, words)| launch.report(words));
+        for (launch, output) in outputs {
+            output.map_or_else(|status| launch.count_as_unread(status), |words| launch.report(&words));
+        }
     }
 
     /// Keeps the launches and their memory bounded, before one with `scratch_bytes` is added.

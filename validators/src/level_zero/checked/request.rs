@@ -3,8 +3,8 @@
 use super::super::kernels::address;
 use super::checks;
 use super::copies::CheckedCopy;
+use crate::kernel_summary::Passed;
 use crate::model::{CheckedLaunch, Cx, Pointer};
-use crate::spirv::Passed;
 use offtrace_api_level_zero::own::{Setup, Value};
 use offtrace_api_level_zero::{has_unseen_functions, query};
 use offtrace_core::finding::Origin;

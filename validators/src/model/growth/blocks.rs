@@ -12,7 +12,7 @@ use offtrace_core::{Report, Rule, Severity, Site, lifecycle};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// A list of losses grows too, and harms nobody.
+/// Less growth is harmless, such as that of a training loop's list of loss values.
 const MIN_BYTES: u64 = 16 << 20;
 /// With fewer blocks, it is their size that grows, as a decoder's cache does with its text.
 const MIN_BLOCKS: u64 = 32;

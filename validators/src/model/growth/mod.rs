@@ -232,7 +232,7 @@ impl Model {
             self.growth.rising.lock().iter().partition(|holder| holder.is_block);
         self.review_blocks(&blocks, false);
         for holder in rising {
-            // The lock is held while the draft is written, so no other thread waits for it.
+            // A holder whose draft another thread is writing is skipped, and not waited for.
             let Some(mut guard) = holder.draft.try_lock() else { continue };
             let (draft, stored) = &mut *guard;
             let (shape, report) = self.growth.judge(holder);

@@ -14,7 +14,8 @@ pub use built::BuiltCopies;
 pub use cache::{content_key, stored};
 pub use launch::CheckedLaunch;
 
-use super::{Cx, Group};
+use super::{Cx, Group, Model};
+use offtrace_api::Status;
 use offtrace_core::kernel_log;
 use offtrace_core::site::demangle;
 use offtrace_kernels::Options;
@@ -61,9 +62,23 @@ impl Cx<'_> {
     /// reasons are counted together, so a reason's first line names nothing that is particular to one kernel.
     /// Further lines, such as a compiler's log, go only to the process's log of kernels. Repeats are dropped.
     pub fn count_kernel(&self, symbol: &str, outcome: Result<(), &str>) {
+        self.model.count_kernel(symbol, outcome);
+    }
+}
+
+impl Model {
+    fn count_kernel(&self, symbol: &str, outcome: Result<(), &str>) {
         let entry = (symbol.to_owned(), outcome.err().map(str::to_owned));
-        if self.model.shared.kernels.logged.lock().insert(entry.clone()) {
-            kernel_log::append(self.process(), &kernel_log::Entry { kernel: entry.0, unchecked: entry.1 });
+        if self.shared.kernels.logged.lock().insert(entry.clone()) {
+            kernel_log::append(self.process, &kernel_log::Entry { kernel: entry.0, unchecked: entry.1 });
         }
+    }
+}
+
+impl CheckedLaunch {
+    /// Counts the kernel as not checked, since the driver has given `status` in place of this launch's records.
+    pub fn count_as_unread(&self, status: Status) {
+        let reason = format!("the records of its launch could not be read ({})", status.name(self.model.api));
+        self.model.count_kernel(&self.symbol, Err(&reason));
     }
 }

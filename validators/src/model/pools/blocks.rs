@@ -67,7 +67,7 @@ impl Model {
         }
     }
 
-    /// Ends the life of `block`, and says whether it had any.
+    /// Marks `block` dead, and says whether it was alive.
     fn end_block(&self, block: &Object, free: Option<Origin>) -> bool {
         let was_alive = !block.is_dead() && !block.dead.swap(true, Relaxed);
         if was_alive {

@@ -45,8 +45,10 @@ impl Flights {
         flights.retain_mut(|(flight, launch)| {
             match flight.output(std::mem::take(&mut for_oldest), for_read) {
                 Ok(output) => output.inspect(|words| launch.report(words)).is_none(),
-                // The kernel has failed or was cancelled, which the program's own calls show.
-                Err(_) => false,
+                Err(status) => {
+                    launch.count_as_unread(status);
+                    false
+                }
             }
         });
         self.0.lock().splice(..0, flights);
