@@ -115,6 +115,7 @@ pub struct Command<'a> {
 
 impl<'a> Command<'a> {
     /// A command for `queue`, which may be unknown. `what` is a noun: `kernel`, `write`, `copy`.
+    #[inline(always)]
     pub fn new(queue: Option<&'a Obj>, what: &'static str) -> Command<'a> {
         Command {
             blocking: false,

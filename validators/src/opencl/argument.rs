@@ -20,13 +20,15 @@ const MAX_HASHED: usize = 64;
 
 pub fn register(rules: &mut Rules) {
     rules.on(|cx, args: cl::clSetKernelArg| {
-        let bytes = || args.arg_value.cast::<u8>().iter(args.arg_size.min(MAX_HASHED));
+        // Each element costs a check that the call still lends it, so whole words are read where there are any.
+        let (size, fold) =
+            (args.arg_size.min(MAX_HASHED), |hash: u64, part: u64| hash.wrapping_mul(257) ^ part);
+        let hash = || match size % size_of::<u64>() {
+            0 => args.arg_value.cast().iter(size / size_of::<u64>()).fold(args.arg_size as u64, fold),
+            _ => args.arg_value.cast::<u8>().iter(size).map(u64::from).fold(args.arg_size as u64, fold),
+        };
         set(cx, args.kernel, args.arg_index, |kernel, signature| {
-            let argument = check_value(cx, kernel, signature, args)?;
-            Ok((
-                argument,
-                bytes().fold(args.arg_size as u64, |hash, byte| hash.wrapping_mul(257) ^ u64::from(byte)),
-            ))
+            Ok((check_value(cx, kernel, signature, args)?, hash()))
         })
     });
     rules.on(|cx, args: cl::clSetKernelArgSVMPointer| {

@@ -53,6 +53,7 @@ impl<'a, 'call> Enqueue<'a, 'call> {
     }
 
     /// A command, called `what` in messages, that follows the wait list.
+    #[inline(always)]
     pub fn command(&self, what: &'static str) -> Step<Command<'_>> {
         let mut command = Command::new(self.queue.as_ref(), what);
         for (index, handle) in self.waits.iter(self.count as usize).enumerate() {
@@ -84,6 +85,7 @@ impl<'a, 'call> Enqueue<'a, 'call> {
     }
 
     /// Forwards the call. If it succeeds, notes the command and its event.
+    #[inline(always)]
     pub fn submit(&self, command: Command) -> Step {
         self.submit_at(command);
         Ok(())

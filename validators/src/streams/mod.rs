@@ -87,6 +87,7 @@ impl Streams {
 
     /// Forwards a call that gives `stream` a command, which a capture may record instead. Returns the
     /// command's end if the command is to run now.
+    #[inline(always)]
     pub fn enqueue(&self, cx: &Cx, stream: Option<&Obj>, command: Command) -> Option<Point> {
         if stream.is_none() {
             return self.enqueue_unfollowed(cx, command);

@@ -3,6 +3,7 @@
 mod caller;
 pub(crate) mod fork_gate;
 mod frame;
+mod guess;
 mod module;
 mod modules;
 mod others;
@@ -57,6 +58,7 @@ pub struct Site {
     /// The files and lines of the frames in `python`. They are read at once, since code objects can be freed.
     script: Box<[Location]>,
     next: Option<&'static Site>,
+    sequel: guess::Sequel,
 }
 
 /// A place in code that another process can turn into a name, with [`Symbols`].
@@ -71,6 +73,15 @@ pub struct Location {
 impl Site {
     /// The stack from `start`. A stack that was met before takes no lock.
     pub(crate) fn capture(start: Start) -> &'static Site {
+        // A script's frames are not on the native stack, so no trail could confirm them.
+        if Interpreter::running().is_some() {
+            return Site::capture_by_walk(start);
+        }
+        guess::or_walk(start, || Site::capture_by_walk(start))
+    }
+
+    #[inline(never)]
+    fn capture_by_walk(start: Start) -> &'static Site {
         let known = Site::walk(start, |returns, python, _| Site::find(returns, python));
         known.unwrap_or_else(|| Site::capture_new(start))
     }
@@ -123,6 +134,7 @@ impl Site {
             python: Box::default(),
             script: Box::default(),
             next: None,
+            sequel: Default::default(),
         });
         &EMPTY
     }
@@ -187,6 +199,7 @@ impl Site {
                 python: python.into(),
                 script: script(),
                 next: Site::chain(head).next(),
+                sequel: Default::default(),
             }));
             if bucket.compare_exchange(head, site, Ordering::AcqRel, Ordering::Acquire).is_ok() {
                 return site;
@@ -278,6 +291,34 @@ mod tests {
     fn entry_point() -> &'static Site {
         let words = std::hint::black_box([0u64]);
         std::hint::black_box(Site::capture(Start::above(words.as_ptr().addr())))
+    }
+
+    /// Recurses through frames of two kinds, by the bits of `path`. An array that is aligned needs a frame pointer.
+    #[inline(never)]
+    fn descend(path: u32) -> [&'static Site; 2] {
+        #[repr(align(256))]
+        struct Aligned(u8);
+        #[inline(never)]
+        fn aligned(path: u32) -> [&'static Site; 2] {
+            let local = Aligned(0);
+            std::hint::black_box((descend(path), std::hint::black_box(&local).0)).0
+        }
+        let words = std::hint::black_box([0u64]);
+        let start = Start::above(words.as_ptr().addr());
+        std::hint::black_box(match path {
+            0 | 1 => [Site::capture(start), Site::capture_by_walk(start)],
+            _ if path % 2 == 1 => aligned(path / 2),
+            _ => descend(path / 2),
+        })
+    }
+
+    #[test]
+    fn a_guessed_site_is_always_the_one_that_a_walk_finds() {
+        let loops: [&[u32]; 4] = [&[9], &[9, 10], &[9, 9, 11, 37], &[37, 5, 9, 2, 1]];
+        for path in loops.into_iter().flat_map(|paths| paths.repeat(5)) {
+            let [guessed, walked] = descend(path);
+            assert_eq!(guessed.id(), walked.id(), "{path}");
+        }
     }
 
     #[test]

@@ -83,7 +83,9 @@ impl Launch {
     fn run(&self, cx: &Cx, handle: Handle) -> Checked<Option<Point>> {
         let stream = STREAMS.resolve(cx, handle)?;
         let is_node = STREAMS.capture_of(cx, stream.as_ref()).is_some();
-        let point = STREAMS.enqueue(cx, stream.as_ref(), self.command(cx, stream.as_ref(), is_node)?);
+        let mut command = Command::new(stream.as_ref(), "kernel");
+        self.describe(cx, stream.as_ref(), is_node, &mut command)?;
+        let point = STREAMS.enqueue(cx, stream.as_ref(), command);
         self.explain_failure(cx, stream.as_ref());
         Ok(point)
     }
@@ -91,18 +93,23 @@ impl Launch {
     /// The launch as a command. For a graph's node, pointers inside structs give no accesses.
     pub fn command<'a>(&self, cx: &Cx, stream: Option<&'a Obj>, is_node: bool) -> Checked<Command<'a>> {
         let mut command = Command::new(stream, "kernel");
+        self.describe(cx, stream, is_node, &mut command).map(|()| command)
+    }
+
+    /// Fills `command` in place, since a command is too large to move cheaply.
+    fn describe(&self, cx: &Cx, stream: Option<&Obj>, is_node: bool, command: &mut Command) -> Checked {
         if self.function.is_null() {
-            return Ok(command);
+            return Ok(());
         }
         let kernel = state(cx).kernels.get(cx, self.function);
         kernel.module.iter().try_for_each(|module| cx.check_alive(module))?;
         let signature = kernel.signature(cx);
         command.name = Some(signature.name);
-        accesses::infer(cx, self, signature, stream, is_node, &mut command)?;
+        accesses::infer(cx, self, signature, stream, is_node, command)?;
         if command.has_hidden_pointers {
             state(cx).tables.note_hidden_writes();
         }
-        Ok(command)
+        Ok(())
     }
 
     /// Forwards the call. If the driver rejects the launch, reports why.

@@ -25,7 +25,7 @@ impl Order {
             let Some(owner) = self.graph.owner(source).filter(|owner| owner.queue != waiter.queue) else {
                 continue;
             };
-            if self.queues.get(&owner.queue).is_none_or(|queue| queue.flushed >= source.serial) {
+            if self.queues.0.get(&owner.queue).is_none_or(|queue| queue.flushed >= source.serial) {
                 continue;
             }
             let edges = &mut self.unflushed.0;
@@ -42,7 +42,7 @@ impl Order {
     }
 
     fn flush(&mut self, queue: Name) {
-        if let Some(state) = self.queues.get_mut(&queue) {
+        if let Some(state) = self.queues.0.get_mut(&queue) {
             state.flushed = self.graph.latest().serial;
         }
         self.unflushed.0.retain(|edge| edge.source.1.queue != queue);

@@ -28,10 +28,8 @@ pub(super) use lock::OrderLock;
 pub use transfers::HostRun;
 pub use wait::Completion;
 
-use super::class::Name;
 use super::object::OrderPart;
 use super::{Cx, Group, Obj, Object, Point};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering;
 
@@ -42,7 +40,7 @@ type Points = SmallVec<[Point; 2]>;
 #[derive(Default)]
 pub(super) struct Order {
     graph: graph::Graph,
-    queues: FxHashMap<Name, queues::Queue>,
+    queues: queues::Queues,
     races: races::Races,
     transfers: transfers::Transfers,
     unflushed: flush::Unflushed,
@@ -89,7 +87,7 @@ impl Cx<'_> {
             self.await_destructor(object);
         }
         if matches!(object.order_part, OrderPart::Queue(_)) {
-            self.model.order.lock().queues.remove(&object.name);
+            self.model.order.lock().queues.0.remove(&object.name);
         } else if let Some(memory) = object.memory.as_ref().filter(|memory| memory.whole.is_none()) {
             let mut order = self.model.order.lock();
             order.races.forget(object.name);

@@ -2,8 +2,10 @@
 
 use super::graph::Owner;
 use super::{Order, Points};
+use crate::model::class::Name;
 use crate::model::object::OrderPart;
 use crate::model::{Command, Cx, Fence, Object, Point, QueueOrder, Submitted, Wait};
+use rustc_hash::FxHashMap;
 
 pub(super) struct Queue {
     order: QueueOrder,
@@ -14,17 +16,33 @@ pub(super) struct Queue {
     pub flushed: u64,
 }
 
+/// The queues that have been used, by name.
+#[derive(Default)]
+pub(super) struct Queues(pub FxHashMap<Name, Queue>);
+
+impl Queues {
+    #[inline]
+    fn of(&mut self, queue: &Object) -> &mut Queue {
+        let order = if let OrderPart::Queue(order) = queue.order_part { order } else { QueueOrder::InOrder };
+        self.0.entry(queue.name).or_insert_with(|| Queue { order, last: Point::default(), flushed: 0 })
+    }
+}
+
 impl Order {
     pub(super) fn queue(&mut self, queue: &Object) -> &mut Queue {
-        let order = if let OrderPart::Queue(order) = queue.order_part { order } else { QueueOrder::InOrder };
-        self.queues.entry(queue.name).or_insert_with(|| Queue { order, last: Point::default(), flushed: 0 })
+        self.queues.of(queue)
     }
 
     /// Adds `command` to the graph, with every edge that its queue and its wait list give.
     pub(super) fn enqueue(&mut self, queue: &Object, command: &Command, submitted: Submitted) -> Point {
-        let state = self.queue(queue);
-        let (owner, mut after) = (owner(queue, state.order), command.waits.clone());
-        after.push(state.last.clone());
+        let state = self.queues.of(queue);
+        let owner = owner(queue, state.order);
+        if owner.order == QueueOrder::InOrder && command.waits.is_empty() {
+            state.last = self.graph.add(owner, std::slice::from_ref(&state.last), submitted);
+            return state.last.clone();
+        }
+        let mut after = Points::new();
+        command.waits.iter().chain([&state.last]).for_each(|point| after.push(point.clone()));
         let is_in_order = owner.order != QueueOrder::OutOfOrder;
         if !is_in_order && command.fence != Fence::None && !command.has_wait_list {
             after.extend(self.graph.tips(|other| other.queue == owner.queue));

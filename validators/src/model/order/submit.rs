@@ -47,16 +47,17 @@ impl Cx<'_> {
         }
         let point = point?;
         // Only the command's surest race is reported.
-        if let Some(mut fault) = faults.into_iter().rev().max_by_key(|fault| fault.severity) {
-            fault.origin = None;
-            self.report(fault);
+        if let Some(surest) = (0..faults.len()).rev().max_by_key(|&at| faults[at].severity) {
+            self.report(Fault { origin: None, ..faults.swap_remove(surest) });
         }
         if self.checks(Group::Memory) {
             self.follow_written(&command);
         }
         command.frees.iter().for_each(|allocation| self.destroy(allocation));
         self.count_command(&command);
-        self.hold_frees(held, &command, &point);
+        if !held.is_empty() {
+            self.hold_frees(held, &command, &point);
+        }
         Some(point)
     }
 
@@ -98,7 +99,8 @@ impl Cx<'_> {
         let submitted = self.submitted(queue, command);
         let is_checked = self.checks(Group::Order) && !self.is_beneath();
         let narrowed = self.narrow(command);
-        let freed = Vec::from_iter(command.frees.iter().flat_map(|allocation| self.with_blocks(allocation)));
+        let mut freed = Vec::new();
+        command.frees.iter().for_each(|allocation| freed.extend(self.with_blocks(allocation)));
         let mut guard = self.model.order.lock();
         let order = &mut *guard;
         if command.waits_for_unknown {

@@ -5,10 +5,12 @@ mod cached;
 pub mod interrupted;
 #[cfg(target_arch = "x86_64")]
 mod step;
-
 #[cfg(target_arch = "x86_64")]
-pub use cached::Unwinder;
+mod trail;
+
 use std::ops::Range;
+#[cfg(target_arch = "x86_64")]
+pub use {cached::Unwinder, trail::Trail};
 
 /// Other processors have only the system's unwinder.
 #[cfg(not(target_arch = "x86_64"))]
@@ -18,6 +20,21 @@ pub struct Unwinder;
 impl Unwinder {
     pub fn new(_: &super::module::Module) -> Unwinder {
         Unwinder
+    }
+}
+
+/// The system's unwinder leaves no trail.
+#[cfg(not(target_arch = "x86_64"))]
+pub enum Trail {}
+
+#[cfg(not(target_arch = "x86_64"))]
+impl Trail {
+    pub fn of(_: Start, _: usize) -> Option<Trail> {
+        None
+    }
+
+    pub fn leads_from(&self, _: Start) -> bool {
+        match *self {}
     }
 }
 
