@@ -13,7 +13,7 @@ from statistics import median
 
 SOURCE = Path(__file__).resolve().with_suffix(".cu")
 # A process's memory layout alone moves its time by some percent, so each variant has several.
-PROCESSES, ROUNDS = 3, 7
+PROCESSES, ROUNDS = 3, 11
 ONE, LONG, MANY = (1, 10_000), (1, 100_000), (16, 2_000)
 
 
@@ -33,8 +33,15 @@ def variants(offtrace: str, folder: str) -> dict[str, list[str]]:
         "bare": bare,
         "CUPTI": build(f"{folder}/cupti", *with_cupti),
         **{
-            layers: ["sh", "-c", script, offtrace, f"OFFTRACE_LAYERS={layers}", *bare]
-            for layers in ("validate", "trace", "trace,validate")
+            layers or "no layer": [
+                "sh",
+                "-c",
+                script,
+                offtrace,
+                f"OFFTRACE_LAYERS={layers}",
+                *bare,
+            ]
+            for layers in ("", "params,lifetime", "validate", "trace", "trace,validate")
         },
     }
 
@@ -77,7 +84,8 @@ def main() -> int:
     for name in commands:
         one, long, many = (times[name, shape] for shape in (ONE, LONG, MANY))
         print(f"{name:16}{one:12.3f}{long:14.3f}{many:12.3f}")
-    added = [times["validate", it] - times["bare", it] for it in (MANY, ONE)]
+    # Each of many threads waits for its own launch as long as all of them take for one each.
+    added = [(times["validate", it] - times["bare", it]) * it[0] for it in (MANY, ONE)]
     figures = [
         ("validate, against bare", times["validate", ONE] / times["bare", ONE], 1.15),
         ("trace, against CUPTI", times["trace", ONE] / times["CUPTI", ONE], 1.1),
