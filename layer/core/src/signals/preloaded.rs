@@ -3,6 +3,7 @@
 use super::actions::{self, SetAction};
 use crate::alternate_stack;
 use std::ffi::{c_int, c_ulong, c_void};
+use std::sync::OnceLock;
 
 /// The library's `struct hooks`.
 #[repr(C)]
@@ -15,6 +16,9 @@ struct Hooks {
     use_stack: unsafe extern "C" fn(*mut c_void),
     free_stack: unsafe extern "C" fn(*mut c_void),
 }
+
+/// Not on the heap, since the handler of a crash calls through the hooks after the program has overwritten that.
+static HOOKS: OnceLock<Hooks> = OnceLock::new();
 
 /// The library, with the hooks that it is to get.
 pub struct Preloaded {
@@ -32,7 +36,7 @@ impl Preloaded {
             libc::dlerror();
             std::mem::transmute::<*mut c_void, Option<Hook>>(address)?
         };
-        let hooks = Box::leak(Box::new(Hooks {
+        let hooks = HOOKS.get_or_init(|| Hooks {
             signals: actions::SIGNALS.iter().map(|signal| 1 << signal).sum(),
             plain_sigaction,
             sigaction: actions::sigaction,
@@ -40,7 +44,7 @@ impl Preloaded {
             new_stack: alternate_stack::new,
             use_stack: alternate_stack::adopt,
             free_stack: alternate_stack::free,
-        }));
+        });
         Some(Preloaded { hook, hooks })
     }
 
