@@ -82,8 +82,12 @@ def measure(offtrace, folder):
             process.kill()
             process.wait()
 
+    # One lucky process can set a minimum, so the targets are judged on the median of the rounds' ratios.
     ratios = {
-        name: min(seconds) / min(times["bare"]) for name, seconds in times.items()
+        name: median(
+            ours / bare for ours, bare in zip(seconds, times["bare"], strict=True)
+        )
+        for name, seconds in times.items()
     }
     profilers = ratios["torch.profiler"] - 1
     limits = {
@@ -93,11 +97,9 @@ def measure(offtrace, folder):
     }
     for name, seconds in times.items():
         limit = f"at most {limits[name]:.3f}" if name in limits else ""
-        paired = median(
-            ours / bare for ours, bare in zip(seconds, times["bare"], strict=True)
-        )
+        least = min(seconds) / min(times["bare"])
         print(
-            f"{name:30} {min(seconds) * 1e3:6.2f} ms  {ratios[name]:.3f} (median of rounds {paired:.3f})  {limit}"
+            f"{name:30} {min(seconds) * 1e3:6.2f} ms  {ratios[name]:.3f} (by minima {least:.3f})  {limit}"
         )
     (folder / "seconds.json").write_text(json.dumps(times))
     return [name for name, limit in limits.items() if ratios[name] > limit]

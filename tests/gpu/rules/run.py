@@ -150,7 +150,10 @@ def main() -> int:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(suite.compile, {case.source for case in cases} & set(SOURCES)))
         print(f"{'':6} | {'case':50} | {'rule':19} | compute-sanitizer")
-        problems = [problem for problem in pool.map(suite.check, cases) if problem]
+        # A case that fills the GPU's memory would make those beside it fail.
+        alone = [case for case in cases if "out_of_memory" in case.name]
+        together = list(pool.map(suite.check, [case for case in cases if case not in alone]))
+    problems = [problem for problem in [*together, *map(suite.check, alone)] if problem]
     print(*problems, f"{len(cases) - len(problems)} of {len(cases)} cases pass; see {suite.folder}", sep="\n")
     return 1 if problems or not cases else 0
 
