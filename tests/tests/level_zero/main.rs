@@ -83,8 +83,11 @@ fn sycl_programs_give_their_results_on_each_adapter_with_no_alarm() {
 fn every_feature_of_sycl_works_on_each_adapter_with_no_alarm() {
     for (variable, value) in ADAPTERS {
         let run = on_level_zero(OneApi::V2025, sycl::compiled("tests/programs/sycl/features.cpp"));
-        let finished = run.env(variable, value).watched();
-        assert_eq!(finished.assert_clean().stdout.matches(" ok\n").count(), 27, "{finished}");
+        // Without the trace's profiling, the adapters take other paths.
+        for layers in ["trace,validate", "validate", "deep"] {
+            let finished = run.clone().env(variable, value).option("--layers", layers).watched();
+            assert_eq!(finished.assert_clean().stdout.matches(" ok\n").count(), 27, "{finished}");
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Commands and waits, read from a function's effect: the queue, the wait list, the event and the
 //! blocking flag.
 
-use crate::model::{Checked, Class, Command, Cx, New, Obj, Point, Wait};
+use crate::model::{Checked, Class, Command, Cx, Fence, New, Obj, Point, Wait};
 use offtrace_api::Handle;
 use smallvec::SmallVec;
 
@@ -32,9 +32,17 @@ impl Commands {
             command.after_event(event.as_ref());
         }
         describe(&mut command, queue.as_ref())?;
+        let is_fence = command.fence != Fence::None;
         let Some(point) = cx.submit(command) else { return Ok(None) };
         if let Some(event) = cx.call.event() {
-            cx.create(New::object(self.event, event).holds(queue.as_ref()).event(point.clone()));
+            // For a barrier that has nothing to do, a driver may retain and return the event of the command before it.
+            let is_held = |known: &Obj| known.is(self.event) && known.references() > 0;
+            if let Some(known) = is_fence.then(|| cx.find(event)).flatten().filter(is_held) {
+                cx.add_reference(&known);
+                cx.record(&known, point.clone());
+            } else {
+                cx.create(New::object(self.event, event).holds(queue.as_ref()).event(point.clone()));
+            }
         }
         if blocking {
             cx.check_guards();

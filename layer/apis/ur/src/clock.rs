@@ -26,10 +26,9 @@ impl Clock {
         if device.is_null() || !self.devices.lock().contains(&device) {
             return false;
         }
-        let platform = driver.value(Subject::Device(device), ur::UR_DEVICE_INFO_PLATFORM);
-        let backend = platform
-            .and_then(|platform| driver.value(Subject::Platform(platform), ur::UR_PLATFORM_INFO_BACKEND));
-        backend.is_ok_and(|backend: u32| !matches!(backend, ur::UR_BACKEND_OPENCL | ur::UR_BACKEND_CUDA))
+        driver
+            .backend_of(device)
+            .is_ok_and(|backend| !matches!(backend, ur::UR_BACKEND_OPENCL | ur::UR_BACKEND_CUDA))
     }
 }
 

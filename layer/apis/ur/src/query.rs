@@ -95,19 +95,39 @@ impl Ur {
         unsafe { self.0.try_call(ur::urMemRelease { hMem: memory }) }
     }
 
+    /// The backend of a device's platform.
+    pub(crate) fn backend_of(self, device: Handle) -> Result<u32, Status> {
+        let platform = self.value(Subject::Device(device), ur::UR_DEVICE_INFO_PLATFORM)?;
+        self.value(Subject::Platform(platform), ur::UR_PLATFORM_INFO_BACKEND)
+    }
+
     /// Flushes a queue and waits for its commands. Returns false if that takes longer than `patience`.
     #[allow(non_snake_case)]
     pub fn drain(self, hQueue: Handle, patience: Duration) -> Result<bool, Status> {
         let mut hEvent = Handle::NULL;
+        // Intel's v2 adapter spreads an out-of-order queue over several lists, and a marker follows only one of them.
+        let device = self.value(Subject::Queue(hQueue), ur::UR_QUEUE_INFO_DEVICE);
+        let needs_barrier =
+            device.and_then(|device| self.backend_of(device)) == Ok(ur::UR_BACKEND_LEVEL_ZERO);
         // SAFETY: `hEvent` outlives the calls, and is released once.
         unsafe {
             let (phEventWaitList, phEvent) = (Ptr::NULL, Ptr::new(&raw mut hEvent));
-            self.0.try_call(ur::urEnqueueEventsWait {
-                hQueue,
-                numEventsInWaitList: 0,
-                phEventWaitList,
-                phEvent,
-            })?;
+            let numEventsInWaitList = 0;
+            if needs_barrier {
+                self.0.try_call(ur::urEnqueueEventsWaitWithBarrier {
+                    hQueue,
+                    numEventsInWaitList,
+                    phEventWaitList,
+                    phEvent,
+                })
+            } else {
+                self.0.try_call(ur::urEnqueueEventsWait {
+                    hQueue,
+                    numEventsInWaitList,
+                    phEventWaitList,
+                    phEvent,
+                })
+            }?;
             let has_ended = || {
                 let status =
                     self.value(Subject::Event(hEvent), ur::UR_EVENT_INFO_COMMAND_EXECUTION_STATUS)?;
