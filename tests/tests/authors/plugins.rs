@@ -37,7 +37,9 @@ fn under(run: Run, layer: &Path) -> Finished {
 
 /// Our messages besides the summary.
 fn complaints(finished: &Finished) -> Vec<&str> {
-    finished.stderr.lines().filter(|line| !line.contains("calls seen") && !line.contains(": out/")).collect()
+    let is_summary =
+        |line: &str| ["calls seen", "`--deep` would", ": out/"].iter().any(|words| line.contains(words));
+    finished.stderr.lines().filter(|line| !is_summary(line)).collect()
 }
 
 #[test]
