@@ -51,7 +51,7 @@ static void serve_until(long count, const char *name) {
 }
 
 int main(int argc, char **argv) {
-    const char *source = "kernel void mix(global int *a, int step) { a[get_global_id(0)] ^= step; }";
+    const char *source = "kernel void flip(global int *a, int step) { a[get_global_id(0)] ^= step; }";
     cl_platform_id platform;
     cl_device_id device;
     check(clGetPlatformIDs(1, &platform, NULL));
@@ -60,7 +60,7 @@ int main(int argc, char **argv) {
     queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     check(clBuildProgram(program, 1, &device, "", NULL, NULL));
-    kernel = clCreateKernel(program, "mix", NULL);
+    kernel = clCreateKernel(program, "flip", NULL);
     serve_until(atol(argv[1]) / 10, "early_kb");
     serve_until(atol(argv[1]), "late_kb");
     check(clReleaseKernel(kernel) | clReleaseProgram(program) | clReleaseCommandQueue(queue) | clReleaseContext(context));

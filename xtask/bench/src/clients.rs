@@ -20,6 +20,8 @@ struct Client {
     results: fn(&str) -> String,
     /// How many real faults the program has. Most are tests that copy memory which nothing wrote.
     faults: usize,
+    /// How many real races its kernels have, which only `deep` finds.
+    races: usize,
     variants: &'static [Variant],
 }
 
@@ -59,6 +61,7 @@ fn clients() -> [Client; 7] {
             run: pyopencl.env("PYOPENCL_TEST", "portable"),
             results: counts,
             faults: 8,
+            races: 0,
             variants: &[MEMORY, DEEP],
         },
         Client {
@@ -66,6 +69,8 @@ fn clients() -> [Client; 7] {
             run: dpctl.arg("not cython_api and not context_multi_device"),
             results: counts,
             faults: 6,
+            // One test launches a kernel of one dimension over two and three.
+            races: 14,
             variants: &[MEMORY, DEEP],
         },
         Client {
@@ -73,6 +78,7 @@ fn clients() -> [Client; 7] {
             run: Run::new("clblast_test_xgemv"),
             results: |output| output.lines().filter(|line| line.contains("test(s)")).collect(),
             faults: 0,
+            races: 0,
             variants: &[MEMORY, DEEP],
         },
         Client {
@@ -80,6 +86,7 @@ fn clients() -> [Client; 7] {
             run: application("water.py"),
             results: str::to_owned,
             faults: 0,
+            races: 0,
             variants: all,
         },
         Client {
@@ -87,6 +94,7 @@ fn clients() -> [Client; 7] {
             run: application("rings.py"),
             results: str::to_owned,
             faults: 0,
+            races: 0,
             variants: all,
         },
         Client {
@@ -94,14 +102,22 @@ fn clients() -> [Client; 7] {
             run: application("layers.py").env("DEV", "CL").env("TRAINING", "1"),
             results: str::to_owned,
             faults: 0,
+            races: 0,
             variants: &[DEFAULT],
         },
-        Client { name: "hashcat", run: hashcat, results: str::to_owned, faults: 0, variants: &[DEFAULT] },
+        Client {
+            name: "hashcat",
+            run: hashcat,
+            results: str::to_owned,
+            faults: 0,
+            races: 0,
+            variants: &[DEFAULT],
+        },
     ]
 }
 
 pub fn measure(table: &mut Table) {
-    for Client { name, run, results, faults, variants } in clients() {
+    for Client { name, run, results, faults, races, variants } in clients() {
         // This run also fills the driver's cache of kernels.
         let expected = results(&run.bare().assert_success().stdout);
         for &(layers, rounds, target) in variants {
@@ -111,7 +127,11 @@ pub fn measure(table: &mut Table) {
                     if is_watched { run.clone().option("--layers", layers).watched() } else { run.bare() };
                 let seconds = started.elapsed().as_secs_f64();
                 assert_eq!(results(&finished.assert_success().stdout), expected, "{finished}");
-                assert!(!is_watched || finished.alarms().len() == faults, "{finished}");
+                assert!(
+                    !is_watched
+                        || finished.alarms().len() == faults + if layers == DEEP.0 { races } else { 0 },
+                    "{finished}"
+                );
                 seconds
             });
             let [bare, watched] = [0, 1].map(|variant| least(&seconds[variant]));
