@@ -58,7 +58,7 @@ impl Case {
 
     /// Has `check` check every case of `source`, and fails with all the cases at which it panics.
     #[track_caller]
-    fn check_with(source: impl AsRef<Path>, check: impl Fn(&Case) -> Finished + RefUnwindSafe) {
+    pub fn check_with(source: impl AsRef<Path>, check: impl Fn(&Case) -> Finished + RefUnwindSafe) {
         let cases = Case::all_in(source);
         let failed = cases.iter().filter(|case| catch_unwind(|| drop(check(case))).is_err());
         assert_eq!(failed.map(|case| &case.name).collect::<Vec<_>>(), [""; 0], "these cases failed");

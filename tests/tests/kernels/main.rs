@@ -1,5 +1,5 @@
-//! The `kernels` layer on real OpenCL drivers and through Level Zero: faults inside OpenCL C and SYCL kernels are named, correct kernels give
-//! their own results, and what isn't checked is counted.
+//! The `kernels` layer on real OpenCL drivers and through Level Zero: faults inside OpenCL C and SYCL kernels are named,
+//! correct kernels give their own results, and what isn't checked is counted.
 
 use offtrace_core::{Severity, kernel_log, output};
 use offtrace_tests::sycl::{self, OneApi};
@@ -28,17 +28,15 @@ fn reasons(finished: &Finished) -> Vec<Option<String>> {
 /// Checks each case and its twin. A faulty run must live, a correct one must print what it prints bare, and every
 /// kernel must have been checked.
 fn check(source: &str, run: &Run) {
-    let check_case = |case: &Case| {
+    Case::check_with(source, |case| {
         let finished = case.check(run);
         let reasons = reasons(finished.assert_success());
         assert!(!reasons.is_empty() && reasons.iter().all(Option::is_none), "{reasons:?}: {finished}");
         if case.rule.is_none() {
             assert_eq!(finished.stdout, run.clone().arg(&case.name).bare().stdout, "{finished}");
         }
-    };
-    let cases = Case::all_in(source);
-    let failed = cases.iter().filter(|case| std::panic::catch_unwind(|| check_case(case)).is_err());
-    assert_eq!(Vec::from_iter(failed.map(|case| &case.name)), [""; 0], "these cases failed");
+        finished
+    });
 }
 
 #[test]
