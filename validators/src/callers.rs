@@ -4,12 +4,12 @@
 //! that would be a bug in a program. So a library's calls get milder findings.
 
 use crate::model::{Cx, Leak};
-use parking_lot::RwLock;
+use offtrace_core::sync::ReadMostly;
 use rustc_hash::FxHashMap;
 
 /// Whether each call site, by its id, lies in a library.
 #[derive(Default)]
-pub struct Callers(RwLock<FxHashMap<u32, bool>>);
+pub struct Callers(ReadMostly<FxHashMap<u32, bool>>);
 
 impl Callers {
     /// Whether the call comes from a shared library. Those whose names start with one of `runtimes` only pass calls on.

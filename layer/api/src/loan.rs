@@ -80,7 +80,7 @@ pub(crate) fn serial() -> u64 {
 }
 
 /// How many of the `wanted` bytes from `address` on the call in progress lends.
-#[inline]
+#[inline(never)]
 pub(crate) fn lent(address: usize, wanted: usize, for_writing: bool) -> usize {
     // SAFETY: as in `serial`.
     let loan = unsafe { Lender::of_this_thread().0.current.get().as_ref() };

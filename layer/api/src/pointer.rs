@@ -72,6 +72,9 @@ impl<T> Ptr<T> {
     /// How many of the first `count` elements the call in progress lends.
     #[inline]
     fn lent(self, count: usize, for_writing: bool) -> usize {
+        if self.is_null() || count == 0 {
+            return 0;
+        }
         let size = size_of::<T>().max(1);
         loan::lent(self.0, count.saturating_mul(size), for_writing) / size
     }
@@ -93,12 +96,17 @@ impl<T: Readable> Ptr<T> {
     /// The first `count` elements, each read as it is asked for; none if null.
     #[inline]
     pub fn iter(self, count: usize) -> impl Iterator<Item = T> + Clone {
-        Elements {
-            pointer: self,
-            rest: 0..self.lent(count, false),
-            call: loan::serial(),
-            thread: PhantomData,
-        }
+        let rest = 0..self.lent(count, false);
+        let call = if rest.is_empty() { 0 } else { loan::serial() };
+        Elements { pointer: self, rest, call, thread: PhantomData }
+    }
+
+    /// Copies the first elements to `room`, and says how many; none if null.
+    #[inline]
+    pub fn read_into(self, room: &mut [T]) -> usize {
+        let count = self.lent(room.len(), false);
+        room.iter_mut().zip(Trusted(self).iter(count)).for_each(|(place, element)| *place = element);
+        count
     }
 
     /// A copy of the first `count` elements; none if null.

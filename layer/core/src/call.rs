@@ -1,8 +1,9 @@
 //! A call in progress, and how it ended.
 
 use crate::site::Start;
-use crate::thread::THREAD;
-use crate::{Driver, Site};
+use crate::sync::Stripe;
+use crate::thread::{THREAD, Thread};
+use crate::{Driver, Site, clock};
 use offtrace_api::{Api, Args, FunctionId, Handle, Passed, Ptr, Status, Word};
 use std::cell::{Cell, OnceCell};
 
@@ -17,6 +18,11 @@ pub struct Call<'a> {
     pub(crate) id: CallId,
     pub(crate) driver: &'static Driver,
     pub(crate) parent: Option<&'a Call<'a>>,
+    /// The outermost call above this one, of an API that has adapters.
+    pub(crate) runtime_call: Option<&'a Call<'a>>,
+    pub(crate) thread: &'a Thread,
+    /// Zero until a layer has read the clock.
+    pub(crate) start_ns: Cell<u64>,
     pub(crate) forwarded: Cell<Option<Outcome>>,
     pub(crate) start: Start,
     pub(crate) site: Cell<Option<&'static Site>>,
@@ -83,10 +89,44 @@ impl<'a> Call<'a> {
     /// The call that the program made: the outermost one of an API that has adapters, or else this one.
     #[inline]
     pub fn outermost(&self) -> &Call<'a> {
-        self.ancestry().filter(|call| call.api().has_adapters()).last().unwrap_or(self)
+        self.runtime_call.unwrap_or(self)
+    }
+
+    /// Whether an adapter makes this call, beneath a call of an API that has adapters.
+    #[inline]
+    pub fn is_beneath(&self) -> bool {
+        self.runtime_call.is_some()
+    }
+
+    /// The kernel's id of the calling thread.
+    #[inline]
+    pub fn thread_id(&self) -> u32 {
+        self.thread.id()
+    }
+
+    /// The calling thread's stripe.
+    #[inline]
+    pub fn stripe(&self) -> Stripe {
+        self.thread.stripe()
+    }
+
+    /// When the call began, on the monotonic clock. Ask before the call is forwarded.
+    #[inline]
+    pub fn start_ns(&self) -> u64 {
+        if self.start_ns.get() == 0 {
+            self.start_ns.set(clock::monotonic_ns());
+        }
+        self.start_ns.get()
+    }
+
+    /// Spares the inner layers a reading of the clock.
+    #[inline]
+    pub fn set_start_ns(&self, start_ns: u64) {
+        self.start_ns.set(start_ns);
     }
 
     /// The stack of the call's caller. The first use unwinds it, at some 15 ns a frame.
+    #[inline]
     pub fn site(&self) -> &'static Site {
         let site = self.site.get().unwrap_or_else(|| Site::capture(self.start));
         self.site.set(Some(site));

@@ -61,13 +61,17 @@ unsafe fn run(
     let outcome = match process.and_then(|process| Some((process, process.stack()?))) {
         Some((process, stack)) => {
             count(thread, process, info.api);
+            // SAFETY: `current` is null or a call further up this thread's stack.
+            let parent = unsafe { thread.current.get().cast::<Call>().as_ref() };
             let call = Call {
                 function,
                 words,
                 id: thread.next_call_id(),
                 driver,
-                // SAFETY: `current` is null or a call further up this thread's stack.
-                parent: unsafe { thread.current.get().cast::<Call>().as_ref() },
+                parent,
+                runtime_call: parent.map(Call::outermost).filter(|call| call.api().has_adapters()),
+                thread,
+                start_ns: Cell::new(0),
                 forwarded: Cell::new(None),
                 start,
                 site: Cell::new(None),

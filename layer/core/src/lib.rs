@@ -35,6 +35,7 @@ pub mod sampling;
 pub mod signals;
 pub mod site;
 pub mod standing;
+pub mod sync;
 mod thread;
 pub mod trouble;
 pub mod watch;

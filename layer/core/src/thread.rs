@@ -2,6 +2,7 @@
 
 use crate::counters::Tally;
 use crate::message::without_cancellation;
+use crate::sync::Stripe;
 use offtrace_api::{Api, FunctionId, Lender};
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -24,6 +25,7 @@ pub(crate) struct Thread {
     errno: Cell<*mut libc::c_int>,
     next_call: Cell<u64>,
     id: Cell<u32>,
+    stripe: Cell<Option<Stripe>>,
 }
 
 /// The addresses of a stack.
@@ -54,6 +56,7 @@ thread_local! {
             errno: Cell::new(std::ptr::null_mut()),
             next_call: Cell::new(0),
             id: Cell::new(0),
+            stripe: Cell::new(None),
         }
     };
 }
@@ -92,6 +95,22 @@ impl Thread {
         id
     }
 
+    #[inline]
+    pub fn id(&self) -> u32 {
+        if self.id.get() == 0 {
+            // SAFETY: `gettid` takes no argument and cannot fail.
+            self.id.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+        }
+        self.id.get()
+    }
+
+    #[inline]
+    pub fn stripe(&self) -> Stripe {
+        let stripe = self.stripe.get().unwrap_or_else(Stripe::next);
+        self.stripe.set(Some(stripe));
+        stripe
+    }
+
     /// Forgets what belonged to the parent process.
     pub fn forked(&self) {
         self.tally.set(None);
@@ -102,13 +121,7 @@ impl Thread {
 /// The kernel's id of the calling thread.
 #[inline]
 pub fn thread_id() -> u32 {
-    THREAD.with(|thread| {
-        if thread.id.get() == 0 {
-            // SAFETY: `gettid` takes no argument and cannot fail.
-            thread.id.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
-        }
-        thread.id.get()
-    })
+    THREAD.with(Thread::id)
 }
 
 /// Runs `work`, whose API calls on this thread go straight to the driver and pass no layer.

@@ -157,6 +157,7 @@ impl Trace {
         let open = seat.with(|Recorder { lane, clock, kernels, .. }| {
             lane.prefetch();
             start_ns = clock.now();
+            call.set_start_ns(start_ns);
             self.window.as_ref().is_none_or(|window| admits(window, plan, call, start_ns)).then_some(())?;
             kernel =
                 plan.kernel.and_then(|(_, at)| self.kernels.known(kernels, call.api(), call.words()[at]));

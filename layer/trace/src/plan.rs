@@ -31,10 +31,16 @@ impl Place {
         }
     }
 
-    fn store_sizes(self, arguments: &mut [u8], sizes: impl IntoIterator<Item = u64>) {
-        let bytes = self.bytes / 3;
-        for (index, size) in (0..3).zip(sizes) {
-            Place { offset: self.offset + index * u16::from(bytes), bytes }.store(arguments, size);
+    #[inline]
+    fn store_sizes(self, arguments: &mut [u8], sizes: [u64; 3]) {
+        if self.bytes == 3 * 4 {
+            put(
+                arguments,
+                self.offset.into(),
+                bytemuck::cast::<_, [u8; 12]>(sizes.map(|size| (size as u32).to_le())),
+            );
+        } else {
+            put(arguments, self.offset.into(), bytemuck::cast::<_, [u8; 24]>(sizes.map(u64::to_le)));
         }
     }
 }
@@ -55,7 +61,9 @@ pub struct Plan {
     /// The size of a record's arguments.
     pub bytes: usize,
     words: Box<[(Place, u8)]>,
-    others: Box<[(Place, Source)]>,
+    /// The other fields that are known at a call's entry, and those that are read once it has succeeded.
+    inputs: Box<[(Place, Source)]>,
+    outputs: Box<[(Place, Source)]>,
     /// Where a launch's kernel name goes, and the word that has the kernel.
     pub kernel: Option<(Place, usize)>,
     pub site: Option<(Place, Sites)>,
@@ -87,15 +95,20 @@ impl Plan {
         let is_counted = effect.keeps_books && !settings.all_calls;
         let shapes_program = programs::shapes_one(effect);
         let has_more = shapes_program || kernels.is_some() || memory.is_some() || device.is_some();
+        let is_plain = others.is_empty() && site.is_none() && !has_more && !is_counted;
+        let (outputs, inputs): (Vec<_>, Vec<_>) = others.into_iter().partition(|(_, source)| {
+            matches!(source, Source::Text(_) | Source::Written(_) | Source::Returned | Source::Digest)
+        });
         Plan {
-            is_plain: others.is_empty() && site.is_none() && !has_more && !is_counted,
+            is_plain,
             is_counted,
             may_compile: may_compile(effect),
             is_timed_elsewhere: !has_clock && effect.action.gives_work(),
             effect,
             bytes: signature.bytes(),
             words: words.into(),
-            others: others.into(),
+            inputs: inputs.into(),
+            outputs: outputs.into(),
             kernel,
             site,
             shapes_program,
@@ -114,10 +127,11 @@ impl Plan {
     }
 
     /// Stores all that is known at the call's entry.
+    #[inline]
     pub fn store_inputs(&self, call: &Call, arguments: &mut [u8]) {
         let words = call.words();
         self.store_words(words, arguments);
-        for &(place, source) in &self.others {
+        for &(place, source) in &self.inputs {
             if let Source::Derived(Derived::Handle(_, read)) = source {
                 place.store(arguments, read(call).0 as u64);
             } else if let Some(sizes) = sizes(source, call) {
@@ -129,11 +143,12 @@ impl Plan {
     /// The work-items in a group of the launch `call`; zero where the driver chooses.
     pub fn group_size(&self, call: &Call) -> u64 {
         let group =
-            self.others.iter().filter_map(|&(_, source)| sizes(source, call)).nth(1).unwrap_or_default();
+            self.inputs.iter().filter_map(|&(_, source)| sizes(source, call)).nth(1).unwrap_or_default();
         LaunchSizes::product(group)
     }
 
     /// Adds what a successful call made, and the strings that the driver has now shown to be sound.
+    #[inline]
     pub fn read_outputs(
         &self,
         call: &Call,
@@ -142,7 +157,7 @@ impl Plan {
         journal: &Journal,
         results: &mut Results,
     ) {
-        for &(place, source) in &self.others {
+        for &(place, source) in &self.outputs {
             let value = match source {
                 Source::Text(at) => {
                     journal.text(&call.pointer::<c_char>(at).text().unwrap_or_default()).into()
@@ -164,8 +179,9 @@ fn sizes(source: Source, call: &Call) -> Option<[u64; 3]> {
         Source::Sizes { array, length } => {
             // With any other length the driver fails before it reads the array.
             let length = Some(length.map_or(3, |at| call.words()[at] as usize)).filter(|&length| length <= 3);
-            let mut given = call.pointer::<u64>(array).iter(length.unwrap_or(0));
-            Some([(); 3].map(|()| given.next().unwrap_or(0)))
+            let mut sizes = [0; 3];
+            call.pointer(array).read_into(&mut sizes[..length.unwrap_or(0)]);
+            Some(sizes)
         }
         Source::Dimensions(at) => call.words()[at..].first_chunk().copied(),
         Source::Derived(Derived::Sizes(_, read)) => Some(read(call).map(u64::from)),

@@ -61,7 +61,10 @@ fn launch(cx: &Cx) -> Checked {
     };
     let stream = STREAMS.resolve(cx, launch.stream)?;
     let events = [cx.get(launch.events[0], &EVENT)?, cx.get(launch.events[1], &EVENT)?];
-    if let Some(point) = STREAMS.enqueue(cx, stream.as_ref(), command(cx, &launch, stream.as_ref())?) {
+    let mut command = command(cx, &launch, stream.as_ref())?;
+    if events.iter().all(Option::is_none) {
+        STREAMS.enqueue_unawaited(cx, stream.as_ref(), &mut command);
+    } else if let Some(point) = STREAMS.enqueue(cx, stream.as_ref(), command) {
         events.iter().flatten().for_each(|event| Event::record(cx, event, point.clone()));
     }
     explain_failure(cx, &launch);

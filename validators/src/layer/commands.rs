@@ -33,7 +33,7 @@ impl Commands {
         }
         describe(&mut command, queue.as_ref())?;
         let is_fence = command.fence != Fence::None;
-        let Some(point) = cx.submit(command) else { return Ok(None) };
+        let Some(point) = cx.submit_in_place(&mut command) else { return Ok(None) };
         if let Some(event) = cx.call.event() {
             // For a barrier that has nothing to do, a driver may retain and return the event of the command before it.
             let is_held = |known: &Obj| known.is(self.event) && known.references() > 0;

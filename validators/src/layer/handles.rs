@@ -30,7 +30,8 @@ pub(super) struct Handles {
     inputs: Box<[Input]>,
     /// A bit for the position of each of the `inputs` that is no list.
     single_inputs: u64,
-    has_lists: bool,
+    /// A bit for the position of the length of each list.
+    list_lengths: u64,
     outputs: Box<[usize]>,
     returns_one: bool,
     /// The rule that a dead argument breaks.
@@ -63,7 +64,7 @@ impl Handles {
         let singles = inputs.iter().filter(|input| input.length.is_none());
         Handles {
             single_inputs: singles.fold(0, |bits, input| bits | 1 << input.position),
-            has_lists: inputs.iter().any(|input| input.length.is_some()),
+            list_lengths: inputs.iter().filter_map(|input| input.length).fold(0, |bits, at| bits | 1 << at),
             inputs: inputs.into(),
             outputs: outputs.into(),
             returns_one: info.returns == Returns::Object && !table.classes.is_empty(),
@@ -76,18 +77,20 @@ impl Handles {
         self.returns_one || !self.outputs.is_empty()
     }
 
-    /// False if no argument is a dead object. Nearly every call that has no list of handles ends here.
+    /// False if no argument is a dead object. Nearly every call whose lists of handles are empty ends here.
     #[inline(always)]
     pub fn may_have_dead(&self, model: &Model, words: &[Word]) -> bool {
-        let mut rest = self.single_inputs;
-        while rest != 0 {
-            let word = words.get(rest.trailing_zeros() as usize);
-            if word.is_some_and(|&word| model.objects.may_be_dead(Handle(word as usize))) {
-                return true;
+        let any = |mut positions: u64, holds: &dyn Fn(Word) -> bool| {
+            while positions != 0 {
+                if words.get(positions.trailing_zeros() as usize).is_some_and(|&word| holds(word)) {
+                    return true;
+                }
+                positions &= positions - 1;
             }
-            rest &= rest - 1;
-        }
-        self.has_lists
+            false
+        };
+        any(self.single_inputs, &|word| model.objects.may_be_dead(Handle(word as usize)))
+            || any(self.list_lengths, &|length| length != 0)
     }
 
     /// The first argument that is a dead object.

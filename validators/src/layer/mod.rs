@@ -47,7 +47,6 @@ struct Entry {
 pub struct Validator {
     /// By the function's index; `None` for a function that is not checked.
     entries: Box<[Option<Entry>]>,
-    apis: Vec<&'static Rules>,
     shared: &'static Shared,
 }
 
@@ -57,7 +56,7 @@ impl Validator {
     pub fn new(process: &'static Process, groups: Groups, registers: &[(Api, Register)]) -> Validator {
         let shared: &'static Shared = Box::leak(Box::new(Shared::new()));
         let mut entries: Box<[Option<Entry>]> = FunctionId::all().map(|_| None).collect();
-        let mut apis = Vec::new();
+        let mut models = Vec::new();
         for &(api, register) in registers {
             let mut table = Table::new(api, groups);
             register(&mut table);
@@ -87,15 +86,15 @@ impl Validator {
                     entries[function.index()] = Some(Entry { rules, handles, handlers, condition });
                 }
             }
-            apis.push(rules);
+            models.push(&rules.model);
         }
-        shared.models.get_or_init(|| apis.iter().map(|rules| &rules.model).collect());
-        Validator { entries, apis, shared }
+        shared.models.get_or_init(|| models);
+        Validator { entries, shared }
     }
 
     /// Has these models explain a fatal signal of `process`.
     pub fn explain_crashes(&self, process: &'static Process) {
-        crate::model::crash::explain_with(process, self.apis.iter().map(|rules| &rules.model).collect());
+        crate::model::crash::explain_with(process, self.shared.models().collect());
     }
 
     /// Gives every fault to `sink` instead of to the process, without folding repeats. For tests of rules.
@@ -133,7 +132,7 @@ impl Layer for Validator {
     }
 
     fn notice(&self, notice: &Notice) {
-        self.apis.iter().rev().any(|rules| rules.model.notice(notice));
+        self.shared.models().rev().any(|model| model.notice(notice));
     }
 
     fn forked(&self) {
@@ -142,45 +141,49 @@ impl Layer for Validator {
 
     fn exiting(&self) {
         self.shared.close_watches();
-        self.apis.iter().for_each(|rules| rules.model.exiting());
+        self.shared.models().for_each(|model| model.exiting());
     }
 
     fn finished(&self) {
-        self.apis.iter().for_each(|rules| rules.model.report_unhandled_builds());
-        self.apis.iter().for_each(|rules| rules.model.report_growth());
-        self.apis.iter().for_each(|rules| rules.model.report_leaks());
+        self.shared.models().for_each(|model| model.report_unhandled_builds());
+        self.shared.models().for_each(|model| model.report_growth());
+        self.shared.models().for_each(|model| model.report_leaks());
     }
 }
 
 impl Entry {
-    #[inline(never)]
+    #[inline(always)]
     fn run(&self, call: &Call, next: Next, may_have_dead: bool) -> Outcome {
-        let mut dead = may_have_dead.then(|| self.handles.find_dead(&self.rules.model, call)).flatten();
         let cx = Cx::new(&self.rules.model, call, &self.handlers, next);
-        if self.rules.is_forked_or_torn_down() {
-            self.rules.check_time(&cx);
+        if may_have_dead || self.rules.is_forked_or_torn_down() {
+            self.check_arguments(&cx);
         }
-        while let Some(Dead { object, refusal }) = dead.take() {
-            match cx.settle_death(&object, (self.rules.deaths)(&cx, &object), self.handles.rule) {
-                Ok(()) => dead = self.handles.find_dead(&self.rules.model, call),
-                Err(refused) => cx.settle(Err(refused.with_status(refusal))),
+        if cx.checks(Group::Memory) { self.run_watched(&cx) } else { cx.forward_inline() }
+    }
+
+    /// Checks that the API and the call's handles are alive.
+    #[inline(never)]
+    fn check_arguments(&self, cx: &Cx) {
+        if self.rules.is_forked_or_torn_down() {
+            self.rules.check_time(cx);
+        }
+        while let Some(Dead { object, refusal }) = self.handles.find_dead(&self.rules.model, cx.call) {
+            if let Err(refused) =
+                cx.settle_death(&object, (self.rules.deaths)(cx, &object), self.handles.rule)
+            {
+                return cx.settle(Err(refused.with_status(refusal)));
             }
         }
-        if !cx.checks(Group::Memory) {
-            return cx.forward();
-        }
+    }
+
+    #[inline(never)]
+    fn run_watched(&self, cx: &Cx) -> Outcome {
+        let call = cx.call;
         cx.lift_for_arguments();
         let outcome = cx.forward();
         self.rules.model.settle_watches(false);
         if call.api().has_adapters() && (call.blocks() || call.effect().action == Action::Waits) {
-            self.rules
-                .model
-                .shared
-                .models
-                .get()
-                .into_iter()
-                .flatten()
-                .for_each(|model| model.runtime_has_waited());
+            self.rules.model.shared.models().for_each(|model| model.runtime_has_waited());
         }
         outcome
     }

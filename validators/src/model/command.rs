@@ -193,6 +193,7 @@ impl<'a> Command<'a> {
 
     /// The command is a kernel that is given `span`. Where an allocation may be a pool, give only the first
     /// byte.
+    #[inline]
     pub fn may(&mut self, mode: Mode, span: impl Into<Option<Span>>) {
         self.push(span.into(), mode, false);
     }
@@ -208,6 +209,7 @@ impl<'a> Command<'a> {
         self.frees.extend(allocation);
     }
 
+    #[inline]
     fn push(&mut self, span: Option<Span>, mode: Mode, is_certain: bool) {
         if let Some(span) = span.filter(|span| !span.region.is_empty()) {
             self.accesses.push(Access { span, mode, is_certain, is_optional: false, sure_bytes: 0 });

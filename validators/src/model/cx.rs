@@ -74,13 +74,29 @@ impl<'a> Cx<'a> {
 
     /// Goes on with the call: the function's later handlers, then the driver. Hold no lock meanwhile. The
     /// call is forwarded once; asking again gives the same outcome.
+    #[inline]
     pub fn forward(&self) -> Outcome {
+        self.outcome.get().unwrap_or_else(|| self.forward_apart())
+    }
+
+    #[inline(never)]
+    fn forward_apart(&self) -> Outcome {
+        self.forward_inline()
+    }
+
+    /// [`Cx::forward`] in the caller's own frame. A driver's deep stack makes the processor mispredict the return from
+    /// each frame above it.
+    #[inline(always)]
+    pub(crate) fn forward_inline(&self) -> Outcome {
         loop {
             if let Some(outcome) = self.outcome.get() {
                 return outcome;
             }
             let Some((handler, later)) = self.handlers.get().split_first() else {
-                return self.finish(Next::run);
+                return self.finish(
+                    #[inline(always)]
+                    |next| next.run(),
+                );
             };
             self.handlers.set(later);
             self.settle(handler(self));
@@ -108,6 +124,7 @@ impl<'a> Cx<'a> {
     }
 
     /// Forwards the call, and says whether it succeeded.
+    #[inline]
     pub fn succeeds(&self) -> bool {
         self.forward().is_success()
     }
@@ -117,6 +134,7 @@ impl<'a> Cx<'a> {
         self.outcome.get().is_some()
     }
 
+    #[inline(always)]
     fn finish(&self, run: impl FnOnce(Next<'a>) -> Outcome) -> Outcome {
         let outcome = run(self.next.take().expect("a call with no outcome has not been forwarded"));
         self.outcome.set(Some(outcome));
@@ -141,6 +159,7 @@ impl<'a> Cx<'a> {
     }
 
     /// Ends the call with a refusal's status, unless the call has been forwarded.
+    #[inline]
     pub(crate) fn settle(&self, checked: Checked) {
         if let (Err(Refusal(Some(status))), None) = (checked, self.outcome.get()) {
             self.outcome.set(Some(Outcome::of(status)));
@@ -151,7 +170,7 @@ impl<'a> Cx<'a> {
     /// effects as always; costly checks may be skipped.
     #[inline]
     pub fn is_beneath(&self) -> bool {
-        self.call.ancestry().skip(1).any(|call| call.api().has_adapters())
+        self.call.is_beneath()
     }
 
     /// Whether `group` is on. Only needed to skip work: a finding of a group that is off is dropped.
@@ -174,6 +193,7 @@ impl<'a> Cx<'a> {
     }
 
     /// The program's own call, to keep for later findings. The first use unwinds the stack.
+    #[inline]
     pub fn origin(&self) -> Origin {
         Origin::of(self.call)
     }
@@ -181,6 +201,7 @@ impl<'a> Cx<'a> {
     /// Raises a finding, and lets the call go on. After a call's first error, its other findings are
     /// dropped. In an adapter's native call the first error is only kept, and is raised if the runtime call
     /// above fails with no finding of its own.
+    #[cold]
     pub fn report(&self, mut fault: Fault) {
         fault.awaits_native =
             self.outcome.get().is_none() && fault.origin.is_none() && fault.severity > Severity::Note;
@@ -220,6 +241,7 @@ impl<'a> Cx<'a> {
 
     /// Raises a finding about a call that would crash or corrupt memory: `return Err(cx.refuse(..))`.
     /// The program gets `status`.
+    #[cold]
     pub fn refuse(&self, fault: Fault, status: Status) -> Refusal {
         // Guard bytes would hide an overrun from the driver, so the call is refused even with `params` off.
         let is_guarded = fault.rule == Rule::OutOfBounds && self.checks(Group::Memory);

@@ -5,7 +5,7 @@
 
 use super::object::{ArgumentSetting, Arguments, Replaced};
 use super::{Cx, Fault, Group, Object};
-use offtrace_core::{Rule, thread_id};
+use offtrace_core::Rule;
 
 /// No kernel has more arguments than this; a greater index is left to the API's own checks.
 const MAX_ARGUMENTS: usize = 4096;
@@ -17,7 +17,7 @@ impl Cx<'_> {
         if !self.checks(Group::Order) || index >= MAX_ARGUMENTS || self.is_beneath() {
             return;
         }
-        let thread = thread_id();
+        let thread = self.call.thread_id();
         let mut arguments = kernel.arguments.lock();
         let Arguments { current, lost } = &mut **arguments.get_or_insert_default();
         if current.len() <= index {
@@ -32,7 +32,7 @@ impl Cx<'_> {
 
     /// The call launches `kernel` with the arguments that were set on it.
     pub fn launch(&self, kernel: &Object) {
-        let thread = thread_id();
+        let thread = self.call.thread_id();
         let mut arguments = kernel.arguments.lock();
         let Some(Arguments { current, lost }) = arguments.as_deref_mut() else { return };
         for setting in current.iter_mut().filter(|setting| setting.thread == thread) {

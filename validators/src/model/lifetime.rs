@@ -4,7 +4,6 @@
 use super::{Checked, Class, Cx, Fault, New, Obj, Object, Refusal};
 use offtrace_api::{Handle, Returns};
 use offtrace_core::Rule;
-use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -32,8 +31,18 @@ impl Cx<'_> {
 
     /// The object that the call uses; `None` if null or unknown. Refuses the call if the object is dead, or
     /// is of another C type than `class`.
+    #[inline]
     pub fn get(&self, handle: Handle, class: &Class) -> Checked<Option<Obj>> {
         match self.model.objects.get(handle) {
+            Some(object) if object.is(class) && !object.is_dead() => Ok(Some(object)),
+            found => self.judge_found(found, class),
+        }
+    }
+
+    /// The rest of [`Cx::get`].
+    #[inline(never)]
+    fn judge_found(&self, found: Option<Obj>, class: &Class) -> Checked<Option<Obj>> {
+        match found {
             Some(object) if object.class.ty == class.ty => self.check_alive(&object).map(|()| Some(object)),
             Some(object) if !object.is_dead() => {
                 let fault =
@@ -93,7 +102,7 @@ impl Cx<'_> {
             return Err(self.refuse_dead(dead, Rule::DoubleRelease));
         }
         let object = match known {
-            Some(object) if object.class.ty == class.ty => object,
+            Some(object) if object.is(class) || object.class.ty == class.ty => object,
             _ => return self.get(handle, class).map(|_| None),
         };
         let was_last = self.drop_reference(&object)?;
@@ -136,24 +145,30 @@ impl Cx<'_> {
 
     /// Ends `object`'s life whatever its references, and lets go of the objects that it holds.
     pub fn destroy(&self, object: &Obj) {
-        let mut dying: SmallVec<[Obj; 4]> = smallvec![object.clone()];
+        let mut dying = Vec::new();
+        self.destroy_one(object, &mut dying);
         while let Some(object) = dying.pop() {
-            if object.dead.swap(true, Ordering::Relaxed) {
-                continue;
-            }
-            self.end_watches(&object);
-            self.close_guard(&object);
-            object.life.lock().released.get_or_insert_with(|| self.origin());
-            self.model.count_death(&object);
-            self.model.objects.bury(&object);
-            self.bury_memory(&object);
-            self.bury_in_order(&object);
-            for parent in &object.holds {
-                let mut life = parent.life.lock();
-                life.holders -= 1;
-                if life.holders == 0 && life.references == 0 {
-                    dying.push(parent.clone());
-                }
+            self.destroy_one(&object, &mut dying);
+        }
+    }
+
+    /// Ends `object`'s life, and adds to `dying` the objects that only it has kept alive.
+    fn destroy_one(&self, object: &Obj, dying: &mut Vec<Obj>) {
+        if object.dead.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        self.end_watches(object);
+        self.close_guard(object);
+        object.life.lock().released.get_or_insert_with(|| self.origin());
+        self.model.count_death(object);
+        self.model.objects.bury(object);
+        self.bury_memory(object);
+        self.bury_in_order(object);
+        for parent in &object.holds {
+            let mut life = parent.life.lock();
+            life.holders -= 1;
+            if life.holders == 0 && life.references == 0 {
+                dying.push(parent.clone());
             }
         }
     }
@@ -175,6 +190,7 @@ impl Cx<'_> {
 
     /// Reports `wrong-context`, and returns false, if `object` is known to belong to another context than
     /// `user` does. `user` is a queue, a kernel or the like, or a context itself.
+    #[inline]
     pub fn same_context(&self, user: Option<&Obj>, object: Option<&Obj>) -> bool {
         let (Some(user), Some(object)) = (user, object) else { return true };
         let (wanted, Some(own)) = (user.context.as_ref().unwrap_or(user), &object.context) else {
@@ -183,15 +199,19 @@ impl Cx<'_> {
         if Arc::ptr_eq(wanted, own) || !wanted.is(own.class) {
             return true;
         }
-        let place = if user.context.is_some() { format!("{user} of {wanted}") } else { wanted.to_string() };
-        self.report(
-            Fault::error(Rule::WrongContext, format!("uses {object} of {own} with {place}"))
-                .help("make both objects in one context, or copy the data through the host")
-                .related(format!("{object} was made"), object.origin)
-                .related(format!("{user} was made"), user.origin),
-        );
+        self.report(context_fault(user, wanted, object, own));
         false
     }
+}
+
+/// The fault of using `object`, of the context `own`, with `user`, of the context `wanted`.
+#[cold]
+fn context_fault(user: &Obj, wanted: &Obj, object: &Obj, own: &Obj) -> Fault {
+    let place = if user.context.is_some() { format!("{user} of {wanted}") } else { wanted.to_string() };
+    Fault::error(Rule::WrongContext, format!("uses {object} of {own} with {place}"))
+        .help("make both objects in one context, or copy the data through the host")
+        .related(format!("{object} was made"), object.origin)
+        .related(format!("{user} was made"), user.origin)
 }
 
 /// The fault of using, or releasing again, an object that has no reference left.

@@ -8,7 +8,7 @@
 //! | making, finding, retaining and releasing objects | `class`, `object`, `lifetime` |
 //! | ranges, pointers, mappings, guards | `region`, `span`, `memory` |
 //! | the blocks of pools, and operators' tensors | `pools` |
-//! | commands, events, waits | `command`, `order` |
+//! | commands, events, waits | `command`, `order`, `lease` |
 //! | graphs and command buffers | `recording` |
 //! | kernel arguments shared by threads | `kernel` |
 //! | inputs that a kernel may leave unread | `reading` |
@@ -36,6 +36,7 @@ mod kernel;
 mod kernel_name;
 mod kernels;
 mod leaks;
+mod lease;
 mod lifetime;
 mod memory;
 mod object;
@@ -74,7 +75,8 @@ pub use watch::WatchSupport;
 
 use offtrace_api::Api;
 use offtrace_core::Process;
-use parking_lot::{Mutex, RwLock};
+use offtrace_core::sync::ReadMostly;
+use parking_lot::Mutex;
 use std::any::Any;
 use std::sync::atomic::AtomicBool;
 
@@ -112,6 +114,11 @@ impl Shared {
             kernel_names: Default::default(),
         }
     }
+
+    /// The models of all APIs.
+    pub fn models(&self) -> impl DoubleEndedIterator<Item = &'static Model> {
+        self.models.get().into_iter().flatten().copied()
+    }
 }
 
 /// All that is known about one API's objects and commands.
@@ -125,7 +132,7 @@ pub(crate) struct Model {
     pub teardown: Mutex<Option<offtrace_core::finding::Origin>>,
     pub shared: &'static Shared,
     state: Box<dyn Any + Send + Sync>,
-    addresses: RwLock<memory::Addresses>,
+    addresses: ReadMostly<memory::Addresses>,
     builds: builds::Failures,
     conventions: Conventions,
     growth: growth::Growth,
@@ -165,7 +172,7 @@ impl Model {
             objects: registry::Registry::new(),
             torn_down: AtomicBool::new(false),
             teardown: Mutex::default(),
-            addresses: RwLock::default(),
+            addresses: ReadMostly::default(),
             builds: builds::Failures::default(),
             conventions,
             growth: growth::Growth::default(),

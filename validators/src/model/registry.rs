@@ -2,7 +2,7 @@
 
 use super::Obj;
 use offtrace_api::Handle;
-use parking_lot::Mutex;
+use offtrace_core::sync::BriefMutex;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -21,7 +21,7 @@ struct Shard {
 
 #[derive(Default)]
 #[repr(align(128))]
-struct Padded(Mutex<Shard>);
+struct Padded(BriefMutex<Shard>);
 
 pub(crate) struct Registry {
     shards: [Padded; 1 << SHARD_BITS],
@@ -41,7 +41,7 @@ impl Registry {
         Registry { shards: std::array::from_fn(|_| Padded::default()), filter }
     }
 
-    fn shard(&self, handle: Handle) -> &Mutex<Shard> {
+    fn shard(&self, handle: Handle) -> &BriefMutex<Shard> {
         &self.shards[hash(handle, SHARD_BITS)].0
     }
 
@@ -52,6 +52,7 @@ impl Registry {
     }
 
     /// The object with this handle, live or dead.
+    #[inline]
     pub fn get(&self, handle: Handle) -> Option<Obj> {
         self.shard(handle).lock().objects.get(&handle).cloned()
     }

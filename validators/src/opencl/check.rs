@@ -6,6 +6,7 @@ use crate::model::{Checked, Class, Cx, Fault, Obj, Object, Refusal};
 use offtrace_api::{Args, Callback, FunctionId, Handle, Names, Plain, Ptr, Status};
 use offtrace_api_opencl::query::OpenCl;
 use offtrace_core::apis::{self, Action};
+use offtrace_core::finding::Origin;
 use offtrace_core::query::host;
 use offtrace_core::{Native, Rule};
 
@@ -113,19 +114,28 @@ pub fn lookup(cx: &Cx, handle: Handle, class: &Class) -> Step<Option<Obj>> {
     match &object {
         Some(object) => check_owned(cx, object),
         None if handle.is_null() || cx.is_beneath() || host::is_readable(handle.0 as u64) => {}
-        None => {
-            let message = format!("is given {handle:?}, which is no {}", class.noun());
-            return Err(invalid(message, "look for a variable that was never set").refuse(cx, class.invalid));
-        }
+        None => return Err(refuse_wild(cx, handle, class)),
     }
     Ok(object)
 }
 
+#[cold]
+fn refuse_wild(cx: &Cx, handle: Handle, class: &Class) -> Stop {
+    let message = format!("is given {handle:?}, which is no {}", class.noun());
+    invalid(message, "look for a variable that was never set").refuse(cx, class.invalid)
+}
+
 /// The program must own a reference to an object that it uses, or have got the handle from a query.
+#[inline]
 pub fn check_owned(cx: &Cx, object: &Object) {
-    if let Some(release) = object.released()
-        && !cx.state::<State>().lent.lock().contains(&object.handle)
-    {
+    if let Some(release) = object.released() {
+        check_lent(cx, object, release);
+    }
+}
+
+#[cold]
+fn check_lent(cx: &Cx, object: &Object, release: Origin) {
+    if !cx.state::<State>().lent.lock().contains(&object.handle) {
         let message = format!("uses {object} after its release; only other objects still keep it alive");
         cx.report(
             Fault::warning(Rule::UseAfterRelease, message)

@@ -86,17 +86,27 @@ impl<'a, 'call> Enqueue<'a, 'call> {
 
     /// Forwards the call. If it succeeds, notes the command and its event.
     #[inline(always)]
-    pub fn submit(&self, command: Command) -> Step {
-        self.submit_at(command);
+    pub fn submit(&self, mut command: Command) -> Step {
+        self.submit_in_place(&mut command);
         Ok(())
     }
 
+    /// [`Enqueue::submit`], which leaves `command` spent.
+    pub fn submit_in_place(&self, command: &mut Command) {
+        if !self.event.is_null() || command.blocking {
+            self.submit_at(command);
+        } else if self.cx.submit_unawaited(command) {
+            self.cx.got_past_builds();
+        }
+    }
+
     /// As [`Enqueue::submit`], and returns the command's end unless the call failed.
-    pub fn submit_at(&self, command: Command) -> Option<Point> {
+    #[inline]
+    pub fn submit_at(&self, command: &mut Command) -> Option<Point> {
         if command.blocking {
             check_may_block(self.cx);
         }
-        let point = self.cx.submit(command)?;
+        let point = self.cx.submit_in_place(command)?;
         self.cx.got_past_builds();
         if let Some(event) = self.event.read() {
             let new = New::object(&EVENT, event).holds(self.queue.as_ref()).event(point.clone());

@@ -8,6 +8,7 @@ use super::signature::Signature;
 use crate::model::{Cx, Fault, New, Obj};
 use offtrace_api::{Handle, cl};
 use offtrace_api_opencl::query::{Setting, Subject};
+use offtrace_core::sync::BriefMutex;
 use offtrace_core::{Rule, Severity, message};
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
@@ -20,7 +21,7 @@ pub struct Kernel {
     pub program: Option<Obj>,
     pub signature: Arc<Signature>,
     /// One argument for each parameter. A launch clones the `Arc`, and so reports with no lock held.
-    pub arguments: Mutex<Arc<[Argument]>>,
+    pub arguments: BriefMutex<Arc<[Argument]>>,
     /// Whether the program has said that the kernel reaches allocations besides its arguments.
     pub has_hidden_pointers: AtomicBool,
     /// What the `kernels` layer sets on the kernel's checked copy.
@@ -61,7 +62,7 @@ pub fn register(rules: &mut Rules) {
         let original = lookup(cx, args.source_kernel, &KERNEL)?;
         if let (Some(kernel), true) = (original.as_ref().and_then(|own| own.data::<Kernel>()), cx.succeeds())
         {
-            let arguments = Mutex::new(kernel.arguments.lock().clone());
+            let arguments = BriefMutex::new(kernel.arguments.lock().clone());
             let has_hidden_pointers = kernel.has_hidden_pointers.load(Ordering::Relaxed).into();
             let copy = Kernel {
                 program: kernel.program.clone(),
@@ -126,7 +127,7 @@ fn create(cx: &Cx, handle: Handle, name: &str, program: &Option<Obj>) {
         data.map(|data| data.build.lock().signatures.insert(signature.name, signature.clone()));
         signature
     });
-    let arguments = Mutex::new(signature.parameters.iter().map(|_| Argument::Unset).collect());
+    let arguments = BriefMutex::new(signature.parameters.iter().map(|_| Argument::Unset).collect());
     let kernel = Kernel {
         program: program.clone(),
         signature,

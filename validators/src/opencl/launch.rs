@@ -46,7 +46,7 @@ fn launch(call: &Enqueue, handle: Handle, size: &WorkSize) -> Step {
         command.name = Some(kernel.signature.name);
         describe(cx, queue, kernel, size, &mut command)?;
     }
-    call.submit(command)?;
+    call.submit_in_place(&mut command);
     if cx.succeeds() {
         return Ok(());
     }

@@ -115,7 +115,7 @@ fn submit_map(
     command.is_mapping = may_nest;
     command.blocking = blocking != cl::CL_FALSE;
     let is_placed = command.blocking || !command.waits_for_unknown();
-    Ok(call.submit_at(command).filter(|_| is_placed))
+    Ok(call.submit_at(&mut command).filter(|_| is_placed))
 }
 
 fn check_flags(flags: u64) -> Step {

@@ -17,6 +17,15 @@ pub fn bad_launch(message: String, help: &str) -> Stop {
 
 type Sizes = SmallVec<[usize; 3]>;
 
+#[inline]
+fn read(list: Ptr<usize>, dimensions: u32) -> Sizes {
+    let mut sizes = [0; 3];
+    match sizes.get_mut(..dimensions as usize).map(|room| list.read_into(room)) {
+        Some(count) => Sizes::from_buf_and_len(sizes, count),
+        None => list.to_vec(dimensions as usize).into(),
+    }
+}
+
 /// The work-items of a launch. A list that the program left out is empty.
 pub struct WorkSize {
     offset: Sizes,
@@ -39,8 +48,12 @@ impl WorkSize {
                 &format!("the device has 1 to {most} dimensions"),
             ));
         }
-        let [offset, global, local] = lists.map(|list| list.iter(work_dim as usize).collect::<Sizes>());
-        let size = WorkSize { offset, global, local };
+        let [offset, global, local] = lists;
+        let size = WorkSize {
+            offset: read(offset, work_dim),
+            global: read(global, work_dim),
+            local: read(local, work_dim),
+        };
         if let Some(axis) = size.local.iter().position(|&length| length == 0).filter(|_| !size.is_empty()) {
             let stop =
                 bad_launch(format!("local_work_size[{axis}] is 0"), "pass null to let the driver choose");

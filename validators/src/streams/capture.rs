@@ -31,6 +31,7 @@ pub struct Captures {
 
 impl Captures {
     /// Whether any stream is capturing.
+    #[inline]
     pub fn any(&self) -> bool {
         self.any.load(Ordering::Relaxed)
     }

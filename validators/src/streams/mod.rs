@@ -20,8 +20,8 @@ use crate::model::{
 };
 use capture::Membership;
 use offtrace_api::{Handle, Ptr};
+use offtrace_core::sync::BriefMutex;
 use offtrace_core::{Outcome, thread_id};
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 
@@ -62,7 +62,7 @@ pub enum DefaultStream {
 
 /// The default streams of one context that have been used, by thread. The legacy stream is at zero.
 #[derive(Default)]
-pub struct DefaultStreams(Mutex<FxHashMap<u32, Obj>>);
+pub struct DefaultStreams(BriefMutex<FxHashMap<u32, Obj>>);
 
 /// What a command does that orders work by means that the model can't follow.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,24 +87,37 @@ impl Streams {
 
     /// Forwards a call that gives `stream` a command, which a capture may record instead. Returns the
     /// command's end if the command is to run now.
+    pub fn enqueue(&self, cx: &Cx, stream: Option<&Obj>, mut command: Command) -> Option<Point> {
+        self.enqueue_in_place(cx, stream, &mut command)
+    }
+
+    /// [`Streams::enqueue`] for a caller that has no use for the command's end. Says whether the command is to run now.
     #[inline(always)]
-    pub fn enqueue(&self, cx: &Cx, stream: Option<&Obj>, command: Command) -> Option<Point> {
+    pub fn enqueue_unawaited(&self, cx: &Cx, stream: Option<&Obj>, command: &mut Command) -> bool {
+        match stream.is_some() && !(self.captures)(cx).any() {
+            true => cx.submit_unawaited(command),
+            false => self.enqueue_in_place(cx, stream, command).is_some(),
+        }
+    }
+
+    #[inline(never)]
+    fn enqueue_in_place(&self, cx: &Cx, stream: Option<&Obj>, command: &mut Command) -> Option<Point> {
         if stream.is_none() {
             return self.enqueue_unfollowed(cx, command);
         }
-        let Some(capture) = self.capture_of(cx, stream) else { return cx.submit(command) };
+        let Some(capture) = self.capture_of(cx, stream) else { return cx.submit_in_place(command) };
         if cx.succeeds() {
-            capture.recording.lock().add(cx, &command);
+            capture.recording.lock().add(cx, command);
         }
         None
     }
 
     /// A command on an unknown stream races with nothing, but it may write host memory that a later copy
     /// reads. So a command on the stand-in stream takes its place as a writer.
-    fn enqueue_unfollowed(&self, cx: &Cx, command: Command) -> Option<Point> {
+    fn enqueue_unfollowed(&self, cx: &Cx, command: &mut Command) -> Option<Point> {
         let runs_host_code = command.runs_host_code;
         let writes = command.has_hidden_pointers || command.accesses.iter().any(|it| it.mode != Mode::Read);
-        let point = cx.submit(command)?;
+        let point = cx.submit_in_place(command)?;
         if writes || runs_host_code {
             let make = || cx.create(new_stream(self.unknown_stream, Handle::NULL, QueueOrder::InOrder));
             let mut writer = Command::new(Some((self.stand_in)(cx).get_or_init(make)), "command");

@@ -7,7 +7,7 @@ use offtrace_core::site::demangle;
 pub const MAX_BUNDLE: usize = 64;
 
 /// What a kernel's parameter is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Purpose {
     /// Too small for an address.
     Scalar,
@@ -28,7 +28,7 @@ pub enum Purpose {
 }
 
 /// Whether the memory that a parameter points to can hold addresses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Contents {
     /// Numbers, or vectors of numbers.
     Numbers,
@@ -41,7 +41,7 @@ pub enum Contents {
 }
 
 /// One parameter.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Parameter {
     /// The parameter's size in bytes.
     pub size: usize,

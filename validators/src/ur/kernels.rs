@@ -10,7 +10,7 @@ use crate::model::{Checked, Cx, KernelName, New, Obj};
 use offtrace_api::{Handle, ur};
 use offtrace_api_ur::arguments::LaunchArgument;
 use offtrace_api_ur::query::Subject;
-use parking_lot::Mutex;
+use offtrace_core::sync::BriefMutex;
 use smallvec::SmallVec;
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub struct Kernel {
     pub is_indirect: AtomicBool,
     /// The arguments set by `urKernelSetArg*`, by index. A launch clones the `Arc`, and so reports with
     /// no lock held.
-    pub arguments: Mutex<Arc<Vec<Argument>>>,
+    pub arguments: BriefMutex<Arc<Vec<Argument>>>,
 }
 
 #[derive(Clone, Default)]
@@ -144,7 +144,7 @@ pub fn register(table: &mut Table) {
 
 impl Kernel {
     fn new(name: KernelName, summary: Option<Summary>) -> Kernel {
-        Kernel { name, summary, is_indirect: AtomicBool::new(false), arguments: Mutex::default() }
+        Kernel { name, summary, is_indirect: AtomicBool::new(false), arguments: BriefMutex::default() }
     }
 }
 

@@ -24,6 +24,7 @@ pub enum Launchable {
 }
 
 /// A kernel's parameters, as the driver has described them.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Layout {
     kernel: Handle,
     parameters: Vec<(usize, usize)>,

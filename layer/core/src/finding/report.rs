@@ -21,6 +21,7 @@ pub struct Origin {
 
 impl Origin {
     /// The call that the program made: `call`, or the runtime's call above it.
+    #[inline]
     pub fn of(call: &Call) -> Origin {
         Origin::exactly(call.outermost())
     }
@@ -31,8 +32,9 @@ impl Origin {
     }
 
     /// `call` itself, even where an adapter made it.
+    #[inline]
     pub fn exactly(call: &Call) -> Origin {
-        Origin { function: call.function(), call: call.id(), thread: thread_id(), site: call.site() }
+        Origin { function: call.function(), call: call.id(), thread: call.thread_id(), site: call.site() }
     }
 }
 

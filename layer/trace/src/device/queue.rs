@@ -3,8 +3,9 @@
 use offtrace_api::{Api, Handle};
 use offtrace_core::apis::{EventClock, Progress, Times};
 use offtrace_core::clock::monotonic_ns;
+use offtrace_core::sync::{BriefMutex, BriefMutexGuard};
 use offtrace_core::{CallId, DeviceWork, Driver, WorkKind};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
@@ -137,12 +138,12 @@ pub struct Queue {
     device: Arc<Device>,
     /// The properties that the program gave, if we added profiling to them.
     pub hidden: Option<Box<[u64]>>,
-    backlog: Mutex<Backlog>,
+    backlog: BriefMutex<Backlog>,
 }
 
 impl Queue {
     pub fn new(events: Events, number: u64, device: Arc<Device>, hidden: Option<Box<[u64]>>) -> Queue {
-        Queue { events, number, device, hidden, backlog: Mutex::default() }
+        Queue { events, number, device, hidden, backlog: BriefMutex::default() }
     }
 
     /// Adds a command. Returns whether it is time to [`collect`](Queue::collect).
@@ -160,7 +161,7 @@ impl Queue {
     }
 
     /// Lists the queue as busy if it has commands. The list's lock is taken only after `backlog` is let go.
-    fn keep_listed(self: &Arc<Queue>, mut backlog: MutexGuard<Backlog>, busy: &BusyQueues) {
+    fn keep_listed(self: &Arc<Queue>, mut backlog: BriefMutexGuard<Backlog>, busy: &BusyQueues) {
         if !backlog.is_listed && !backlog.commands.is_empty() {
             backlog.is_listed = true;
             drop(backlog);

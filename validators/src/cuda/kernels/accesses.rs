@@ -40,6 +40,7 @@ fn address(value: &[u8], index: usize) -> Option<u64> {
     Some(u64::from_ne_bytes(*value.as_chunks().0.get(index)?)).filter(|&word| word >= LOWEST_ADDRESS)
 }
 
+#[inline]
 pub fn infer(
     cx: &Cx,
     launch: &Launch,
@@ -84,10 +85,7 @@ pub fn infer(
     for (index, parameter) in parameters.iter().enumerate() {
         let Some(argument) = arguments.get(index) else { continue };
         let KernelArgument::Bytes(value) = argument else {
-            let message =
-                format!("launches `{}` with a null entry {index} in kernelParams", demangle(&signature.name));
-            let fault = Fault::error(Rule::InvalidLaunch, message).help("give the address of each argument");
-            return Err(cx.refuse(fault, cuda::CUDA_ERROR_INVALID_VALUE));
+            return Err(cx.refuse(null_entry(signature, index), cuda::CUDA_ERROR_INVALID_VALUE));
         };
         match parameter.purpose {
             Purpose::Scalar => {}
@@ -105,9 +103,12 @@ pub fn infer(
             }
             _ => match address(value, 0).map(|address| (address, memory::locate(cx, address))) {
                 Some((_, Pointer::Live(allocation, offset))) => {
-                    foreign_fault(signature, index, &allocation, stream)
-                        .into_iter()
-                        .for_each(|fault| cx.report(fault));
+                    let context = stream.and_then(|stream| stream.context.as_ref());
+                    if let Some((own, other)) = allocation.context.as_ref().zip(context)
+                        && !Arc::ptr_eq(own, other)
+                    {
+                        check_peers(cx, signature, index, &allocation, [own, other]);
+                    }
                     if parameter.purpose == Purpose::Flag {
                         cx.expose(&allocation);
                     }
@@ -130,6 +131,13 @@ pub fn infer(
         }
     }
     Ok(())
+}
+
+#[cold]
+fn null_entry(signature: &Signature, index: usize) -> Fault {
+    let message =
+        format!("launches `{}` with a null entry {index} in kernelParams", demangle(&signature.name));
+    Fault::error(Rule::InvalidLaunch, message).help("give the address of each argument")
 }
 
 /// Argument `index` holds `address`, which lies in no allocation. With HMM or ATS, a device can follow any pointer.
@@ -232,21 +240,14 @@ fn ends_a_pool(cx: &Cx, address: u64, offset: u64) -> bool {
 
 /// A copy can reach any context's memory, but a kernel only that of its own context and of that context's
 /// peers.
-fn foreign_fault(
-    signature: &Signature,
-    index: usize,
-    allocation: &Obj,
-    stream: Option<&Obj>,
-) -> Option<Fault> {
-    let (own, other) = (allocation.context.as_ref()?, stream?.context.as_ref()?);
-    if Arc::ptr_eq(own, other)
-        || allocation.data::<Allocation>()?.kind != Kind::Device
-        || other.data::<Context>()?.has_peers.load(Relaxed)
+#[cold]
+fn check_peers(cx: &Cx, signature: &Signature, index: usize, allocation: &Obj, [own, other]: [&Obj; 2]) {
+    if allocation.data::<Allocation>().is_some_and(|data| data.kind == Kind::Device)
+        && other.data::<Context>().is_some_and(|context| !context.has_peers.load(Relaxed))
     {
-        return None;
+        let name = demangle(&signature.name);
+        let message = format!("gives kernel `{name}` in {other}, as argument {index}, {allocation} of {own}");
+        let help = "allocate while the kernel's device or context is current, or enable peer access";
+        cx.report(Fault::warning(Rule::WrongContext, message).help(help).related("made", allocation.origin));
     }
-    let name = demangle(&signature.name);
-    let message = format!("gives kernel `{name}` in {other}, as argument {index}, {allocation} of {own}");
-    let help = "allocate while the kernel's device or context is current, or enable peer access";
-    Some(Fault::warning(Rule::WrongContext, message).help(help).related("made", allocation.origin))
 }

@@ -4,7 +4,7 @@ use super::{Launch, Shape, accesses, limits};
 use crate::cuda::streams::{self, EVENT, STREAMS};
 use crate::cuda::{deaths, state};
 use crate::layer::Table;
-use crate::model::{Checked, Command, Cx, Fault, Obj, Point};
+use crate::model::{Checked, Command, Cx, Fault, Obj};
 use crate::streams::Event;
 use offtrace_api::{Handle, Ptr, cuda, cuda::id};
 use offtrace_api_cuda::arguments::launch_attributes;
@@ -14,12 +14,12 @@ pub fn register(table: &mut Table) {
     table.on(|cx, args: cuda::cuLaunchKernel| {
         let launch =
             Launch { function: args.f, shape: shape(cx), params: args.kernelParams, extra: args.extra };
-        launch.run(cx, args.hStream).map(drop)
+        launch.run(cx, args.hStream)
     });
     table.on(|cx, args: cuda::cuLaunchCooperativeKernel| {
         let launch =
             Launch { function: args.f, shape: shape(cx), params: args.kernelParams, extra: Ptr::NULL };
-        launch.run(cx, args.hStream).map(drop)
+        launch.run(cx, args.hStream)
     });
     table.on(launch_with_attributes);
     table.on_functions(&[id::cuLaunch, id::cuLaunchGrid, id::cuLaunchGridAsync], |cx| {
@@ -42,6 +42,7 @@ fn launch_unfollowed(cx: &Cx, stream: Option<Obj>) -> Checked {
 
 /// The grid, block and shared memory size, which `cuLaunchKernel` and `cuLaunchCooperativeKernel` take as
 /// the seven arguments after the function.
+#[inline]
 pub fn shape(cx: &Cx) -> Shape {
     let [gx, gy, gz, bx, by, bz, shared_bytes] =
         std::array::from_fn(|index| cx.call.words()[index + 1] as u32);
@@ -53,41 +54,55 @@ fn launch_with_attributes(cx: &Cx, args: cuda::cuLaunchKernelEx) -> Checked {
     let shape = Shape::of(&config);
     let launch = Launch { function: args.f, shape, params: args.kernelParams, extra: args.extra };
     deaths::check(cx, config.hStream, STREAMS.stream.ty, Rule::UseAfterRelease)?;
-    let Some(point) = launch.run(cx, config.hStream)? else {
+    let is_awaited = |it: cuda::CUlaunchAttribute| event_of(&it).is_some();
+    if !state(cx).captures.any() && !launch_attributes(cx.call).any(is_awaited) {
+        return launch.run(cx, config.hStream);
+    }
+    let stream = STREAMS.resolve(cx, config.hStream)?;
+    let is_node = STREAMS.capture_of(cx, stream.as_ref()).is_some();
+    let point = STREAMS.enqueue(cx, stream.as_ref(), launch.command(cx, stream.as_ref(), is_node)?);
+    launch.explain_failure(cx, stream.as_ref());
+    let Some(point) = point else {
         let is_updatable =
             |it: cuda::CUlaunchAttribute| it.id == cuda::CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE;
         // A kernel may give such a node other memory.
         if cx.succeeds() && launch_attributes(cx.call).any(is_updatable) {
-            let capture = STREAMS.capture_of(cx, STREAMS.resolve(cx, config.hStream)?.as_ref());
+            let capture = STREAMS.capture_of(cx, stream.as_ref());
             capture.iter().for_each(|capture| capture.recording.lock().forget_memory());
         }
         return Ok(());
     };
-    for attribute in launch_attributes(cx.call) {
-        // The kernel decides when these events fire. The program knows what has finished by then, so they
-        // count as the launch's end.
-        let event = match attribute.id {
-            cuda::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT => attribute.value.programmaticEvent().event,
-            cuda::CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT => {
-                attribute.value.launchCompletionEvent().event
-            }
-            _ => continue,
-        };
+    for event in launch_attributes(cx.call).filter_map(|attribute| event_of(&attribute)) {
         deaths::check(cx, event, EVENT.ty, Rule::UseAfterRelease)?;
         cx.get(event, &EVENT)?.iter().for_each(|event| Event::record(cx, event, point.clone()));
     }
     Ok(())
 }
 
+/// The event that `attribute` has the kernel fire. The kernel decides when, and the program knows what has finished by
+/// then, so the event counts as the launch's end.
+fn event_of(attribute: &cuda::CUlaunchAttribute) -> Option<Handle> {
+    match attribute.id {
+        cuda::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT => Some(attribute.value.programmaticEvent().event),
+        cuda::CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT => {
+            Some(attribute.value.launchCompletionEvent().event)
+        }
+        _ => None,
+    }
+}
+
 impl Launch {
-    fn run(&self, cx: &Cx, handle: Handle) -> Checked<Option<Point>> {
+    /// Forwards a launch that fires no event.
+    #[inline(always)]
+    fn run(&self, cx: &Cx, handle: Handle) -> Checked {
         let stream = STREAMS.resolve(cx, handle)?;
-        let is_node = STREAMS.capture_of(cx, stream.as_ref()).is_some();
+        let is_node = state(cx).captures.any() && STREAMS.capture_of(cx, stream.as_ref()).is_some();
         let mut command = Command::new(stream.as_ref(), "kernel");
         self.describe(cx, stream.as_ref(), is_node, &mut command)?;
-        let point = STREAMS.enqueue(cx, stream.as_ref(), command);
-        self.explain_failure(cx, stream.as_ref());
-        Ok(point)
+        if !STREAMS.enqueue_unawaited(cx, stream.as_ref(), &mut command) {
+            self.explain_failure(cx, stream.as_ref());
+        }
+        Ok(())
     }
 
     /// The launch as a command. For a graph's node, pointers inside structs give no accesses.
@@ -101,9 +116,7 @@ impl Launch {
         if self.function.is_null() {
             return Ok(());
         }
-        let kernel = state(cx).kernels.get(cx, self.function);
-        kernel.module.iter().try_for_each(|module| cx.check_alive(module))?;
-        let signature = kernel.signature(cx);
+        let signature = state(cx).kernels.signature(cx, self.function)?;
         command.name = Some(signature.name);
         accesses::infer(cx, self, signature, stream, is_node, command)?;
         if command.has_hidden_pointers {

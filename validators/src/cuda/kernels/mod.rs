@@ -16,11 +16,12 @@ use crate::layer::Table;
 use crate::model::{Checked, Class, Cx, Leak, New, Obj, Pointer};
 use offtrace_api::{FunctionId, Handle, Ptr, cuda, cuda::id};
 use offtrace_api_cuda::query::Launchable;
-use parking_lot::{Mutex, RwLock};
-use rustc_hash::FxHashMap;
+use offtrace_core::sync::ReadMostly;
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
 use signature::Signature;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 
 static MODULE: Class =
     Class::new("module", "CUmodule", cuda::CUDA_ERROR_INVALID_HANDLE, "cuModuleUnload", Leak::Repeated);
@@ -41,35 +42,67 @@ type Globals = Mutex<Vec<Obj>>;
 
 /// A `CUfunction` or a `CUkernel`. Frameworks have tens of thousands of kernels, so these are not objects
 /// of the model.
+#[derive(Clone)]
 struct Kernel {
     handle: Launchable,
     /// The kernel's module, if the model saw the module loaded. A library's kernel has none.
     module: Option<Obj>,
     /// Asked for only at the first launch, since asking makes the driver load the kernel.
-    signature: OnceLock<Signature>,
+    signature: Option<&'static Signature>,
 }
 
 impl Kernel {
-    fn signature(&self, cx: &Cx) -> &Signature {
-        self.signature.get().unwrap_or_else(|| {
-            // The driver is asked outside `get_or_init`, which would block other threads meanwhile.
-            let signature = Signature::of(cx, driver(cx), self.handle);
-            self.signature.get_or_init(|| signature)
-        })
+    fn signature(&self, cx: &Cx) -> &'static Signature {
+        self.signature.unwrap_or_else(|| state(cx).kernels.describe(cx, self.handle))
     }
 }
 
 /// The kernels that the driver has handed out, by handle.
 #[derive(Default)]
 pub struct Kernels {
-    known: RwLock<FxHashMap<Handle, Arc<Kernel>>>,
+    known: ReadMostly<FxHashMap<Handle, Kernel>>,
+    /// Every signature so far. They are never freed, so that threads share no count of references.
+    signatures: Mutex<FxHashSet<&'static Signature>>,
     /// Whether a module was unloaded since the last module was loaded.
     has_dead: AtomicBool,
 }
 
+fn key(handle: Launchable) -> Handle {
+    let (Launchable::Function(key) | Launchable::Kernel(key)) = handle;
+    key
+}
+
 impl Kernels {
+    /// The signature of the kernel that the call launches. Refuses the call if the kernel's module is unloaded.
+    #[inline]
+    fn signature(&self, cx: &Cx, handle: Handle) -> Checked<&'static Signature> {
+        let is_alive = |kernel: &&Kernel| kernel.module.as_ref().is_none_or(|module| !module.is_dead());
+        let known = self.known.read().get(&handle).filter(is_alive).and_then(|kernel| kernel.signature);
+        known.map_or_else(|| self.first_signature(cx, handle), Ok)
+    }
+
+    #[cold]
+    fn first_signature(&self, cx: &Cx, handle: Handle) -> Checked<&'static Signature> {
+        let kernel = self.get(cx, handle);
+        kernel.module.iter().try_for_each(|module| cx.check_alive(module))?;
+        Ok(kernel.signature(cx))
+    }
+
+    /// Asks the driver about the kernel `handle`, and keeps the answer.
+    fn describe(&self, cx: &Cx, handle: Launchable) -> &'static Signature {
+        let new = Signature::of(cx, driver(cx), handle);
+        let mut all = self.signatures.lock();
+        let signature = all.get(&new).copied().unwrap_or_else(|| Box::leak(Box::new(new)));
+        all.insert(signature);
+        drop(all);
+        if let Some(kernel) = self.known.write().get_mut(&key(handle)).filter(|it| it.handle == handle) {
+            kernel.signature = Some(signature);
+        }
+        signature
+    }
+
     /// The kernel with this handle. A handle that came from a function that we don't follow is added here.
-    fn get(&self, cx: &Cx, handle: Handle) -> Arc<Kernel> {
+    fn get(&self, cx: &Cx, handle: Handle) -> Kernel {
         if let Some(kernel) = self.known.read().get(&handle) {
             return kernel.clone();
         }
@@ -77,16 +110,14 @@ impl Kernels {
         self.insert(if is_function { Launchable::Function(handle) } else { Launchable::Kernel(handle) }, None)
     }
 
-    fn insert(&self, handle: Launchable, module: Option<Obj>) -> Arc<Kernel> {
-        let (Launchable::Function(key) | Launchable::Kernel(key)) = handle;
+    fn insert(&self, handle: Launchable, module: Option<Obj>) -> Kernel {
         let module_of = |module: &Option<Obj>| module.as_ref().map(Arc::as_ptr);
-        let is_same =
-            |old: &&Arc<Kernel>| old.handle == handle && module_of(&old.module) == module_of(&module);
-        if let Some(old) = self.known.read().get(&key).filter(is_same) {
+        let is_same = |old: &&Kernel| old.handle == handle && module_of(&old.module) == module_of(&module);
+        if let Some(old) = self.known.read().get(&key(handle)).filter(is_same) {
             return old.clone();
         }
-        let kernel = Arc::new(Kernel { handle, module, signature: OnceLock::new() });
-        self.known.write().insert(key, kernel.clone());
+        let kernel = Kernel { handle, module, signature: None };
+        self.known.write().insert(key(handle), kernel.clone());
         kernel
     }
 

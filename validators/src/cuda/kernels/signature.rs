@@ -5,6 +5,7 @@ use crate::streams::parameters::{Parameter, classify};
 use offtrace_api_cuda::query::{Cuda, Launchable, Layout};
 
 /// A kernel's name and parameters.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Signature {
     /// The mangled name.
     pub name: KernelName,

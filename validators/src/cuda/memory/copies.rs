@@ -389,7 +389,7 @@ impl Transfer {
             // An upload from pageable memory does wait for the earlier commands of its stream.
             cx.wait(Wait::Queue(stream.as_ref()));
         }
-        if STREAMS.enqueue(cx, stream.as_ref(), command).is_some() && is_barrier {
+        if STREAMS.enqueue_unawaited(cx, stream.as_ref(), &mut command) && is_barrier {
             cx.assume_idle();
         }
         if cx.forward().status == cuda::CUDA_ERROR_INVALID_VALUE {

@@ -51,8 +51,9 @@ pub struct Blocks {
 
 impl Blocks {
     #[inline]
-    pub fn count_command(&self, model: &Model, commands: u64) {
-        if (1..=commands).contains(&self.recovery.load(Relaxed)) {
+    pub fn count_command(&self, model: &Model) {
+        let recovery = self.recovery.load(Relaxed);
+        if recovery != 0 && recovery <= model.growth.commands() {
             self.recover(model);
         }
     }
@@ -76,12 +77,12 @@ impl Growth {
         if chain.links[0].is_none_or(|link| link.age < age) {
             chain.links[0] = Some(Link { site, age });
         }
-        chain.at = self.commands.load(Relaxed);
+        chain.at = self.commands();
     }
 
     /// The line that hangs each step's graph on the one before, if the graph was deepening lately.
     fn chaining_line(&self) -> Option<&'static Site> {
-        let (chain, now) = (self.blocks.chain.lock(), self.commands.load(Relaxed));
+        let (chain, now) = (self.blocks.chain.lock(), self.commands());
         let link = chain.links.into_iter().flatten().max_by_key(|link| link.age)?;
         (chain.at >= now - now / 8).then_some(link.site)
     }
@@ -208,7 +209,7 @@ impl Model {
         let mut draft = exhaustion.take().map(|(draft, ..)| draft).unwrap_or_default();
         self.process.revise(&mut draft, warning.clone());
         *exhaustion = Some((draft, warning, note));
-        blocks.recovery.store(self.growth.commands.load(Relaxed) + COMMANDS_TO_RECOVER, Relaxed);
+        blocks.recovery.store(self.growth.commands() + COMMANDS_TO_RECOVER, Relaxed);
         lifecycle::watch_exit_status();
         true
     }

@@ -12,6 +12,7 @@ use curve::{Curve, Progress, Shape};
 use offtrace_core::apis::{self, Action, FailureKind};
 use offtrace_core::clock::monotonic_ns;
 use offtrace_core::finding::{Draft, Origin};
+use offtrace_core::sync::{BriefMutex, Striped};
 use offtrace_core::{Report, Rule, Severity};
 use parking_lot::Mutex;
 use std::sync::OnceLock;
@@ -22,6 +23,8 @@ const PAGES: usize = 2048;
 const PAGE: usize = 64;
 /// How many holders a failed allocation lists.
 const MAX_HOLDERS: usize = 3;
+/// A thread reads the other threads' counts only once in this many commands.
+const MIN_REVIEW_COMMANDS: u64 = 16;
 
 /// The memory, or the other objects, of one call site.
 struct Holder {
@@ -33,7 +36,7 @@ struct Holder {
     is_block: bool,
     /// Whether a pool has cut blocks from the site's memory.
     serves_pool: AtomicBool,
-    state: Mutex<State>,
+    state: BriefMutex<State>,
     draft: Mutex<(Draft, Shape)>,
 }
 
@@ -50,16 +53,22 @@ struct State {
 /// For each site of a page, its holder of other objects and its holder of memory.
 type Page = [[OnceLock<&'static Holder>; 2]; PAGE];
 
+/// The commands of one stripe.
+#[derive(Default)]
+struct Work {
+    commands: AtomicU64,
+    /// The commands that use what is on the device. Uploads alone are the loading of a data set, which
+    /// needs objects of any class but no old events.
+    uses: AtomicU64,
+}
+
 /// One API's holders.
 pub(super) struct Growth {
     pages: Box<[OnceLock<Box<Page>>]>,
     /// The holders whose curves are, or have been, long enough to judge.
     rising: Mutex<Vec<&'static Holder>>,
     has_rising: AtomicBool,
-    commands: AtomicU64,
-    /// The commands that use what is on the device. Uploads alone are the loading of a data set, which
-    /// needs objects of any class but no old events.
-    uses: AtomicU64,
+    work: Striped<Work>,
     waits: AtomicU64,
     /// The number of commands at which the rising holders are next judged.
     next_review: AtomicU64,
@@ -72,8 +81,7 @@ impl Default for Growth {
             pages: std::iter::repeat_with(OnceLock::new).take(PAGES).collect(),
             rising: Mutex::default(),
             has_rising: AtomicBool::new(false),
-            commands: AtomicU64::new(0),
-            uses: AtomicU64::new(0),
+            work: Striped::default(),
             waits: AtomicU64::new(0),
             next_review: AtomicU64::new(0),
             blocks: Default::default(),
@@ -113,7 +121,7 @@ impl Growth {
             .get(site / PAGE)?
             .get_or_init(|| Box::new([const { [const { OnceLock::new() }; 2] }; PAGE]));
         Some(page[site % PAGE][usize::from(is_memory)].get_or_init(|| {
-            let (state, draft) = (Mutex::default(), Mutex::new((Draft::default(), Shape::Flat)));
+            let (state, draft) = (BriefMutex::default(), Mutex::new((Draft::default(), Shape::Flat)));
             Box::leak(Box::new(Holder {
                 origin: object.origin,
                 noun: object.class.noun(),
@@ -137,9 +145,17 @@ impl Growth {
             .collect()
     }
 
+    /// How many commands have been submitted.
+    fn commands(&self) -> u64 {
+        self.work.iter().map(|work| work.commands.load(Ordering::Relaxed)).sum()
+    }
+
     fn progress(&self, holder: &Holder) -> Progress {
-        let work = if holder.is_event { &self.commands } else { &self.uses };
-        Progress { work: work.load(Ordering::Relaxed), waits: self.waits.load(Ordering::Relaxed) }
+        let uses = || self.work.iter().map(|work| work.uses.load(Ordering::Relaxed)).sum();
+        Progress {
+            work: if holder.is_event { self.commands() } else { uses() },
+            waits: self.waits.load(Ordering::Relaxed),
+        }
     }
 
     /// The shape of `holder`'s curve, and the finding that describes it.
@@ -268,22 +284,30 @@ impl Cx<'_> {
         let growth = &self.model.growth;
         let reads_device =
             |access: &super::Access| access.mode != Mode::Write && access.span.on_host().is_none();
+        let own = &growth.work[self.call.stripe()];
         if command.name.is_some() || command.has_hidden_pointers || command.accesses.iter().any(reads_device)
         {
-            tick(&growth.uses);
+            tick(&own.uses);
         }
-        let commands = tick(&growth.commands);
-        growth.blocks.count_command(self.model, commands);
-        if !growth.has_rising.load(Ordering::Relaxed) {
-            return;
+        let commands = tick(&own.commands);
+        growth.blocks.count_command(self.model);
+        if growth.has_rising.load(Ordering::Relaxed) {
+            self.follow_rising(command, commands.is_multiple_of(MIN_REVIEW_COMMANDS));
         }
+    }
+
+    /// Notes what `command` uses. If the call `may_review`, it brings the drafts up to date when that is due.
+    #[inline(never)]
+    fn follow_rising(&self, command: &Command, may_review: bool) {
+        let growth = &self.model.growth;
         command
             .accesses
             .iter()
             .filter_map(|access| access.span.located().0)
             .for_each(|used| self.note_use(used));
-        if commands >= growth.next_review.load(Ordering::Relaxed) {
-            growth.next_review.store(commands + commands / 16 + 16, Ordering::Relaxed);
+        let commands = may_review.then(|| growth.commands());
+        if let Some(commands) = commands.filter(|&now| now >= growth.next_review.load(Ordering::Relaxed)) {
+            growth.next_review.store(commands + commands / 16, Ordering::Relaxed);
             self.model.review_growth();
         }
     }

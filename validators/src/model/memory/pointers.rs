@@ -130,6 +130,7 @@ impl Cx<'_> {
     }
 
     /// What `address` points into. Reports nothing.
+    #[inline]
     pub fn pointer(&self, address: u64) -> Pointer {
         self.model.pointer(address)
     }

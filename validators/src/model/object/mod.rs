@@ -13,10 +13,11 @@ pub(super) use memory::Memory;
 pub use memory::{HostView, Mapping};
 
 use super::class::{Class, Leak, Name};
+use super::lease::Leased;
 use super::point::Point;
 use offtrace_api::Handle;
 use offtrace_core::finding::Origin;
-use parking_lot::Mutex;
+use offtrace_core::sync::BriefMutex;
 use smallvec::SmallVec;
 use std::any::Any;
 use std::fmt;
@@ -45,7 +46,7 @@ pub(super) enum OrderPart {
     /// A queue, and the order that the queue was made with.
     Queue(QueueOrder),
     /// An event, and the command that the event stands for.
-    Event(Mutex<Point>),
+    Event(BriefMutex<Point>),
 }
 
 /// Who keeps an object alive.
@@ -82,7 +83,7 @@ pub struct Object {
     /// See [`New::content`].
     pub(super) content: u32,
     pub(super) holds: SmallVec<[Obj; 2]>,
-    pub(super) life: Mutex<Life>,
+    pub(super) life: BriefMutex<Life>,
     pub(super) dead: AtomicBool,
     pub(super) lingers: AtomicBool,
     pub(super) exposed: AtomicBool,
@@ -95,7 +96,8 @@ pub struct Object {
     pub(super) is_context: AtomicBool,
     pub(super) memory: Option<Box<Memory>>,
     pub(super) order_part: OrderPart,
-    pub(super) arguments: Mutex<Option<Box<Arguments>>>,
+    pub(super) leased: Leased,
+    pub(super) arguments: BriefMutex<Option<Box<Arguments>>>,
     data: Option<Box<dyn Any + Send + Sync>>,
 }
 
@@ -287,7 +289,7 @@ impl New {
 
     /// The object is the event of a command. [`Point::default`] is an event that is not recorded yet.
     pub fn event(mut self, point: Point) -> New {
-        self.order_part = OrderPart::Event(Mutex::new(point));
+        self.order_part = OrderPart::Event(BriefMutex::new(point));
         self
     }
 
@@ -307,7 +309,7 @@ impl New {
         }
         Arc::new(Object {
             name: class.next_name(),
-            life: Mutex::new(Life { references: 1, ..Life::default() }),
+            life: BriefMutex::new(Life { references: 1, ..Life::default() }),
             dead: AtomicBool::new(false),
             lingers: AtomicBool::new(false),
             exposed: AtomicBool::new(false),
@@ -315,7 +317,8 @@ impl New {
             is_reused: AtomicBool::new(false),
             is_gate: AtomicBool::new(false),
             is_context: AtomicBool::new(false),
-            arguments: Mutex::new(None),
+            arguments: BriefMutex::new(None),
+            leased: Leased::default(),
             handle,
             class,
             origin,

@@ -18,7 +18,7 @@ use std::sync::Arc;
 /// With more commands side by side than this, the oldest are taken to have finished.
 const MAX_LANES: usize = 2048;
 /// A lane remembers this many of its oldest pending commands, and as many of its newest.
-const REMEMBERED: usize = 8;
+pub(super) const REMEMBERED: usize = 8;
 /// A clock may always have this many entries, and each command adds as many to the allowance for wider clocks.
 const NARROW_CLOCK: usize = 32;
 /// The most entries that the allowance saves up: 8 MB.

@@ -23,6 +23,13 @@ pub(in crate::model) struct HeldFrees {
     has_any: AtomicBool,
 }
 
+impl HeldFrees {
+    #[inline]
+    pub(super) fn has_any(&self) -> bool {
+        self.has_any.load(Ordering::Relaxed)
+    }
+}
+
 impl Cx<'_> {
     /// Takes the frees out of `command` if a user event may hold the command back.
     pub(super) fn take_held_frees(&self, command: &mut Command) -> Vec<Obj> {
@@ -32,7 +39,7 @@ impl Cx<'_> {
 
     /// Refuses a command that uses memory, and follows a free of that memory which is held back.
     pub(super) fn check_before_held_frees(&self, command: &Command) -> Checked {
-        if !self.model.held_frees.has_any.load(Ordering::Relaxed) {
+        if !self.model.held_frees.has_any() {
             return Ok(());
         }
         let mut order = self.model.order.lock();
@@ -52,8 +59,7 @@ impl Cx<'_> {
 
     /// Refuses a call that frees `allocation` while an earlier free of it is held back.
     pub fn check_no_held_free(&self, allocation: &Obj) -> Checked {
-        let is_held =
-            self.model.held_frees.has_any.load(Ordering::Relaxed) && allocation.released().is_some();
+        let is_held = self.model.held_frees.has_any() && allocation.released().is_some();
         if is_held { Err(self.refuse_dead(allocation, Rule::DoubleRelease)) } else { Ok(()) }
     }
 

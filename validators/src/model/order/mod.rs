@@ -2,8 +2,10 @@
 //!
 //! `graph` knows which command precedes which. `queues` turns each kind of queue into the graph's edges.
 //! `races`, `reuse`, `transfers`, `flush`, `hang` and `strays` each keep what one rule needs to know about the pending
-//! commands. `submit` and `wait` have the methods that an API's rules call.
+//! commands. `submit`, `unawaited` and `wait` have the methods that an API's rules call. A command whose lease shows
+//! that it races with nothing waits in a `backlog`, and so goes round the `lock`.
 
+mod backlog;
 mod current;
 mod digest;
 mod flush;
@@ -20,6 +22,7 @@ mod reuse;
 mod strays;
 mod submit;
 mod transfers;
+mod unawaited;
 mod wait;
 
 pub(crate) use hang::Watchdog;
@@ -46,6 +49,7 @@ pub(super) struct Order {
     unflushed: flush::Unflushed,
     gates: gates::Gates,
     strays: strays::Strays,
+    latest_lease: super::lease::Lease,
 }
 
 impl Object {

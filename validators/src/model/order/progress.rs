@@ -1,13 +1,13 @@
 //! How far commands have come, for the parts of the model that keep stamps of their own.
 
-use super::{Order, Points};
+use super::Points;
+use super::lock::OrderGuard;
 use crate::model::point::Stamp;
 use crate::model::{Cx, Model, Obj, Object, Point, Region, Submitted};
-use parking_lot::MutexGuard;
 use std::ops::Range;
 
 /// A look at one API's order, which stays locked meanwhile.
-pub(in crate::model) struct Progress<'a>(MutexGuard<'a, Order>);
+pub(in crate::model) struct Progress<'a>(OrderGuard<'a>);
 
 impl Progress<'_> {
     /// Whether the host has seen `point` finish.

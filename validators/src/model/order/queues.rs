@@ -8,7 +8,7 @@ use crate::model::{Command, Cx, Fence, Object, Point, QueueOrder, Submitted, Wai
 use rustc_hash::FxHashMap;
 
 pub(super) struct Queue {
-    order: QueueOrder,
+    pub order: QueueOrder,
     /// The command that the queue's next command follows: the last command, or on an out-of-order queue the
     /// last barrier.
     last: Point,
@@ -100,7 +100,7 @@ pub(super) struct Awaited {
 impl Cx<'_> {
     /// Changes how `queue` orders its later commands, all of which follow its earlier commands.
     pub fn set_queue_order(&self, queue: &Object, to: QueueOrder) {
-        let mut order = self.model.order.lock();
+        let mut order = self.model.order.lock_revoking(queue);
         order.ends(queue).iter().for_each(|end| order.graph.quieten(end));
         order.queue(queue).order = to;
     }
@@ -108,7 +108,7 @@ impl Cx<'_> {
     pub(super) fn awaited(&self, wait: Wait) -> Awaited {
         let mut awaited = Awaited::default();
         match wait {
-            Wait::Queue(Some(queue)) => awaited.points = self.model.order.lock().ends(queue),
+            Wait::Queue(Some(queue)) => awaited.points = self.model.order.lock_for_queue(queue).ends(queue),
             Wait::Queue(None) => awaited.has_unknown = true,
             Wait::Events(events) => {
                 for &event in events {

@@ -125,12 +125,20 @@ pub(super) struct Races {
     spare: Vec<Record>,
 }
 
+/// What [`Races::access`] has found.
+pub(super) struct Noted {
+    /// The access's surest race with a pending command.
+    pub fault: Option<Fault>,
+    /// Whether any command that follows the access can use all of its object without a fault.
+    pub clears_object: bool,
+}
+
 impl Races {
-    /// Notes `access`, and returns its surest race with a pending command.
-    pub fn access(&mut self, graph: &Graph, current: &Current, access: &Access) -> Option<Fault> {
+    /// Notes `access`.
+    pub fn access(&mut self, graph: &Graph, current: &Current, access: &Access) -> Noted {
         let (whole, region) = access.span.located();
         if whole.is_some_and(|whole| whole.is_exposed()) {
-            return None;
+            return Noted { fault: None, clears_object: true };
         }
         let (point, command) = (current.point.clone(), *current.command);
         let new = Record { point, command, region, mode: access.mode, is_certain: access.is_certain };
@@ -160,9 +168,16 @@ impl Races {
                 }
             }
         });
+        let clears_object =
+            records.frontier.is_some() && unborn.is_none() && whole.is_some_and(|whole| !whole.is_block());
         // A framework's user thinks of the tensor's writer, not of the allocator beneath.
-        if whole.is_some_and(|whole| whole.shape().is_some()) { race.or(unborn) } else { unborn.or(race) }
-            .or(reused)
+        let is_tensor = || whole.is_some_and(|whole| whole.shape().is_some());
+        let fault = match (race, unborn) {
+            (Some(race), Some(unborn)) => Some(if is_tensor() { race } else { unborn }),
+            (Some(fault), None) | (None, Some(fault)) => Some(fault),
+            (None, None) => reused,
+        };
+        Noted { fault, clears_object }
     }
 
     /// `heir`, if there is one, has got bytes of the freed block `old`; all that were left, if `old` `is_gone`.

@@ -3,6 +3,8 @@
 use super::Points;
 use super::current::Current;
 use super::queues::Awaited;
+use super::races::Noted;
+use crate::model::lease::Lease;
 use crate::model::object::Memory;
 use crate::model::object::OrderPart;
 use crate::model::{Command, Cx, Fault, Free, Group, Obj, Object, Point, Submitted, Wait};
@@ -14,51 +16,62 @@ impl Cx<'_> {
     ///
     /// Checks for races, for mapped and unwritten memory and for changed host memory. A call that blocks
     /// also gets the checks of [`Cx::wait`].
+    #[inline(always)]
     pub fn submit(&self, mut command: Command) -> Option<Point> {
-        self.settle(self.check_before_held_frees(&command).and_then(|()| self.check_host_sides(&command)));
-        let held = self.take_held_frees(&mut command);
+        self.submit_in_place(&mut command)
+    }
+
+    /// [`Cx::submit`], which leaves `command` spent. A command is too large to move cheaply.
+    pub fn submit_in_place(&self, command: &mut Command) -> Option<Point> {
+        self.settle(self.check_before_held_frees(command).and_then(|()| self.check_host_sides(command)));
+        let held = self.take_held_frees(command);
         if !command.is_mapping && !self.is_beneath() {
             let fault = command.accesses.iter().find_map(|access| self.clash_with_mapping(access));
             // A command that waits for a user event is left alone, since the host can unmap before it sets
             // the event.
-            fault.into_iter().filter(|_| !self.is_held_back(&command)).for_each(|fault| self.report(fault));
+            fault.into_iter().filter(|_| !self.is_held_back(command)).for_each(|fault| self.report(fault));
         }
-        command.queue.into_iter().for_each(|queue| self.attend_to(queue, &command));
-        self.check_declared_blocks(&command);
+        command.queue.into_iter().for_each(|queue| self.attend_to(queue, command));
+        self.check_declared_blocks(command);
         command.frees.iter().for_each(|allocation| self.close_guard(allocation));
         let mut faults = Vec::new();
-        let begun = if self.checks(Group::Memory) { self.before_command(&command) } else { None };
-        let copies = if command.read_only.is_empty() { None } else { self.copy_read_only(&command) };
+        let begun = if self.checks(Group::Memory) { self.before_command(command) } else { None };
+        let copies = if command.read_only.is_empty() { None } else { self.copy_read_only(command) };
         let point = match command.queue.filter(|_| self.follows_order()) {
-            Some(queue) if command.blocking => self.submit_and_block(queue, &command, &mut faults),
+            Some(queue) if command.blocking => self.submit_and_block(queue, command, &mut faults),
             Some(queue) if !command.unreachable.is_empty() && !self.succeeds() => {
-                let launch = self.submitted(queue, &command);
-                self.model.order.lock().strays.note(&command, &launch, None);
+                let launch = self.submitted(queue, command);
+                self.model.order.lock().strays.note(command, &launch, None);
                 None
             }
-            Some(queue) => self.succeeds().then(|| self.add(queue, &command, &mut faults)),
-            None => self.succeeds().then(|| self.skip(&command)),
+            Some(queue) => self.forward_inline().is_success().then(|| self.add(queue, command, &mut faults)),
+            None => self.succeeds().then(|| self.skip(command)),
         };
         if let Some(copies) = copies.filter(|_| point.is_some()) {
-            self.compare_read_only(&command, copies);
+            self.compare_read_only(command, copies);
         }
         if let Some(begun) = begun {
-            self.after_command(begun, &command, point.as_ref());
+            self.after_command(begun, command, point.as_ref());
         }
         let point = point?;
-        // Only the command's surest race is reported.
+        self.report_surest(faults);
+        if self.checks(Group::Memory) {
+            self.follow_written(command);
+        }
+        command.frees.iter().for_each(|allocation| self.destroy(allocation));
+        self.count_command(command);
+        if !held.is_empty() {
+            self.hold_frees(held, command, &point);
+        }
+        Some(point)
+    }
+
+    /// Reports the surest of one command's races.
+    #[inline]
+    pub(super) fn report_surest(&self, mut faults: Vec<Fault>) {
         if let Some(surest) = (0..faults.len()).rev().max_by_key(|&at| faults[at].severity) {
             self.report(Fault { origin: None, ..faults.swap_remove(surest) });
         }
-        if self.checks(Group::Memory) {
-            self.follow_written(&command);
-        }
-        command.frees.iter().for_each(|allocation| self.destroy(allocation));
-        self.count_command(&command);
-        if !held.is_empty() {
-            self.hold_frees(held, &command, &point);
-        }
-        Some(point)
     }
 
     /// Whether `command` may have to wait for a user event.
@@ -95,13 +108,15 @@ impl Cx<'_> {
         self.submitted_as(queue, command.what, command.name)
     }
 
-    fn add(&self, queue: &Object, command: &Command, faults: &mut Vec<Fault>) -> Point {
+    pub(super) fn add(&self, queue: &Object, command: &Command, faults: &mut Vec<Fault>) -> Point {
         let submitted = self.submitted(queue, command);
         let is_checked = self.checks(Group::Order) && !self.is_beneath();
         let narrowed = self.narrow(command);
+        let accesses = narrowed.as_ref().unwrap_or(&command.accesses);
         let mut freed = Vec::new();
         command.frees.iter().for_each(|allocation| freed.extend(self.with_blocks(allocation)));
-        let mut guard = self.model.order.lock();
+        let (mut guard, lease) =
+            self.model.order.lock_for_command(self.call.stripe(), queue, command, accesses);
         let order = &mut *guard;
         if command.waits_for_unknown {
             order.graph.quieten_all();
@@ -126,8 +141,12 @@ impl Cx<'_> {
         if is_checked && !order.gates.is_blind() {
             let remedy = self.model.conventions.remedy;
             let current = Current { remedy, point: &point, command: &submitted, queue: queue.handle };
-            for access in narrowed.as_ref().unwrap_or(&command.accesses) {
-                faults.extend(order.races.access(&order.graph, &current, access));
+            for access in accesses {
+                let Noted { fault, clears_object } = order.races.access(&order.graph, &current, access);
+                faults.extend(fault);
+                if let Some(whole) = access.span.located().0 {
+                    whole.leased.set(if clears_object { lease } else { Lease::NONE });
+                }
             }
             for allocation in &freed {
                 faults.extend(order.races.free(&order.graph, Some(&current), allocation));

@@ -63,6 +63,12 @@ pub(super) struct Transfers {
 }
 
 impl Transfers {
+    /// Whether any copy's host memory is watched.
+    #[inline]
+    pub fn is_watching(&self) -> bool {
+        !self.watched.is_empty()
+    }
+
     /// Notes the host memory that `command`, which ends at `point`, may write.
     pub fn note_writes(&mut self, graph: &Graph, command: &Command, point: &Point) {
         let (stamp, is_unbounded) = (point.stamp, command.runs_host_code || command.writes_host_memory);

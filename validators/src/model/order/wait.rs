@@ -54,7 +54,7 @@ impl Model {
     fn finish(&self, awaited: &Awaited) -> Vec<Fault> {
         self.growth.note_wait();
         let mut faults = Vec::new();
-        let order = &mut *self.order.lock();
+        let order = &mut *if awaited.has_unknown { self.order.lock() } else { self.order.lock_for_wait() };
         order.transfers.check_finished(&order.graph, &awaited.points, &mut faults);
         awaited.points.iter().for_each(|point| order.graph.finish(point));
         if awaited.has_unknown {
@@ -150,7 +150,7 @@ impl Cx<'_> {
 
     pub(super) fn block(&self, awaited: Awaited, wait: Wait) -> Outcome {
         let mut faults = Vec::new();
-        let mut guard = self.model.order.lock();
+        let mut guard = self.model.order.lock_for_wait();
         let order = &mut *guard;
         order.transfers.check_targets(&order.graph, &mut faults);
         order.check_flushed(&awaited.points, &mut faults);

@@ -104,7 +104,7 @@ impl Cx<'_> {
         }
         let quiet = attention.quiet_commands.load(Relaxed) + 1;
         attention.quiet_commands.store(quiet, Relaxed);
-        let may_rest = || !self.checks(Group::Kernels) && !self.model.pools.has_declared.load(Relaxed);
+        let may_rest = || !self.checks(Group::Kernels) && !self.model.pools.has_declared();
         if quiet == QUIET_COMMANDS && may_rest() && !attention.is_resting.swap(true, Relaxed) {
             self.model.process.notify(Notice::NeedsTensors(false));
         } else if quiet.is_multiple_of(SWEEP_COMMANDS) {

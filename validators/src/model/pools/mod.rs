@@ -46,6 +46,11 @@ impl Pools {
         self.has_blocks.load(Ordering::Relaxed)
     }
 
+    #[inline]
+    pub fn has_declared(&self) -> bool {
+        self.has_declared.load(Ordering::Relaxed)
+    }
+
     /// Whether commands' accesses are followed by blocks now.
     #[inline]
     fn follows_blocks(&self) -> bool {

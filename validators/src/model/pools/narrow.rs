@@ -134,7 +134,7 @@ impl Cx<'_> {
     /// command that only writes a constant is left alone unless it starts in a live block.
     #[inline]
     pub(in crate::model) fn check_declared_blocks(&self, command: &Command) {
-        if !self.model.pools.has_declared.load(Relaxed) || self.is_beneath() {
+        if !self.model.pools.has_declared() || self.is_beneath() {
             return;
         }
         let is_fill = command.name.is_none() && command.accesses.iter().all(|it| it.mode == Mode::Write);

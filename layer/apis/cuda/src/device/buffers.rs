@@ -18,6 +18,8 @@ pub const MAX_RECORDS: usize = USED_BYTES / 64;
 /// How many delivered buffers may wait behind an earlier buffer, which an endless kernel can keep from
 /// being delivered.
 const MAX_HELD: usize = 32;
+/// How many read buffers are kept for CUPTI to fill again. A new one's pages would fault on the launching thread.
+const MAX_SPARE: usize = 32;
 
 enum Buffer {
     /// CUPTI has the buffer at this address.
@@ -30,13 +32,16 @@ enum Buffer {
 pub struct Buffers {
     queue: Mutex<VecDeque<Buffer>>,
     names: Mutex<FxHashSet<Arc<str>>>,
+    /// The addresses of the buffers that have been read.
+    spare: Mutex<Vec<usize>>,
 }
 
 impl Buffers {
     /// A new buffer and its size; null if there is no memory, in which case CUPTI drops records.
     pub fn hand_out(&self) -> (*mut u8, usize) {
+        let spare = self.spare.lock().pop().map(std::ptr::with_exposed_provenance_mut);
         // SAFETY: `malloc` has no precondition.
-        let buffer = unsafe { libc::malloc(ALLOCATED_BYTES) }.cast::<u8>();
+        let buffer = spare.unwrap_or_else(|| unsafe { libc::malloc(ALLOCATED_BYTES) }.cast::<u8>());
         if buffer.is_null() {
             return (buffer, 0);
         }
@@ -44,7 +49,7 @@ impl Buffers {
         (buffer, USED_BYTES)
     }
 
-    /// Reads a buffer, with its times put on the monotonic clock, and frees it. A buffer that isn't
+    /// Reads a buffer, with its times put on the monotonic clock, and takes it back. A buffer that isn't
     /// ours is left alone.
     ///
     /// # Safety
@@ -68,8 +73,13 @@ impl Buffers {
             queue.iter_mut().find(|place| matches!(place, Buffer::Out(address) if *address == buffer.addr()))
         {
             *place = Buffer::Delivered(records);
-            // SAFETY: `hand_out` allocated the buffer, and CUPTI is done with it.
-            unsafe { libc::free(buffer.cast()) };
+            let mut spare = self.spare.lock();
+            if spare.len() < MAX_SPARE {
+                spare.push(buffer.expose_provenance());
+            } else {
+                // SAFETY: `hand_out` allocated the buffer, and CUPTI is done with it.
+                unsafe { libc::free(buffer.cast()) };
+            }
         }
     }
 

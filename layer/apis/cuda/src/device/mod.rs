@@ -15,7 +15,7 @@ use cupti::Cupti;
 use matching::Submission;
 use offtrace_api::{Api, FunctionId};
 use offtrace_core::apis::{self, Action, Object};
-use offtrace_core::{Call, Layer, Next, Outcome, Process, clock, lifecycle, unseen};
+use offtrace_core::{Call, Layer, Next, Outcome, Process, lifecycle, unseen};
 use session::Session;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 use std::time::Duration;
@@ -112,14 +112,14 @@ impl Layer for DeviceRecords {
         if let (Some(RecordsStep::EndsContext), Some(session)) = (step, session) {
             session.collect(Duration::ZERO);
         }
-        let time_ns = clock::monotonic_ns();
+        let time_ns = call.start_ns();
         let outcome = next.run();
         match (step, session, outcome.is_success()) {
             (Some(RecordsStep::Starts), _, true) => self.start(),
             (Some(RecordsStep::Submits(submitter)), Some(session), true) => {
                 let may_capture = self.captures.load(Ordering::Relaxed) != 0;
                 if let Some((lane, shape)) = submitter.expect(call, &session.cupti, may_capture) {
-                    session.submit(Submission { lane, call: call.id(), shape, time_ns });
+                    session.submit(call.stripe(), Submission { lane, call: call.id(), shape, time_ns });
                 }
             }
             (Some(RecordsStep::ChangesStreams | RecordsStep::EndsContext), ..) => stream_ids::forget(),

@@ -6,6 +6,7 @@ use super::matching::{Matcher, Submission};
 use super::record::KINDS;
 use cudarc::driver::sys::CUcontext;
 use offtrace_api::{Api, guard};
+use offtrace_core::sync::{BriefMutex, Stripe, Striped};
 use offtrace_core::{DeviceWork, Event, Process, background, clock, message, unseen};
 use parking_lot::Mutex;
 use std::sync::OnceLock;
@@ -23,14 +24,22 @@ static SESSION: OnceLock<Session> = OnceLock::new();
 /// False in a forked child too, which has a copy of the session but none of CUPTI's threads.
 static RECORDING: AtomicBool = AtomicBool::new(false);
 
+/// The calls of one stripe that have not reached the matcher.
+#[derive(Default)]
+struct Submitted {
+    calls: Vec<Submission>,
+    /// The session's `requests` at the stripe's latest call, and how many calls have found that number.
+    since_request: (usize, usize),
+}
+
 /// CUPTI, recording for us.
 pub struct Session {
     pub cupti: Cupti,
     pub process: &'static Process,
     buffers: Buffers,
-    submitted: Mutex<Vec<Submission>>,
-    /// The calls since CUPTI last asked us for a buffer.
-    since_request: AtomicUsize,
+    submitted: Striped<BriefMutex<Submitted>>,
+    /// How often CUPTI has asked us for a buffer.
+    requests: AtomicUsize,
     /// When CUPTI last gave us a buffer back.
     delivered_ns: AtomicU64,
     /// Held while records go to the journal, and while we ask CUPTI for them.
@@ -50,8 +59,8 @@ impl Session {
             cupti,
             process,
             buffers: Buffers::default(),
-            submitted: Mutex::default(),
-            since_request: AtomicUsize::new(0),
+            submitted: Striped::default(),
+            requests: AtomicUsize::new(0),
             delivered_ns: AtomicU64::new(0),
             matcher: Mutex::default(),
             unfinished: AtomicUsize::new(0),
@@ -85,14 +94,23 @@ impl Session {
 
     /// Notes a call whose records are to come.
     #[inline]
-    pub fn submit(&self, submission: Submission) {
-        self.submitted.lock().push(submission);
+    pub fn submit(&self, stripe: Stripe, submission: Submission) {
+        let (requests, mut own) = (self.requests.load(Ordering::Relaxed), self.submitted[stripe].lock());
+        own.calls.push(submission);
+        let calls = if own.since_request.0 == requests { own.since_request.1 + 1 } else { 0 };
+        own.since_request = (requests, calls);
+        drop(own);
         // A profiler that finds CUPTI with `dlsym` comes unannounced: its buffers get the records.
-        if self.since_request.fetch_add(1, Ordering::Relaxed) == 2 * buffers::MAX_RECORDS {
-            Session::abandon();
-            self.journal(&mut self.matcher.lock(), true);
-            explain_absence(self.process, TAKEN);
+        if calls == 2 * buffers::MAX_RECORDS {
+            self.give_way();
         }
+    }
+
+    #[cold]
+    fn give_way(&self) {
+        Session::abandon();
+        self.journal(&mut self.matcher.lock(), true);
+        explain_absence(self.process, TAKEN);
     }
 
     /// Writes the records of all work that has ended to the journal.
@@ -139,7 +157,10 @@ impl Session {
 
     fn journal(&self, matcher: &mut Matcher, all: bool) {
         let batches = self.buffers.take(all);
-        let submitted = std::mem::take(&mut *self.submitted.lock());
+        let mut submitted = Vec::new();
+        self.submitted.iter().for_each(|stripe| submitted.append(&mut stripe.lock().calls));
+        // Threads may take turns on one stream.
+        submitted.sort_by_key(|submission| submission.time_ns);
         submitted.into_iter().for_each(|submission| matcher.submit(submission));
         for record in batches.iter().flatten() {
             let call = matcher.call_of(record);
@@ -177,7 +198,7 @@ pub fn explain_absence(process: &Process, why: &str) {
 
 unsafe extern "C" fn requested(buffer: *mut *mut u8, size: *mut usize, max_records: *mut usize) {
     let Some(session) = SESSION.get() else { return };
-    session.since_request.store(0, Ordering::Relaxed);
+    session.requests.fetch_add(1, Ordering::Relaxed);
     // With no buffer, CUPTI drops its records and counts them.
     let given = guard("CUPTI callback", (std::ptr::null_mut(), 0), || session.buffers.hand_out());
     // SAFETY: CUPTI gives three places to write to.
