@@ -87,13 +87,11 @@ pub(crate) fn lent(address: usize, wanted: usize, for_writing: bool) -> usize {
     let Some(&Loan { function, words, .. }) = loan else { return 0 };
     // SAFETY: the words outlive the `lend` that is in progress.
     let words = unsafe { &*words };
+    let params = function.info().params;
     let mut most = 0;
-    for (at, &word) in words.iter().enumerate() {
-        if word == address as Word
-            && address != 0
-            && let Some(param) = function.info().params.get(at)
-            && (param.reach.is_writable || !for_writing)
-        {
+    // A call's outputs and lists mostly come last.
+    for (param, _) in params.iter().zip(words).rev().filter(|(_, word)| **word == address as Word) {
+        if address != 0 && (param.reach.is_writable || !for_writing) {
             // SAFETY: `lend` was promised that this is the argument, of a call in progress.
             most = most.max(unsafe { param.reach.bytes(address, words, wanted) });
             if most >= wanted {

@@ -64,6 +64,7 @@ impl Reach {
 ///
 /// # Safety
 /// There must be such a list at `address`.
+#[inline(never)]
 unsafe fn terminated<T: Default + PartialEq>(address: usize, stride: usize, wanted: usize) -> usize {
     let mut offset = 0;
     while offset < wanted {

@@ -56,6 +56,10 @@ pub trait Layer: Send + Sync + 'static {
         outcome
     }
 
+    /// The driver has failed `call`, which no layer has yet seen return. A layer that needs only this is cheaper than one
+    /// that [wants](Layer::wants) the calls, but hears only of the functions that some layer wants.
+    fn driver_failed(&self, _call: &Call, _status: Status) {}
+
     /// Some layer raised a finding, for the first time at its call site.
     fn finding(&self, _finding: &Finding) {}
 

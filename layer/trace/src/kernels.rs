@@ -64,11 +64,14 @@ impl Kernels {
         if std::mem::replace(&mut cache.generation, generation) != generation {
             cache.names.clear();
         }
-        cache.names.get(&(api, kernel)).copied().or_else(|| {
-            let name = *self.names.get(&(api, kernel))?;
-            cache.names.insert((api, kernel), name);
-            Some(name)
-        })
+        cache.names.get(&(api, kernel)).copied().or_else(|| self.copy_name(cache, api, kernel))
+    }
+
+    #[cold]
+    fn copy_name(&self, cache: &mut KernelCache, api: Api, kernel: Word) -> Option<u32> {
+        let name = *self.names.get(&(api, kernel))?;
+        cache.names.insert((api, kernel), name);
+        Some(name)
     }
 
     /// Asks the driver for the name of a kernel that `call` has launched.

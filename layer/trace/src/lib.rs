@@ -209,7 +209,7 @@ impl Trace {
                     true if operators::is_in_use() => Site::of_script(),
                     _ => None,
                 };
-                results.extend(site.map(|site| (place, self.site(site))));
+                site.into_iter().for_each(|site| results.push((place, self.site(site))));
                 operators::note_activity();
                 if let Some(name) = kernel.filter(|_| is_chosen && outcome.is_success()) {
                     self.kernels.describe(&self.journal, call, name, plan.group_size(call));

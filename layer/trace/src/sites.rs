@@ -1,6 +1,5 @@
 //! Which calls get a call site. Unwinding takes up to a microsecond, so not every quick launch or copy can.
 
-use offtrace_api::FunctionId;
 use offtrace_core::Call;
 use offtrace_core::apis::{Action, Effect};
 
@@ -40,7 +39,7 @@ impl Sites {
     /// Whether `call` gets its site as it begins, since it may never return.
     #[inline]
     pub fn is_at_entry(self, call: &Call) -> bool {
-        call.parent().is_none() && (self == Sites::All || call.blocks())
+        call.parent().is_none() && (self == Sites::All || self == Sites::OfTransfers && call.blocks())
     }
 }
 
@@ -69,15 +68,18 @@ impl Chances {
     /// Counts a call that got no site as it began, and says whether it gets one now that it has returned.
     #[inline]
     pub fn is_due(&mut self, sites: Sites, call: &Call, [start_ns, end_ns]: [u64; 2]) -> bool {
-        let (slow_ns, every) = match sites {
-            Sites::OfLaunches => (SLOW_LAUNCH_NS, LAUNCH_EVERY),
-            _ => (SLOW_TRANSFER_NS, TRANSFER_EVERY),
-        };
-        self.by_function.resize(FunctionId::CAPACITY, 0);
-        let count = &mut self.by_function[call.function().index()];
+        let index = call.function().index();
+        if self.by_function.len() <= index {
+            self.by_function.resize(index + 1, 0);
+        }
+        let count = &mut self.by_function[index];
         *count = count.wrapping_add(1);
+        let (slow_ns, has_turn) = match sites {
+            Sites::OfLaunches => (SLOW_LAUNCH_NS, count.is_multiple_of(LAUNCH_EVERY)),
+            _ => (SLOW_TRANSFER_NS, count.is_multiple_of(TRANSFER_EVERY)),
+        };
         *count <= AT_FIRST
-            || count.is_multiple_of(every)
+            || has_turn
             || end_ns - start_ns >= slow_ns
             || start_ns.saturating_sub(self.latest_ns) >= PAUSE_NS
     }

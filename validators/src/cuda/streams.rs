@@ -127,7 +127,8 @@ pub fn argument(cx: &Cx) -> Handle {
 }
 
 /// The null stream is the thread's own stream in a `_ptsz` or `_ptds` variant, and otherwise the legacy one.
-fn default_meant(cx: &Cx, handle: Handle) -> Option<DefaultStream> {
+#[inline]
+pub fn default_meant(cx: &Cx, handle: Handle) -> Option<DefaultStream> {
     let function = cx.call.function();
     match handle {
         Handle::NULL if function != function.base() => Some(DefaultStream::PerThread),

@@ -209,7 +209,7 @@ impl<'a> Command<'a> {
         self.frees.extend(allocation);
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, span: Option<Span>, mode: Mode, is_certain: bool) {
         if let Some(span) = span.filter(|span| !span.region.is_empty()) {
             self.accesses.push(Access { span, mode, is_certain, is_optional: false, sure_bytes: 0 });
@@ -234,7 +234,7 @@ pub struct Submitted {
 
 impl Cx<'_> {
     /// The call's command on `queue`, for messages.
-    #[inline]
+    #[inline(always)]
     pub(super) fn submitted_as(
         &self,
         queue: &Object,

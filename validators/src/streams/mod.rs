@@ -20,8 +20,8 @@ use crate::model::{
 };
 use capture::Membership;
 use offtrace_api::{Handle, Ptr};
+use offtrace_core::Outcome;
 use offtrace_core::sync::BriefMutex;
-use offtrace_core::{Outcome, thread_id};
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 
@@ -60,9 +60,12 @@ pub enum DefaultStream {
     PerThread,
 }
 
-/// The default streams of one context that have been used, by thread. The legacy stream is at zero.
+/// The default streams of one context that have been used.
 #[derive(Default)]
-pub struct DefaultStreams(BriefMutex<FxHashMap<u32, Obj>>);
+pub struct DefaultStreams {
+    legacy: OnceLock<Obj>,
+    by_thread: BriefMutex<FxHashMap<u32, Obj>>,
+}
 
 /// What a command does that orders work by means that the model can't follow.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -201,13 +204,18 @@ impl Streams {
 
     fn default_stream(&self, cx: &Cx, default: DefaultStream) -> Option<Obj> {
         let context = (self.current_context)(cx)?;
-        let (key, class, order) = match default {
-            DefaultStream::Legacy => (0, self.legacy_stream, QueueOrder::Legacy),
-            DefaultStream::PerThread => (thread_id(), self.per_thread_stream, QueueOrder::Blocking),
-        };
-        let mut streams = (self.default_streams)(&context)?.0.lock();
-        let make = || cx.create(new_stream(class, Handle::NULL, order).context(Some(&context)));
-        Some(streams.entry(key).or_insert_with(make).clone())
+        let streams = (self.default_streams)(&context)?;
+        let make = |class, order| cx.create(new_stream(class, Handle::NULL, order).context(Some(&context)));
+        Some(match default {
+            DefaultStream::Legacy => {
+                streams.legacy.get_or_init(|| make(self.legacy_stream, QueueOrder::Legacy)).clone()
+            }
+            DefaultStream::PerThread => {
+                let mut all = streams.by_thread.lock();
+                let own = all.entry(cx.call.thread_id());
+                own.or_insert_with(|| make(self.per_thread_stream, QueueOrder::Blocking)).clone()
+            }
+        })
     }
 }
 

@@ -3,16 +3,15 @@
 use crate::driver::{self, DRIVER};
 use crate::jit;
 use offtrace_api::{Api, Callback, FunctionId, Handle, Ptr, Status, cuda, guard};
-use offtrace_core::{Call, Layer, Next, Outcome, Process, lifecycle, thread_id};
+use offtrace_core::{
+    Call, CallId, Layer, Next, Outcome, Process, is_in_layer, lifecycle, thread_id, with_current_call,
+};
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::VecDeque;
 use std::ffi::{c_char, c_void};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-/// How many lines the driver has logged in this process. A call reads this before it starts, which
-/// is cheaper than clearing a thread-local, and owns its thread's lines from that number on.
-static LOGGED: AtomicU64 = AtomicU64::new(0);
 /// The most lines that are kept for one failed call, and for all threads together.
 const MAX_LINES: usize = 8;
 const MAX_KEPT: usize = 1024;
@@ -23,7 +22,8 @@ static LINES: Mutex<VecDeque<Line>> = Mutex::new(VecDeque::new());
 /// A line of the driver's log.
 struct Line {
     thread: u32,
-    number: u64,
+    /// The call that the driver was serving.
+    call: CallId,
     text: String,
 }
 
@@ -79,10 +79,30 @@ impl Messages {
         let version = format!("{}.{}", version / 1000, version % 1000 / 10);
         self.process.output.record_library("CUDA driver", DRIVER.address(cuda::id::cuInit), &version);
     }
+}
 
-    #[cold]
-    fn explain(&self, call: &Call, status: Status, first_line: u64) {
-        let mut lines = take_lines(first_line);
+impl Layer for Messages {
+    fn name(&self) -> &str {
+        "CUDA messages"
+    }
+
+    fn wants(&self, function: FunctionId) -> bool {
+        matches!(function, cuda::id::cuInit | cuda::id::cuLinkCreate_v2 | cuda::id::cuLinkDestroy)
+    }
+
+    fn around(&self, call: &Call, next: Next) -> Outcome {
+        match call.function() {
+            cuda::id::cuInit => self.initialise(next),
+            cuda::id::cuLinkCreate_v2 => self.links.create(next),
+            _ => self.links.destroy(next),
+        }
+    }
+
+    fn driver_failed(&self, call: &Call, status: Status) {
+        if call.api() != Api::Cuda || status == cuda::CUDA_ERROR_NOT_READY {
+            return;
+        }
+        let mut lines = take_lines(call.id());
         if let Some(log) = jit::log(call, status, &self.links)
             && !lines.iter().any(|line| line.contains(&log))
         {
@@ -95,39 +115,17 @@ impl Messages {
     }
 }
 
-impl Layer for Messages {
-    fn name(&self) -> &str {
-        "CUDA messages"
-    }
-
-    fn wants(&self, function: FunctionId) -> bool {
-        function.api() == Api::Cuda
-    }
-
-    #[inline]
-    fn around(&self, call: &Call, next: Next) -> Outcome {
-        let first_line = LOGGED.load(Ordering::Relaxed);
-        let outcome = match call.function() {
-            cuda::id::cuInit => self.initialise(next),
-            cuda::id::cuLinkCreate_v2 => self.links.create(next),
-            cuda::id::cuLinkDestroy => self.links.destroy(next),
-            _ => next.run(),
-        };
-        if !outcome.is_success() && outcome.status != cuda::CUDA_ERROR_NOT_READY {
-            self.explain(call, outcome.status, first_line);
-        }
-        outcome
-    }
-}
-
 /// The driver calls this on the thread whose call is failing.
 unsafe extern "C" fn logged(_: *mut c_void, _: cuda::CUlogLevel, message: Ptr<u8>, length: usize) {
     guard("log callback", (), || {
+        let Some(call) = with_current_call(|call| call.map(Call::id)).filter(|_| !is_in_layer()) else {
+            return;
+        };
         // SAFETY: the driver gives this many bytes.
         let bytes: Vec<u8> =
             unsafe { message.trusted() }.iter(length).take_while(|&byte| byte != 0).collect();
         let text = String::from_utf8_lossy(&bytes).trim_end().to_owned();
-        let line = Line { thread: thread_id(), number: LOGGED.fetch_add(1, Ordering::Relaxed), text };
+        let line = Line { thread: thread_id(), call, text };
         if let Some(mut lines) = lines() {
             if lines.len() == MAX_KEPT {
                 lines.pop_front();
@@ -137,13 +135,13 @@ unsafe extern "C" fn logged(_: *mut c_void, _: cuda::CUlogLevel, message: Ptr<u8
     });
 }
 
-/// Takes all of this thread's lines off the list, and returns the last few from the number `first` on.
-fn take_lines(first: u64) -> Vec<String> {
+/// Takes all of this thread's lines off the list, and returns the last few of `call`.
+fn take_lines(call: CallId) -> Vec<String> {
     let Some(mut lines) = lines() else { return Vec::new() };
     let (own, others): (VecDeque<Line>, _) = lines.drain(..).partition(|line| line.thread == thread_id());
     *lines = others;
     let older = own.len().saturating_sub(MAX_LINES);
-    own.into_iter().skip(older).filter(|line| line.number >= first).map(|line| line.text).collect()
+    own.into_iter().skip(older).filter(|line| line.call == call).map(|line| line.text).collect()
 }
 
 /// The driver's sentence about `status`.

@@ -53,6 +53,7 @@ pub struct OpenCl(pub &'static Driver);
 
 impl OpenCl {
     /// A property that is one value.
+    #[inline(always)]
     pub fn value<T: Pod>(self, subject: Subject, name: u32) -> Result<T, Status> {
         property::value(|value| self.info(subject, name, value))
     }
@@ -73,6 +74,7 @@ impl OpenCl {
     }
 
     /// Fills `values`, unless empty, and returns the property's size in bytes.
+    #[inline(always)]
     fn info<T: Pod>(self, subject: Subject, param_name: u32, values: &mut [T]) -> Result<usize, Status> {
         let mut size = 0;
         let param_value_size = size_of_val(values);

@@ -4,7 +4,7 @@ use super::Layer;
 use crate::errno::Errno;
 use crate::forward::forward;
 use crate::{Call, Outcome, message};
-use offtrace_api::{Args, FunctionId, Word};
+use offtrace_api::{Args, FunctionId, Status, Word};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -80,6 +80,11 @@ impl Stack {
     }
 }
 
+#[cold]
+fn tell_of_failure(call: &Call, status: Status) {
+    message::guard("failure hook", (), || call.stack.broadcast(|layer| layer.driver_failed(call, status)));
+}
+
 /// The rest of a call's way: the inner layers, then the driver. Running it consumes it, so a call is forwarded at most once.
 pub struct Next<'a> {
     call: &'a Call<'a>,
@@ -99,6 +104,9 @@ impl Next<'_> {
             let outcome = unsafe { forward(call.function, words, call.driver) };
             errno.save();
             call.forwarded.set(Some(outcome));
+            if !outcome.is_success() {
+                tell_of_failure(call, outcome.status);
+            }
             return outcome;
         };
         match slot.guard(

@@ -100,7 +100,8 @@ unsafe extern "C-unwind" fn usage(
     let is_attached = IS_ATTACHED.load(Ordering::Relaxed);
     Caller::with_framework(|caller| match u64::try_from(bytes) {
         _ if device.kind == HOST => {}
-        Err(_) => Listener::notify(HOOK, Notice::Freed { address, caller }),
+        // The blocks from before a detachment are still freed.
+        Err(_) if STREAMS.get().is_some() => Listener::notify(HOOK, Notice::Freed { address, caller }),
         Ok(size) if is_attached => Listener::hook(HOOK, |listener| {
             let streams =
                 STREAMS.get().and_then(Option::as_ref).filter(|_| device.kind == CUDA && listener.validates);
@@ -110,7 +111,7 @@ unsafe extern "C-unwind" fn usage(
             operators::note_made(address..address.saturating_add(size));
             listener.process.notify(Notice::Allocated { pool: &TENSORS, address, size, queue, caller });
         }),
-        Ok(_) => {}
+        _ => {}
     });
     if let Some(own) = USAGE.get() {
         // SAFETY: these are the caller's arguments.

@@ -3,12 +3,13 @@
 //! Nothing tells how far a kernel goes from a pointer, so an access is just the byte that the pointer
 //! points at. Launches on different parts of one allocation then never race.
 
+use super::recent::RecentAllocations;
 use super::signature::Signature;
 use super::{Launch, blocks};
 use crate::cuda::contexts::Context;
 use crate::cuda::memory::pools::Location;
 use crate::cuda::memory::tables::LOWEST_ADDRESS;
-use crate::cuda::memory::{self, Allocation, Kind};
+use crate::cuda::memory::{Allocation, Kind};
 use crate::cuda::{caller, driver, state};
 use crate::model::{Checked, Command, Cx, Fault, HostView, Mode, Obj, Pointer, Region, Span};
 use crate::streams::parameters::{Contents, Parameter, Purpose};
@@ -29,7 +30,11 @@ fn scalars(arguments: KernelArguments, parameters: &[Parameter]) -> u64 {
     let mut hasher = rustc_hash::FxHasher::default();
     for (index, _) in parameters.iter().enumerate().filter(|(_, parameter)| parameter.size <= 8) {
         let Some(KernelArgument::Bytes(bytes)) = arguments.get(index) else { continue };
-        let number = bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
+        let number = match *bytes {
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+            _ => bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)),
+        };
         hasher.write_u64(if number < LOWEST_ADDRESS { number } else { 0 });
     }
     hasher.finish()
@@ -47,9 +52,9 @@ pub fn infer(
     signature: &Signature,
     stream: Option<&Obj>,
     is_node: bool,
+    recent: &mut RecentAllocations,
     command: &mut Command,
 ) -> Checked {
-    command.has_hidden_pointers = signature.parameters.is_none() || state(cx).tables.is_in_variable();
     let Some((layout, parameters)) = &signature.parameters else { return Ok(()) };
     let Some(arguments) = KernelArguments::of(cx.call, layout) else { return Ok(()) };
     let value = |index| match arguments.get(index)? {
@@ -101,7 +106,7 @@ pub fn infer(
                 }
                 pointers.into_iter().flatten().for_each(|(to, offset)| add(command, index, to, offset));
             }
-            _ => match address(value, 0).map(|address| (address, memory::locate(cx, address))) {
+            _ => match address(value, 0).map(|address| (address, recent.locate(cx, address))) {
                 Some((_, Pointer::Live(allocation, offset))) => {
                     let context = stream.and_then(|stream| stream.context.as_ref());
                     if let Some((own, other)) = allocation.context.as_ref().zip(context)
@@ -165,6 +170,8 @@ fn note_unknown_words(cx: &Cx, stream: Option<&Obj>, index: usize, value: &[u8],
 
 /// The allocations and offsets that a struct points to, if every word of the struct is such a pointer.
 fn bundle(cx: &Cx, value: &[u8], words: usize) -> Option<SmallVec<[(Obj, u64); 4]>> {
+    // Most structs have a number among their words, which shows with no search.
+    (0..words).try_for_each(|index| address(value, index).map(drop))?;
     let live = |index| match cx.pointer(address(value, index)?) {
         Pointer::Live(allocation, offset) => Some((allocation, offset)),
         _ => None,

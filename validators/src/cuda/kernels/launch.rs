@@ -1,5 +1,6 @@
 //! The functions that launch a kernel.
 
+use super::recent::{Recent, RecentAllocations};
 use super::{Launch, Shape, accesses, limits};
 use crate::cuda::streams::{self, EVENT, STREAMS};
 use crate::cuda::{deaths, state};
@@ -95,32 +96,46 @@ impl Launch {
     /// Forwards a launch that fires no event.
     #[inline(always)]
     fn run(&self, cx: &Cx, handle: Handle) -> Checked {
-        let stream = STREAMS.resolve(cx, handle)?;
-        let is_node = state(cx).captures.any() && STREAMS.capture_of(cx, stream.as_ref()).is_some();
-        let mut command = Command::new(stream.as_ref(), "kernel");
-        self.describe(cx, stream.as_ref(), is_node, &mut command)?;
-        if !STREAMS.enqueue_unawaited(cx, stream.as_ref(), &mut command) {
-            self.explain_failure(cx, stream.as_ref());
+        let state = state(cx);
+        let (mut own, mut spare) = (state.kernels.recent[cx.call.stripe()].try_lock(), None);
+        let Recent { stream, allocations } =
+            own.as_deref_mut().unwrap_or_else(|| spare.insert(Recent::default()));
+        let stream = stream.resolve(cx, handle)?;
+        let is_node = state.captures.any() && STREAMS.capture_of(cx, stream).is_some();
+        let mut command = Command::new(stream, "kernel");
+        self.describe(cx, stream, is_node, allocations, &mut command)?;
+        if !STREAMS.enqueue_unawaited(cx, stream, &mut command) {
+            self.explain_failure(cx, stream);
         }
+        allocations.take_back(&mut command);
         Ok(())
     }
 
     /// The launch as a command. For a graph's node, pointers inside structs give no accesses.
     pub fn command<'a>(&self, cx: &Cx, stream: Option<&'a Obj>, is_node: bool) -> Checked<Command<'a>> {
         let mut command = Command::new(stream, "kernel");
-        self.describe(cx, stream, is_node, &mut command).map(|()| command)
+        self.describe(cx, stream, is_node, &mut RecentAllocations::default(), &mut command).map(|()| command)
     }
 
     /// Fills `command` in place, since a command is too large to move cheaply.
-    fn describe(&self, cx: &Cx, stream: Option<&Obj>, is_node: bool, command: &mut Command) -> Checked {
+    fn describe(
+        &self,
+        cx: &Cx,
+        stream: Option<&Obj>,
+        is_node: bool,
+        recent: &mut RecentAllocations,
+        command: &mut Command,
+    ) -> Checked {
+        let state = state(cx);
         if self.function.is_null() {
             return Ok(());
         }
-        let signature = state(cx).kernels.signature(cx, self.function)?;
+        let signature = state.kernels.signature(cx, self.function)?;
         command.name = Some(signature.name);
-        accesses::infer(cx, self, signature, stream, is_node, command)?;
+        command.has_hidden_pointers = signature.parameters.is_none() || state.tables.is_in_variable();
+        accesses::infer(cx, self, signature, stream, is_node, recent, command)?;
         if command.has_hidden_pointers {
-            state(cx).tables.note_hidden_writes();
+            state.tables.note_hidden_writes();
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod blocks;
 pub mod copies;
 mod launch;
 mod limits;
+mod recent;
 mod request;
 mod signature;
 
@@ -16,7 +17,7 @@ use crate::layer::Table;
 use crate::model::{Checked, Class, Cx, Leak, New, Obj, Pointer};
 use offtrace_api::{FunctionId, Handle, Ptr, cuda, cuda::id};
 use offtrace_api_cuda::query::Launchable;
-use offtrace_core::sync::ReadMostly;
+use offtrace_core::sync::{BriefMutex, ReadMostly, Striped};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use signature::Signature;
@@ -65,6 +66,8 @@ pub struct Kernels {
     signatures: Mutex<FxHashSet<&'static Signature>>,
     /// Whether a module was unloaded since the last module was loaded.
     has_dead: AtomicBool,
+    /// A launch holds its stripe's lock throughout, so nobody ever waits for one of these.
+    recent: Striped<BriefMutex<recent::Recent>>,
 }
 
 fn key(handle: Launchable) -> Handle {

@@ -279,7 +279,7 @@ impl Model {
 
 impl Cx<'_> {
     /// The call has submitted `command`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_command(&self, command: &Command) {
         let growth = &self.model.growth;
         let reads_device =

@@ -60,7 +60,7 @@ impl Object {
 
     /// The addresses of an allocation or a block. One of no size has one address.
     #[inline]
-    pub(in crate::model) fn addresses(&self) -> Range<u64> {
+    pub fn addresses(&self) -> Range<u64> {
         let start = self.handle.0 as u64;
         start..start.saturating_add(self.size().unwrap_or(0).max(1))
     }

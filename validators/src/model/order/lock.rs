@@ -99,13 +99,7 @@ impl OrderLock {
     /// The stripe's bit is set before the leases are read, and a lease is revoked before the bits are read. So either
     /// the command finds its lease gone, or the revoking thread finds the command.
     #[inline(always)]
-    pub(super) fn defer(
-        &self,
-        stripe: Stripe,
-        queue: &Obj,
-        command: &mut Command,
-        submitted: Submitted,
-    ) -> bool {
+    pub(super) fn defer(&self, stripe: Stripe, queue: &Obj, command: &Command, submitted: Submitted) -> bool {
         let (mut backlog, bit) = (self.backlogs[stripe].lock(), 1 << stripe.index());
         if backlog.is_empty() && self.behind.load(SeqCst) & bit == 0 {
             self.behind.fetch_or(bit, SeqCst);

@@ -11,7 +11,7 @@ pub use host_functions::HostRun;
 use super::digest::{Allowance, Digest};
 use super::graph::Graph;
 use crate::model::point::Stamp;
-use crate::model::{Command, Fault, Mode, Point, Region, Span, Submitted};
+use crate::model::{Access, Command, Fault, Mode, Point, Region, Span, Submitted};
 use offtrace_core::Rule;
 use offtrace_core::query::host::{HeapBlock, Unreadable};
 use std::ops::Range;
@@ -73,9 +73,20 @@ impl Transfers {
     pub fn note_writes(&mut self, graph: &Graph, command: &Command, point: &Point) {
         let (stamp, is_unbounded) = (point.stamp, command.runs_host_code || command.writes_host_memory);
         if is_unbounded || command.has_hidden_pointers {
-            self.add_writer(graph, Writer { stamp, addresses: 0..u64::MAX, is_kernel: !is_unbounded });
+            self.note_hidden_writes(graph, stamp, !is_unbounded);
         }
-        for access in command.accesses.iter().filter(|access| access.mode != Mode::Read) {
+        self.note_accesses(graph, &command.accesses, stamp);
+    }
+
+    /// The command `stamp` may write any of the host's memory; if it `is_kernel`, only the API's allocations.
+    pub fn note_hidden_writes(&mut self, graph: &Graph, stamp: Stamp, is_kernel: bool) {
+        self.add_writer(graph, Writer { stamp, addresses: 0..u64::MAX, is_kernel });
+    }
+
+    /// Notes the host memory that the command `stamp` may write with these accesses.
+    #[inline]
+    pub fn note_accesses(&mut self, graph: &Graph, accesses: &[Access], stamp: Stamp) {
+        for access in accesses.iter().filter(|access| access.mode != Mode::Read) {
             // A kernel can reach all of an object that it is given.
             let object = access.span.object.as_ref().filter(|_| !access.is_certain);
             let whole = object.and_then(Span::all_on_host);

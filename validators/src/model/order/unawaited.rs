@@ -76,12 +76,21 @@ impl Order {
     }
 
     /// Takes in a command from a backlog.
-    pub(super) fn add_faultless(&mut self, queue: &Object, command: &Command, submitted: &Submitted) {
-        let point = self.enqueue(queue, command, *submitted);
-        self.transfers.note_writes(&self.graph, command, &point);
+    pub(super) fn add_faultless(
+        &mut self,
+        queue: &Object,
+        submitted: &Submitted,
+        accesses: &[Access],
+        has_hidden_pointers: bool,
+    ) {
+        let point = self.enqueue(queue, &Command::new(None, submitted.what), *submitted);
+        if has_hidden_pointers {
+            self.transfers.note_hidden_writes(&self.graph, point.stamp, true);
+        }
+        self.transfers.note_accesses(&self.graph, accesses, point.stamp);
         let remedy = |_: &Submitted, _: &Submitted| String::new();
         let current = Current { remedy, point: &point, command: submitted, queue: queue.handle };
-        for access in command.accesses.iter().filter(|_| !self.gates.is_blind()) {
+        for access in accesses.iter().filter(|_| !self.gates.is_blind()) {
             let noted = self.races.access(&self.graph, &current, access);
             debug_assert!(noted.fault.is_none(), "a leased access is at fault");
         }
