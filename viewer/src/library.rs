@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow};
 use offtrace_core::output::create_private_folder;
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -144,13 +144,25 @@ fn prepare(folder: &Path) -> Result<()> {
 
 /// Makes `path` hold `bytes`. Other runs may be using or writing the file, so it is replaced atomically.
 fn place(path: &Path, bytes: &[u8]) -> Result<()> {
-    if std::fs::read(path).is_ok_and(|present| present == bytes) {
+    if holds(path, bytes).is_ok_and(|is_same| is_same) {
         return Ok(());
     }
     let mut file = tempfile::NamedTempFile::new_in(path.parent().context("no folder")?)?;
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
+}
+
+/// Whether the file at `path` is `bytes`. Every run asks this of the shim, and reading it whole would take most of a run's start.
+fn holds(path: &Path, bytes: &[u8]) -> std::io::Result<bool> {
+    let (mut file, mut room) = (std::fs::File::open(path)?, vec![0; 128 << 10]);
+    for chunk in bytes.chunks(room.len()) {
+        file.read_exact(&mut room[..chunk.len()])?;
+        if room[..chunk.len()] != *chunk {
+            return Ok(false);
+        }
+    }
+    Ok(file.read(&mut room)? == 0)
 }
 
 fn link(target: &Path, path: &Path) -> std::io::Result<()> {

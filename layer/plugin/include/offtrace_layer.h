@@ -66,6 +66,8 @@ typedef struct offtrace_host {
     /* Call it in offtrace_layer_init, and the hook gets each piece of device work some time after its end, on
      * any thread, before finish. The trace layer takes the times, so it must be in OFFTRACE_LAYERS too. */
     void (*watch_work)(void (*hook)(void *state, const offtrace_work *work));
+    /* A small number for the call's stack. Two calls of a process have the same number if they have the same stack. */
+    uint32_t (*site)(const offtrace_call *call);
 } offtrace_host;
 
 /* A layer. Any hook may be NULL; each gets state as its first argument. */

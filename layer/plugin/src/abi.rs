@@ -50,6 +50,7 @@ pub struct Host {
     pub fail: unsafe extern "C" fn(*const c_char),
     pub kernel_name: unsafe extern "C" fn(*const Call) -> *const c_char,
     pub watch_work: extern "C" fn(Option<WorkHook>),
+    pub site: unsafe extern "C" fn(*const Call) -> u32,
 }
 
 #[repr(C)]

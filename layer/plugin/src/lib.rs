@@ -137,6 +137,12 @@ impl Call<'_> {
         }
     }
 
+    /// A small number for the call's stack. Two calls of a process have the same number if they have the same stack.
+    pub fn site(&self) -> u32 {
+        // SAFETY: the call is in progress.
+        unsafe { (self.trace.host.site)(self.raw) }
+    }
+
     /// The call's number, which is its `args.correlation` in the trace.
     pub fn correlation(&self) -> u64 {
         self.raw.correlation

@@ -58,7 +58,7 @@ pub struct Kernels {
 
 impl Kernels {
     /// The name of a kernel, if known. The handle may be a dead one.
-    #[inline]
+    #[inline(always)]
     pub fn known(&self, cache: &mut KernelCache, api: Api, kernel: Word) -> Option<u32> {
         let generation = self.generation.load(Ordering::Acquire);
         if std::mem::replace(&mut cache.generation, generation) != generation {

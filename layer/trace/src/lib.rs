@@ -100,7 +100,27 @@ impl Trace {
         })
     }
 
-    #[inline(always)]
+    /// A function's first call, which makes its plan.
+    #[cold]
+    #[inline(never)]
+    fn first(&self, call: &Call, next: Next) -> Outcome {
+        let function = call.function();
+        self.plans[function.index()].get_or_init(|| {
+            Plan::new(function, &self.journal, self.process.settings, self.devices.has_clock(function.api()))
+        });
+        self.around(call, next)
+    }
+
+    /// A call in which a driver may start its compiler, which takes signals for itself.
+    #[inline(never)]
+    fn compiling(&self, plan: &Plan, call: &Call, next: Next) -> Outcome {
+        match &self.window {
+            Some(window) => window.keeping_signal(|| self.full(plan, call, next)),
+            None => self.full(plan, call, next),
+        }
+    }
+
+    #[inline(never)]
     fn plain(&self, plan: &Plan, call: &Call, next: Next) -> Outcome {
         let seat = self.threads.seat();
         let open = seat.with(|Recorder { lane, clock, .. }| {
@@ -303,18 +323,13 @@ impl Layer for Trace {
     }
 
     fn around(&self, call: &Call, next: Next) -> Outcome {
-        let function = call.function();
-        let plan = self.plans[function.index()].get_or_init(|| {
-            Plan::new(function, &self.journal, self.process.settings, self.devices.has_clock(function.api()))
-        });
-        if plan.is_plain && self.window.is_none() {
-            self.plain(plan, call, next)
-        } else if plan.is_counted {
-            self.counted(plan, call, next)
-        } else if let Some(window) = self.window.as_ref().filter(|_| plan.may_compile) {
-            window.keeping_signal(|| self.full(plan, call, next))
-        } else {
-            self.full(plan, call, next)
+        // Each arm is a jump, so that this frame is gone before the driver runs.
+        match self.plans[call.function().index()].get() {
+            Some(plan) if plan.is_plain && self.window.is_none() => self.plain(plan, call, next),
+            Some(plan) if plan.is_counted => self.counted(plan, call, next),
+            Some(plan) if plan.may_compile => self.compiling(plan, call, next),
+            Some(plan) => self.full(plan, call, next),
+            None => self.first(call, next),
         }
     }
 

@@ -68,6 +68,13 @@ fn the_c_sample_reads_arguments_refuses_reports_and_draws() {
 }
 
 #[test]
+fn the_calls_of_one_place_have_one_site() {
+    let finished = under(client(), &c_layer("tests/programs/command/site_layer.c"));
+    let sites = Vec::from_iter(finished.stderr.lines().filter(|line| line.starts_with("site ")));
+    assert!(sites == sites[..2].repeat(3) && sites[0] != sites[1], "{finished}");
+}
+
+#[test]
 fn a_layer_that_was_built_with_the_first_header_still_works() {
     let first_header = ["-I".into(), root().join("tests/fixtures")];
     let layer = Program::c("samples/layers/c/budget.c").args(first_header).library("liblayer.so").build();

@@ -106,6 +106,19 @@ fn lifetimes_contexts_forks_and_the_exit() {
 }
 
 #[test]
+fn loops_of_launches() {
+    let expected = [
+        ("loop_of_another_thread", Warning, "on stream #2 while kernel `fill` on stream #1"),
+        ("one_launch_amid_a_loop", Warning, "of allocation #2 on stream #2 while kernel `fill`"),
+        ("loop_goes_on_after_another_stream", Warning, "on stream #1 while the fill on stream #2"),
+        ("legacy_loop_of_another_thread", Warning, "while kernel `fill` on legacy stream #1"),
+        ("memory_freed_amid_a_loop", Warning, "argument 0"),
+        ("fault_at_the_end_of_a_loop", Error, "CUDA_ERROR_ILLEGAL_ADDRESS"),
+    ];
+    check("loops", "validate", &expected);
+}
+
+#[test]
 fn captures_and_graphs() {
     let expected = [
         ("allocation_in_capture", Error, "capturing"),

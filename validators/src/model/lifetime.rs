@@ -85,7 +85,7 @@ impl Cx<'_> {
         let origin = (!self.is_beneath()).then(|| self.origin());
         let mut life = object.life.lock();
         life.references += 1;
-        life.released = None;
+        object.set_released(&mut life, None);
         match origin {
             None => life.by_adapters += 1,
             Some(origin) if life.retains.len() < MAX_RETAINS => life.retains.push(origin),
@@ -132,7 +132,7 @@ impl Cx<'_> {
         if life.references > 0 {
             return Ok(false);
         }
-        life.released = Some(self.origin());
+        object.set_released(&mut life, Some(self.origin()));
         let is_held = life.holders > 0;
         drop(life);
         self.check_unmapped(object);
@@ -159,7 +159,9 @@ impl Cx<'_> {
         }
         self.end_watches(object);
         self.close_guard(object);
-        object.life.lock().released.get_or_insert_with(|| self.origin());
+        if !object.has_release() {
+            object.set_released(&mut object.life.lock(), Some(self.origin()));
+        }
         self.model.count_death(object);
         self.model.objects.bury(object);
         self.bury_memory(object);

@@ -66,13 +66,20 @@ fn set(
             format!("sets argument {index}, but kernel `{name}` has {} arguments", parameters.len());
         return Err(invalid(message, "arguments count from 0"));
     }
-    let checked = check(&object, &kernel.signature);
-    if !matches!(checked, Err(Stop::Refused(_))) && cx.succeeds() {
-        let (argument, value) = checked.as_ref().map_or((Argument::Other, 0), Clone::clone);
-        Arc::make_mut(&mut kernel.arguments.lock())[index] = argument;
+    let ((argument, value), checked) = match check(&object, &kernel.signature) {
+        Ok(described) => (described, Ok(())),
+        Err(stop) => ((Argument::Other, 0), Err(stop)),
+    };
+    if !matches!(checked, Err(Stop::Refused(_))) && cx.forward_inline().is_success() {
+        let mut arguments = kernel.arguments.lock();
+        // Loops set most arguments to what they are.
+        if !arguments[index].is(&argument) {
+            Arc::make_mut(&mut arguments)[index] = argument;
+        }
+        drop(arguments);
         cx.set_argument(&object, index, value);
     }
-    checked.map(drop)
+    checked
 }
 
 fn check_value(cx: &Cx, kernel: &Obj, signature: &Signature, args: cl::clSetKernelArg) -> Step<Argument> {

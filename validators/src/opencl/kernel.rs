@@ -55,6 +55,19 @@ pub enum Argument {
     Pointer(Obj, u64),
 }
 
+impl Argument {
+    /// Whether both are the same object, or the same place in one allocation.
+    pub fn is(&self, other: &Argument) -> bool {
+        match (self, other) {
+            (Argument::Object(own), Argument::Object(other)) => Arc::ptr_eq(own, other),
+            (Argument::Pointer(own, at), Argument::Pointer(other, offset)) => {
+                Arc::ptr_eq(own, other) && at == offset
+            }
+            _ => false,
+        }
+    }
+}
+
 pub fn register(rules: &mut Rules) {
     rules.on(create_kernel);
     rules.on(create_all);

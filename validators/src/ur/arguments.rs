@@ -104,6 +104,7 @@ fn is_required_handle(function: FunctionId, param: &Param) -> bool {
     param.ty != "ur_native_handle_t" && param.name != "pool" && !optional.contains(&(function, param.name))
 }
 
+#[inline]
 fn run(cx: &Cx, position: usize, check: Check) -> Checked {
     let words = cx.call.words();
     let word = words[position];

@@ -1,8 +1,8 @@
 //! A model for each test, and calls whose handler is the test's own closure.
 
 use offtrace_api::{Api, Args, Handle, Status, cl, ur};
-use offtrace_core::settings::Settings;
-use offtrace_core::{Call, Driver, Layer, Next, Outcome, Rule, Severity, apis, dispatch, lifecycle};
+use offtrace_core::settings::{Layers, Settings};
+use offtrace_core::{Call, Driver, Layer, Next, Outcome, Process, Rule, Severity, apis, dispatch, lifecycle};
 use offtrace_validators::layer::{Register, Validator, described};
 use offtrace_validators::model::*;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -22,7 +22,7 @@ type Body = Box<dyn FnOnce(&Cx) -> Checked>;
 static DRIVER: Driver = Driver::new();
 
 thread_local! {
-    static VALIDATOR: OnceCell<Validator> = const { OnceCell::new() };
+    static VALIDATOR: OnceCell<&'static Validator> = const { OnceCell::new() };
     static BODY: Cell<Option<Body>> = const { Cell::new(None) };
     static FAULTS: RefCell<Vec<Fault>> = const { RefCell::new(Vec::new()) };
 }
@@ -36,12 +36,18 @@ impl Layer for PerThread {
     }
 
     fn around(&self, call: &Call, next: Next) -> Outcome {
-        VALIDATOR.with(|validator| validator.get_or_init(new_validator).around(call, next))
+        VALIDATOR.with(|validator| {
+            validator.get_or_init(|| new_validator(&process().settings.layers)).around(call, next)
+        })
     }
 }
 
-fn new_validator() -> Validator {
-    let process = lifecycle::process().unwrap();
+/// Has this thread, which has made no call yet, use `validator`.
+pub fn adopt(validator: &'static Validator) {
+    VALIDATOR.with(|own| own.set(validator).ok().expect("the thread has a validator"));
+}
+
+pub fn new_validator(layers: &Layers) -> &'static Validator {
     fn run(cx: &Cx) -> Checked {
         BODY.take().expect("one body for each call")(cx)
     }
@@ -53,18 +59,16 @@ fn new_validator() -> Validator {
         table.on_function(cl::id::clUnloadCompiler, run);
     };
     let runtime: Register = |table| table.on_function(ur::id::urLoaderTearDown, run);
-    let groups = Groups::of(&process.settings.layers);
-    let validator =
-        Validator::new(process, groups, &[(Api::OpenCl, native), (Api::Ur, runtime), (Api::Cuda, described)]);
+    let validator = Validator::new(
+        process(),
+        Groups::of(layers),
+        &[(Api::OpenCl, native), (Api::Ur, runtime), (Api::Cuda, described)],
+    );
     validator.divert(|fault| FAULTS.with_borrow_mut(|faults| faults.push(fault)));
-    validator
+    Box::leak(Box::new(validator))
 }
 
-/// Makes a call, through the stack, of a driver in which all succeeds.
-pub fn invoke<A: Args>(args: A) -> Status {
-    extern "C" fn succeed() -> i32 {
-        0
-    }
+fn process() -> &'static Process {
     static START: Once = Once::new();
     START.call_once(|| {
         let output = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("model");
@@ -77,6 +81,15 @@ pub fn invoke<A: Args>(args: A) -> Status {
         Settings::preset(variables.into());
         lifecycle::install(Box::new(|_| vec![Box::new(PerThread)]));
     });
+    lifecycle::process().unwrap()
+}
+
+/// Makes a call, through the stack, of a driver in which all succeeds.
+pub fn invoke<A: Args>(args: A) -> Status {
+    extern "C" fn succeed() -> i32 {
+        0
+    }
+    process();
     // SAFETY: the function reads no argument and returns a status, and the words are `A`'s.
     unsafe {
         DRIVER.set(A::FUNCTION, succeed as *const () as usize);

@@ -1,12 +1,9 @@
 // The cost of OpenCL calls. It prints `NAME NUMBER` lines. A query's time is that of the median batch.
 //
-//   opencl_calls query THREADS COUNT [floor]
-//   opencl_calls launch COUNT [profiled | floor]
-//
-// With `floor`, the program does by itself the least that a tracer must: see floor.h.
+//   opencl_calls query THREADS COUNT
+//   opencl_calls launch COUNT [profiled]
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
-#include "floor.h"
 #include <CL/cl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -21,7 +18,6 @@ enum { BATCH = 100000, LAUNCHES_PER_WAIT = 100 };
 static cl_context context;
 static cl_device_id device;
 static long queries;
-static int is_floor;
 
 static double now_ns(void) {
     struct timespec now;
@@ -61,8 +57,7 @@ static void *query(void *result) {
     for (long batch = 0; batch < batches; batch++) {
         size_t size;
         double start = now_ns();
-        if (is_floor) for (int i = 0; i < BATCH; i++) RECORD(check(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL)));
-        else for (int i = 0; i < BATCH; i++) check(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL));
+        for (int i = 0; i < BATCH; i++) check(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL));
         times[batch] = (now_ns() - start) / BATCH;
     }
     qsort(times, batches, sizeof *times, compare);
@@ -82,26 +77,6 @@ static void launch_rounds(cl_command_queue queue, cl_kernel kernel, cl_mem buffe
     }
 }
 
-// The same rounds with a record of each call, and of each kernel's times once it has ended.
-static void recorded_rounds(cl_command_queue queue, cl_kernel kernel, cl_mem buffer, int rounds) {
-    size_t global = 1;
-    cl_event held[LAUNCHES_PER_WAIT];
-    for (int round = 1; round <= rounds; round++) {
-        cl_event *event = &held[round % LAUNCHES_PER_WAIT];
-        RECORD(check(clSetKernelArg(kernel, 0, sizeof buffer, &buffer)));
-        RECORD(check(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, NULL, 0, NULL, event) | clRetainEvent(*event)));
-        RECORD(check(clReleaseEvent(*event)));
-        if (round % LAUNCHES_PER_WAIT) continue;
-        RECORD(check(clFinish(queue)));
-        for (int i = 0; i < LAUNCHES_PER_WAIT; i++) {
-            Record *record = new_record();
-            check(clGetEventProfilingInfo(held[i], CL_PROFILING_COMMAND_START, sizeof record->start, &record->start, NULL));
-            check(clGetEventProfilingInfo(held[i], CL_PROFILING_COMMAND_END, sizeof record->end, &record->end, NULL));
-            check(clReleaseEvent(held[i]));
-        }
-    }
-}
-
 static void launch(int count, int is_profiled) {
     cl_queue_properties profiling[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
     const char *source = "kernel void k(global int *a) {}";
@@ -113,7 +88,7 @@ static void launch(int count, int is_profiled) {
 
     launch_rounds(queue, kernel, buffer, LAUNCHES_PER_WAIT); // the first launch compiles the kernel
     double start = now_ns();
-    (is_floor ? recorded_rounds : launch_rounds)(queue, kernel, buffer, count);
+    launch_rounds(queue, kernel, buffer, count);
     printf("launch_ns %f\n", (now_ns() - start) / count);
     check(clReleaseKernel(kernel) | clReleaseProgram(program) | clReleaseMemObject(buffer) | clReleaseCommandQueue(queue));
 }
@@ -134,7 +109,6 @@ int main(int argc, char **argv) {
     check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
     context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
 
-    is_floor = !strcmp(argv[argc - 1], "floor");
     if (!strcmp(argv[1], "query")) {
         int count = atoi(argv[2]);
         pthread_t threads[count];

@@ -4,6 +4,7 @@
 mod clients;
 mod day;
 mod export;
+mod floor;
 mod kernels;
 mod opencl;
 mod order;

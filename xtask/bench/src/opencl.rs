@@ -1,5 +1,6 @@
 //! What the layers add to OpenCL calls on PoCL, and to a process that never offloads.
 
+use crate::floor;
 use crate::table::{Table, Target, figure, interleaved, least, median};
 use offtrace_tests::{Finished, Program, Run};
 use std::path::Path;
@@ -7,7 +8,6 @@ use std::time::Instant;
 
 const QUERIES: u64 = 2_000_000;
 const LAUNCHES: u32 = 10_000;
-const FLOOR: &str = "the least that a tracer does";
 const INTERCEPT: &str = "the OpenCL Intercept Layer's tracing";
 
 pub fn measure(table: &mut Table) {
@@ -51,7 +51,8 @@ fn queries(table: &mut Table, program: &Path) {
     let (all, threads) = (Some("trace,validate"), |threads| querying(Run::new(program), threads, QUERIES));
     let mut variants =
         [None, Some(""), Some("validate"), Some("trace"), all].map(|it| (threads(1), it)).to_vec();
-    variants.extend([(threads(2), all), (threads(1).arg("floor"), None)]);
+    let least_tracer = floor::traced(&threads(1));
+    variants.extend([(threads(2), all), (least_tracer.clone(), None), (least_tracer, Some("errors"))]);
     variants.extend(intercepted(program).map(|run| (querying(run, 1, QUERIES / 4), None)));
     let mut clock_reads = Vec::new();
     let samples = interleaved(&variants, 7, |(run, layers)| {
@@ -66,8 +67,9 @@ fn queries(table: &mut Table, program: &Path) {
         (1, "layers off", Target::AtMost(0.1)),
         (2, "`validate`", Target::AtMost(1.0)),
         (3, "`trace`", Target::AtMost(2.0)),
-        (6, FLOOR, Target::None),
-        (7, INTERCEPT, Target::None),
+        (6, floor::TRACER, Target::None),
+        (7, "that, behind our way in", Target::None),
+        (8, INTERCEPT, Target::None),
     ] {
         if let Some(time) = best.get(index) {
             let added = (time - best[0]).max(0.0) / clock;
@@ -110,7 +112,7 @@ fn launching(program: Run, count: u32) -> Run {
 }
 
 /// A way to run the launches: its name, the run, the layers, and its target.
-type Variant = (&'static str, Run, Option<&'static str>, Target);
+type Variant<'a> = (&'static str, Run, Option<&'a str>, Target);
 
 /// Adds a row for each of `variants`, of which the first is the bare one.
 fn compare_launches(table: &mut Table, round: &str, variants: &[Variant]) {
@@ -128,7 +130,7 @@ fn launches(table: &mut Table, program: &Path) {
     let mut variants = vec![
         ("bare", run.clone(), None, Target::None),
         ("the driver's own profiling", run.clone().arg("profiled"), None, Target::None),
-        (FLOOR, run.clone().arg("floor"), None, Target::None),
+        (floor::TRACER, floor::traced(&run), None, Target::None),
         ("`validate`", run.clone(), Some("validate"), Target::None),
         ("`trace`", run.clone(), Some("trace"), Target::None),
         ("`trace,validate`", run, Some("trace,validate"), Target::AtMost(1.4)),
@@ -143,9 +145,16 @@ fn pinned_launches(table: &mut Table, program: &Path) {
     let cores = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
     let core = cores.trim().split([',', '-']).next().unwrap();
     let run = launching(Run::new("taskset").args(["-c", core]).arg(program), LAUNCHES);
+    let checker = floor::checker();
     let variants = [
         ("bare", run.clone(), None, Target::None),
-        (FLOOR, run.clone().arg("floor"), None, Target::None),
+        (floor::TRACER, floor::traced(&run), None, Target::None),
+        (
+            "that, with the call sites of launch and release",
+            floor::traced(&run),
+            Some(&*checker),
+            Target::None,
+        ),
         ("`trace,validate`", run, Some("trace,validate"), Target::AtMost(2.0)),
     ];
     compare_launches(table, "That round on one core", &variants);

@@ -1,5 +1,6 @@
 //! A SYCL launch loop: our adapter beside Intel's, and our layers beside UR's own.
 
+use crate::floor;
 use crate::table::{Table, Target, figure, interleaved, least};
 use offtrace_tests::{Run, sycl};
 
@@ -24,6 +25,7 @@ pub fn measure(table: &mut Table) {
     let variants = [
         None,
         variant("our OpenCL adapter, layers off", &[ours], Target::AtMost(1.05)),
+        Some(Variant { what: floor::TRACER, run: floor::traced(&bare), target: Target::None }),
         variant("`trace,validate` on Intel's adapter", &[layers], Target::AtMost(1.3)),
         variant("`trace,validate` on our adapter", &[ours, layers], Target::AtMost(1.3)),
         variant("UR's tracing, to a file", &tracing, Target::None),

@@ -55,15 +55,26 @@ impl Layer for Lost {
     fn around(&self, call: &Call, next: Next) -> Outcome {
         let outcome = next.run();
         if call.api().has_adapters() {
-            self.adapter_returned(call, outcome.status);
-        } else if let Some(above) = call.parent().filter(|parent| parent.api().has_adapters()) {
+            self.last_errors.note_adapters(call, outcome.status);
+            if !outcome.is_success() || has_failures() {
+                self.adapter_returned(call, outcome.status);
+            }
+        } else if (!outcome.is_success() || has_failures())
+            && let Some(above) = call.parent().filter(|parent| parent.api().has_adapters())
+        {
             native_call_returned(call, above, outcome.status);
         }
         outcome
     }
 }
 
-#[inline(never)]
+/// Whether this thread has a failure that its adapter's call has yet to answer for.
+#[inline]
+fn has_failures() -> bool {
+    FAILURES.with(|failures| !failures.borrow().is_empty())
+}
+
+#[cold]
 fn native_call_returned(call: &Call, above: &Call, status: Status) {
     let meaning = (!status.is_success()).then(|| call.native().meaning(call.function(), status));
     FAILURES.with(|failures| {
@@ -87,14 +98,10 @@ fn native_call_returned(call: &Call, above: &Call, status: Status) {
 }
 
 impl Lost {
-    #[inline(never)]
+    #[cold]
     fn adapter_returned(&self, call: &Call, status: Status) {
-        self.last_errors.note_adapters(call, status);
         let failures: Vec<Failure> = FAILURES.with(|failures| {
             let mut failures = failures.borrow_mut();
-            if failures.is_empty() {
-                return Vec::new();
-            }
             let (ours, others) =
                 std::mem::take(&mut *failures).into_iter().partition(|failure| failure.above == call.id());
             *failures = others;

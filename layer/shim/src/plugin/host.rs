@@ -9,8 +9,18 @@ use std::cell::{Cell, OnceCell};
 use std::ffi::{CString, c_char};
 use std::mem::ManuallyDrop;
 
-pub static HOST: abi::Host =
-    abi::Host { abi: abi::VERSION, report, instant, range, counter, now_ns, fail, kernel_name, watch_work };
+pub static HOST: abi::Host = abi::Host {
+    abi: abi::VERSION,
+    report,
+    instant,
+    range,
+    counter,
+    now_ns,
+    fail,
+    kernel_name,
+    watch_work,
+    site,
+};
 
 thread_local! {
     /// Why the hook in progress gave up. Without a destructor, so that it works in exit handlers.
@@ -103,6 +113,13 @@ extern "C" fn now_ns() -> u64 {
 unsafe extern "C" fn fail(reason: *const c_char) {
     // SAFETY: the ABI asks for a C string.
     guard("plug-in host", (), || FAILURE.with(|failure| failure.set(Some(unsafe { text(reason) }))));
+}
+
+unsafe extern "C" fn site(call: *const abi::Call) -> u32 {
+    guard("plug-in host", u32::MAX, || {
+        // SAFETY: the ABI asks for a call in progress, whose `internal` is our `Hooked`.
+        unsafe { call.as_ref().map_or(u32::MAX, |raw| (*raw.internal.cast::<Hooked>()).call.site().id()) }
+    })
 }
 
 unsafe extern "C" fn kernel_name(call: *const abi::Call) -> *const c_char {

@@ -10,9 +10,9 @@ pub use part::Part;
 pub use queue::{RecordWork, Submitted};
 
 use crate::memory::{self, Memory};
-use crate::table::Table;
 use offtrace_api::{Api, Handle, Passed, Ptr, Status, Word};
 use offtrace_core::apis::{self, Action, EventClock, InfoQuery, Profiling};
+use offtrace_core::sync::ReadMostly;
 use offtrace_core::{Call, Direction, Next, Outcome, WorkKind};
 use parking_lot::Mutex;
 use queue::{BusyQueues, Depth, Device, Events, LONG_BACKLOG, Pending, Queue};
@@ -34,7 +34,7 @@ pub struct Timed {
 pub struct Devices {
     clocks: [Option<&'static dyn EventClock>; Api::CAPACITY],
     /// A queue stays until its handle is used again: its events may outlive it.
-    queues: Table<Arc<Queue>>,
+    queues: ReadMostly<FxHashMap<(Api, Word), Arc<Queue>>>,
     busy: BusyQueues,
     devices: Mutex<FxHashMap<(Api, Handle), Arc<Device>>>,
     capturing: Mutex<FxHashSet<Word>>,
@@ -67,6 +67,7 @@ impl Devices {
     }
 
     /// Forwards a call. A command is timed only if its call `is_recorded`.
+    #[inline]
     pub fn forward(
         &self,
         part: Part,
@@ -103,7 +104,7 @@ impl Devices {
             }
             Part::TearsDown => {
                 self.collect_all(Depth::Front, record);
-                self.queues.retain(|key, queue| key.0 != api || queue.pending() == 0);
+                self.queues.write().retain(|key, queue| key.0 != api || queue.pending() == 0);
                 self.busy.forget(api);
             }
             _ => {}
@@ -174,7 +175,7 @@ impl Devices {
 
     /// Sentences on the commands that have no times.
     pub fn gaps(&self) -> Vec<String> {
-        let pending = self.queues.iter().map(|queue| queue.pending() as u64).sum();
+        let pending = self.queues.read().values().map(|queue| queue.pending() as u64).sum();
         let counts = [
             (pending, "had not finished at exit"),
             (self.lost.load(Ordering::Relaxed), "failed, or got no times from the driver"),
@@ -191,7 +192,7 @@ impl Devices {
     }
 
     fn queue(&self, api: Api, handle: Word) -> Option<Arc<Queue>> {
-        self.queues.get(&(api, handle)).map(|queue| Arc::clone(&queue))
+        self.queues.read().get(&(api, handle)).cloned()
     }
 
     /// Whether a call that is not a wait may ask about events. A driver can hold an event's lock
@@ -246,7 +247,7 @@ impl Devices {
             Profiling::Asked => None,
             Profiling::Forced(given) => Some(given),
             Profiling::Off => {
-                self.queues.remove(&(api, handle));
+                self.queues.write().remove(&(api, handle));
                 return outcome;
             }
         };
@@ -261,7 +262,7 @@ impl Devices {
         };
         let number = self.queue_count.fetch_add(1, Ordering::Relaxed) + 1;
         self.has_queues[api.index()].store(true, Ordering::Relaxed);
-        self.queues.insert((api, handle), Arc::new(Queue::new(events, number, device, hidden)));
+        self.queues.write().insert((api, handle), Arc::new(Queue::new(events, number, device, hidden)));
         outcome
     }
 

@@ -64,7 +64,7 @@ pub(super) struct Life {
     /// Whether the program has released the object at least once.
     pub was_released: bool,
     /// The release that took the last reference.
-    pub released: Option<Origin>,
+    released: Option<Origin>,
 }
 
 /// A handle or an allocation. It prints as its name, such as `buffer #3` or `tensor #3 (float32[8])`.
@@ -84,6 +84,8 @@ pub struct Object {
     pub(super) content: u32,
     pub(super) holds: SmallVec<[Obj; 2]>,
     pub(super) life: BriefMutex<Life>,
+    /// Whether `life` has a release, as a flag that every use of the object can read without a lock.
+    has_release: AtomicBool,
     pub(super) dead: AtomicBool,
     pub(super) lingers: AtomicBool,
     pub(super) exposed: AtomicBool,
@@ -123,8 +125,20 @@ impl Object {
     }
 
     /// The call that released the object's last reference.
+    #[inline]
     pub fn released(&self) -> Option<Origin> {
-        self.life.lock().released
+        self.has_release().then(|| self.life.lock().released).flatten()
+    }
+
+    #[inline]
+    pub(super) fn has_release(&self) -> bool {
+        self.has_release.load(Ordering::Relaxed)
+    }
+
+    /// Sets what [`Object::released`] gives. `life` is the object's own.
+    pub(super) fn set_released(&self, life: &mut Life, release: Option<Origin>) {
+        life.released = release;
+        self.has_release.store(release.is_some(), Ordering::Relaxed);
     }
 
     /// The size in bytes of a buffer, image or allocation.
@@ -310,6 +324,7 @@ impl New {
         Arc::new(Object {
             name: class.next_name(),
             life: BriefMutex::new(Life { references: 1, ..Life::default() }),
+            has_release: AtomicBool::new(false),
             dead: AtomicBool::new(false),
             lingers: AtomicBool::new(false),
             exposed: AtomicBool::new(false),

@@ -74,7 +74,7 @@ impl Cx<'_> {
                 continue;
             };
             let (origin, held) = (self.origin(), &self.model.held_frees);
-            allocation.life.lock().released = Some(origin);
+            allocation.set_released(&mut allocation.life.lock(), Some(origin));
             let command = Submitted { origin, ..self.submitted_as(queue, command.what, None) };
             held.frees.lock().push(HeldFree { allocation, point: point.clone(), command });
             held.has_any.store(true, Ordering::Relaxed);

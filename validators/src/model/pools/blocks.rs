@@ -71,7 +71,7 @@ impl Model {
     fn end_block(&self, block: &Object, free: Option<Origin>) -> bool {
         let was_alive = !block.is_dead() && !block.dead.swap(true, Relaxed);
         if was_alive {
-            block.life.lock().released = free;
+            block.set_released(&mut block.life.lock(), free);
             self.count_death(block);
         }
         was_alive

@@ -24,6 +24,7 @@ pub fn forget() {
 ///
 /// # Safety
 /// The handles must be alive.
+#[inline]
 pub unsafe fn of(cupti: &Cupti, stream: Stream) -> Option<u32> {
     let epoch = EPOCH.load(Ordering::Relaxed);
     if let Some((.., id)) = LATEST.get().filter(|&(known, then, _)| (known, then) == (stream, epoch)) {

@@ -57,6 +57,7 @@ impl Submitter {
 
     /// Where the records of `call`, which has just succeeded, will come, and of what shape. While
     /// `may_capture`, the work may have gone into a graph instead.
+    #[inline]
     pub fn expect(&self, call: &Call, cupti: &Cupti, may_capture: bool) -> Option<(Lane, Option<Shape>)> {
         let words = call.words();
         let mut stream = self.stream.map_or(Handle::NULL, |index| Handle(words[index] as usize));
