@@ -1,26 +1,9 @@
 // A loop of small launches, on one stream for each thread. For each line "THREADS LAUNCHES" that it reads, it prints the
-// microseconds of wall time for one launch, whichever thread makes it. With WITH_CUPTI it takes CUPTI's records, and drops them.
+// microseconds of wall time for one launch, whichever thread makes it.
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <thread>
 #include <vector>
-
-#ifdef WITH_CUPTI
-#include <cupti.h>
-
-static void CUPTIAPI lend(uint8_t **buffer, size_t *size, size_t *records) {
-  *size = 1 << 20, *records = 0, *buffer = (uint8_t *)aligned_alloc(64, *size);
-}
-
-static void CUPTIAPI drop(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t) { free(buffer); }
-
-static bool start_records() {
-  return !cuptiActivityRegisterCallbacks(lend, drop) && !cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-}
-#else
-static bool start_records() { return true; }
-#endif
 
 constexpr int MAX_THREADS = 16, LAUNCHES_PER_WAIT = 500;
 
@@ -41,7 +24,6 @@ struct Lane {
 };
 
 int main() {
-  if (!start_records()) return 1;
   Lane lanes[MAX_THREADS];
   for (Lane &lane : lanes) {
     cudaStreamCreateWithFlags(&lane.stream, cudaStreamNonBlocking);

@@ -4,12 +4,13 @@
 It fails if a target is missed.
 """
 
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
+
+import floors
 
 SOURCE = Path(__file__).resolve().with_suffix(".cu")
 # A process's memory layout alone moves its time by some percent, so each variant has several.
@@ -17,21 +18,13 @@ PROCESSES, ROUNDS = 3, 11
 ONE, LONG, MANY = (1, 10_000), (1, 100_000), (16, 2_000)
 
 
-def build(program: str, *options: str) -> list[str]:
-    command = ["nvcc", "-O2", "-arch=sm_90", str(SOURCE), *options, "-o", program]
-    subprocess.run(command, check=True)
-    return [program]
-
-
 def variants(offtrace: str, folder: str) -> dict[str, list[str]]:
-    cupti = Path(shutil.which("nvcc") or "").resolve().parents[1] / "extras/CUPTI"
-    with_cupti = [f"-I{cupti}/include", f"-L{cupti}/lib64", "-lcupti", "-DWITH_CUPTI"]
-    with_cupti += ["-Xlinker", f"-rpath={cupti}/lib64"]
-    bare = build(f"{folder}/bare")
+    bare = [f"{folder}/launch_speed"]
+    subprocess.run(["nvcc", "-O2", "-arch=sm_90", SOURCE, "-o", *bare], check=True)
     script = 'eval "$("$0" env)" && exec env "$@"'
     return {
         "bare": bare,
-        "CUPTI": build(f"{folder}/cupti", *with_cupti),
+        "CUPTI": ["env", f"LD_PRELOAD={floors.cupti_alone(Path(folder))}", *bare],
         **{
             layers or "no layer": [
                 "sh",

@@ -7,6 +7,9 @@ import sys
 from pathlib import Path
 from statistics import median
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import floors
+
 STEP = [sys.executable, str(Path(__file__).parent / "programs/timed_step.py")]
 # A process's memory layout alone moves its time by some percent, so each variant has several.
 PROCESSES, ROUNDS = 3, 24
@@ -21,7 +24,7 @@ LIMITS = {
 }
 
 
-def variants(offtrace):
+def variants(offtrace, folder):
     def under(layers, *variables):
         script = 'eval "$("$0" env)" && exec env "$@"'
         return [
@@ -34,11 +37,16 @@ def variants(offtrace):
             *STEP,
         ]
 
+    sites = under(floors.call_sites_alone(folder), NO_HOOKS)
+    records = [*sites, floors.cupti_alone(folder)]
     return {
         "bare": STEP,
         "torch.profiler": [*STEP, "profiler"],
         "PyTorch's sanitizer": ["env", "TORCH_CUDA_SANITIZER=1", *STEP],
         "door": under(""),
+        "call sites alone": sites,
+        "with CUPTI's records": records,
+        "with empty operator hooks too": [*records, "observed"],
         "trace without device records": under(
             "trace", NO_HOOKS, "OFFTRACE_DEVICE_RECORDS=off"
         ),
@@ -58,6 +66,7 @@ def variants(offtrace):
 def measure(offtrace, folder):
     """Prints the ratios, and returns those that are over their limits."""
     folder.mkdir()
+    commands = variants(offtrace, folder.resolve())
     pipes = {
         "stdin": subprocess.PIPE,
         "stdout": subprocess.PIPE,
@@ -67,7 +76,7 @@ def measure(offtrace, folder):
     running = [
         (name, subprocess.Popen(command, **pipes))
         for _ in range(PROCESSES)
-        for name, command in variants(offtrace).items()
+        for name, command in commands.items()
     ]
     cores = " ".join(map(str, sorted(os.sched_getaffinity(0))[-2:]))
     times = {name: [] for name, _ in running}

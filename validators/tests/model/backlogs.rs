@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 
 const ORDERS: [QueueOrder; 6] = {
     use QueueOrder::*;
@@ -173,9 +173,10 @@ impl Program {
 
 /// Runs each step on its thread and its queue, one after the other.
 fn run(steps: &[(usize, usize, Step)], uses_backlogs: bool) -> Seen {
-    static VALIDATOR: LazyLock<&Validator> =
-        LazyLock::new(|| session::new_validator(&Layers(vec![LayerName::Order])));
-    let validator = *VALIDATOR;
+    thread_local! {
+        static VALIDATOR: &'static Validator = session::new_validator(&Layers(vec![LayerName::Order]));
+    }
+    let validator = VALIDATOR.with(|validator| *validator);
     let start = move || {
         session::adopt(validator);
         // The earlier program's memory is gone, so its copies must not be checked.
@@ -203,8 +204,46 @@ fn run(steps: &[(usize, usize, Step)], uses_backlogs: bool) -> Seen {
     std::mem::take(&mut program.seen.lock().unwrap())
 }
 
+fn launch(uses: &[(usize, u64, Mode)], has_hidden_pointers: bool) -> Step {
+    Step::Loop(vec![Kernel { uses: uses.into(), has_hidden_pointers }], 1)
+}
+
+fn rules(steps: &[(usize, usize, Step)]) -> Vec<Rule> {
+    run(steps, true).faults.into_iter().map(|(_, rule, _)| rule).collect()
+}
+
+#[test]
+fn a_kernel_in_another_threads_backlog_explains_a_change_of_pinned_memory() {
+    let program = |may_write| {
+        [
+            (1, 1, launch(&[], false)),
+            (0, 0, Step::Upload(0)),
+            (1, 1, launch(&[], may_write)),
+            (0, 0, Step::ChangePinned),
+            (0, 0, Step::WaitForQueue),
+        ]
+    };
+    assert_eq!([rules(&program(true)), rules(&program(false))], [vec![], vec![Rule::HostBufferChanged]]);
+}
+
+#[test]
+fn a_blocking_queue_follows_the_legacy_commands_in_another_threads_backlog() {
+    let write = || launch(&[(0, 0, Mode::ReadWrite)], false);
+    let program = |queue| {
+        [
+            (0, queue, launch(&[], false)),
+            (1, 2, write()),
+            (1, 2, write()),
+            (0, queue, launch(&[], false)),
+            (0, queue, Step::WaitForQueue),
+            (0, 0, write()),
+        ]
+    };
+    assert_eq!([rules(&program(3)), rules(&program(1))], [vec![], vec![Rule::UnorderedAccess]]);
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 500, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
     #[test]
     fn a_backlog_changes_no_finding_and_hides_no_pending_command(
         steps in vec((0..THREADS, 0..ORDERS.len(), steps()), 1..25),

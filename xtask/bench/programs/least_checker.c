@@ -1,5 +1,6 @@
 // A plug-in that does the least that a checker must, if a finding is to name the line of an earlier call: it reads the
-// stack of each command and of each release of an event. It checks nothing, and keeps only the latest site.
+// stack of each command and of each release of an event. It checks nothing, and keeps only the latest site. With
+// ABOVE_ADAPTER it takes the calls of UR, and not the native calls beneath them.
 #include "offtrace_layer.h"
 #include <stddef.h>
 #include <string.h>
@@ -8,7 +9,11 @@ static const offtrace_host *offtrace;
 static volatile uint32_t latest_site;
 
 static int32_t wants(void *state, const char *function) {
+#ifdef ABOVE_ADAPTER
+    static const char *const starts[] = {"urEnqueue", "urEventRelease"};
+#else
     static const char *const starts[] = {"clEnqueue", "clReleaseEvent", "cuLaunch", "cuMemcpy", "cuMemset"};
+#endif
     for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
         if (!strncmp(function, starts[i], strlen(starts[i]))) return 1;
     return 0;

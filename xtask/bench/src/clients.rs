@@ -25,7 +25,7 @@ struct Client {
     variants: &'static [Variant],
 }
 
-fn clients() -> [Client; 7] {
+fn clients() -> [Client; 8] {
     let pytest = |python: Run| python.args(PYTEST);
     let counts =
         |output: &str| output.lines().last().and_then(|line| line.split(" in ").next()).unwrap_or("").into();
@@ -88,6 +88,15 @@ fn clients() -> [Client; 7] {
             faults: 0,
             races: 0,
             variants: all,
+        },
+        Client {
+            name: "OpenMM with 500 steps",
+            run: application("water.py").arg("500"),
+            // The steps' rounding differs from run to run.
+            results: |output| output.lines().take(1).collect(),
+            faults: 0,
+            races: 0,
+            variants: &[DEFAULT],
         },
         Client {
             name: "pyFAI",

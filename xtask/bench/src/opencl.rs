@@ -145,16 +145,11 @@ fn pinned_launches(table: &mut Table, program: &Path) {
     let cores = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
     let core = cores.trim().split([',', '-']).next().unwrap();
     let run = launching(Run::new("taskset").args(["-c", core]).arg(program), LAUNCHES);
-    let checker = floor::checker();
+    let checker = floor::checker(&[]);
     let variants = [
         ("bare", run.clone(), None, Target::None),
         (floor::TRACER, floor::traced(&run), None, Target::None),
-        (
-            "that, with the call sites of launch and release",
-            floor::traced(&run),
-            Some(&*checker),
-            Target::None,
-        ),
+        (floor::WITH_SITES, floor::traced(&run), Some(&*checker), Target::None),
         ("`trace,validate`", run, Some("trace,validate"), Target::AtMost(2.0)),
     ];
     compare_launches(table, "That round on one core", &variants);

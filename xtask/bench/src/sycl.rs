@@ -26,6 +26,12 @@ pub fn measure(table: &mut Table) {
         None,
         variant("our OpenCL adapter, layers off", &[ours], Target::AtMost(1.05)),
         Some(Variant { what: floor::TRACER, run: floor::traced(&bare), target: Target::None }),
+        Some(Variant {
+            what: floor::WITH_SITES,
+            run: floor::traced(&bare).env("OFFTRACE_LAYERS", floor::checker(&["-DABOVE_ADAPTER"])),
+            target: Target::None,
+        }),
+        variant("`trace` on Intel's adapter", &[("OFFTRACE_LAYERS", "trace")], Target::None),
         variant("`trace,validate` on Intel's adapter", &[layers], Target::AtMost(1.3)),
         variant("`trace,validate` on our adapter", &[ours, layers], Target::AtMost(1.3)),
         variant("UR's tracing, to a file", &tracing, Target::None),

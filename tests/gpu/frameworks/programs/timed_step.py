@@ -1,6 +1,10 @@
-"""A launch-bound training step. For each line that it reads, it prints the best time of a few steps."""
+"""A launch-bound training step. For each line that it reads, it prints the best time of a few steps.
+
+Its arguments are any of `streams`, `profiler`, `observed`, and libraries to load.
+"""
 
 import contextlib
+import ctypes
 import gc
 import os
 import sys
@@ -16,6 +20,11 @@ torch.autograd.set_multithreading_enabled(False)
 model, optimiser = model_and_optimiser(layers=6)
 batch = batches()[0].cuda()
 side = torch.cuda.Stream() if "streams" in sys.argv else None
+for library in (word for word in sys.argv if word.endswith(".so")):
+    ctypes.CDLL(library)
+if "observed" in sys.argv:
+    # PyTorch's own callbacks that do nothing, around every operator.
+    torch.autograd._set_empty_test_observer(True, 1.0)
 
 
 def timed():
