@@ -138,6 +138,11 @@ pub enum LayerName {
     Plugin(PathBuf),
 }
 
+impl LayerName {
+    /// The layers that `validate` stands for.
+    pub const VALIDATE: [LayerName; 4] = [Self::Params, Self::Lifetime, Self::Order, Self::Errors];
+}
+
 impl std::fmt::Display for LayerName {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
@@ -164,7 +169,7 @@ impl Value for Layers {
     fn parse(text: &OsStr, problems: &mut Vec<String>) -> Option<Self> {
         use LayerName::*;
         let built_in: [(&str, &[LayerName]); 11] = [
-            ("validate", &[Params, Lifetime, Order, Errors]),
+            ("validate", &LayerName::VALIDATE),
             ("deep", &[Params, Lifetime, Order, Errors, Memory, Kernels]),
             ("trace", &[Trace]),
             ("log", &[Log]),

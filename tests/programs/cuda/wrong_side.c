@@ -29,6 +29,14 @@ CASE(kernel_is_given_host_memory) {
     OK(cuStreamSynchronize(one)); // <- kernel_is_given_host_memory: wrong-side-pointer "in argument 0"
 }
 
+/* The second kernel faults. The first is given a factor's address, which it never follows. */
+CASE(factor_on_the_stack) {
+    float factor = 1;
+    OK(LAUNCH("fill", one, &(float *){&factor}, &(unsigned){7}, &(unsigned){0}));
+    OK(LAUNCH("fault", one, NULL));
+    OK(cuStreamSynchronize(one));
+}
+
 /* A lambda's captures are one large argument. */
 typedef struct {
     double factors[12];

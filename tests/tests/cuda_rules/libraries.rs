@@ -27,3 +27,10 @@ fn races_within_a_pool_are_still_found() {
         assert!(finished.alarms().iter().any(|finding| finding.rule == "unordered-access"), "{finished}");
     }
 }
+
+#[test]
+fn a_pointer_to_a_factor_is_not_blamed_for_another_kernels_fault() {
+    let rules = |case| Vec::from_iter(as_library("wrong_side", case).alarms().into_iter().map(|it| it.rule));
+    assert_eq!(rules("factor_on_the_stack"), ["device-fault"]);
+    assert_eq!(rules("kernel_is_given_host_memory"), ["wrong-side-pointer"]);
+}

@@ -75,9 +75,14 @@ pub fn register(table: &mut Table) {
     table.on(|cx, args: ze::zeKernelSetArgumentValue| {
         set(cx, |Setup { arguments, .. }| {
             let (index, size) = (args.argIndex as usize, args.argSize);
-            let bytes = || Value::Bytes(args.pArgValue.cast().to_vec(size));
             arguments.resize(arguments.len().max(index + 1), None);
-            arguments[index] = Some(if args.pArgValue.is_null() { Value::Size(size) } else { bytes() });
+            match &mut arguments[index] {
+                place if args.pArgValue.is_null() => *place = Some(Value::Size(size)),
+                Some(Value::Bytes(bytes)) if bytes.len() == size => {
+                    _ = args.pArgValue.cast().read_into(bytes)
+                }
+                place => *place = Some(Value::Bytes(args.pArgValue.cast().to_vec(size))),
+            }
         })
     });
     table.on(|cx, args: ze::zeKernelSetGlobalOffsetExp| {

@@ -1,5 +1,6 @@
 //! What a run's layers did not check, for the summary and for the report.
 
+use offtrace_core::settings::LayerName;
 use offtrace_core::site::demangle;
 use offtrace_core::watch::{Extent, read_coverage};
 use offtrace_core::{kernel_log, trouble};
@@ -12,10 +13,6 @@ use std::path::PathBuf;
 const KERNELS_NAMED: usize = 2;
 /// How many characters of a kernel's name are shown.
 const NAME_LENGTH: usize = 40;
-
-/// The layers of `validate`, and the others that check.
-const VALIDATORS: [&str; 4] = ["params", "lifetime", "order", "errors"];
-const DEEP_VALIDATORS: [&str; 2] = ["memory", "kernels"];
 
 /// The summary's lines for these processes' folders.
 pub fn lines(processes: &[PathBuf]) -> Vec<String> {
@@ -30,13 +27,15 @@ fn layers(run: &Run) -> Option<BTreeSet<&str>> {
 
 /// Whether any layer checked the calls; `None` if the run doesn't say.
 pub(super) fn is_validated(run: &Run) -> Option<bool> {
-    layers(run).map(|layers| VALIDATORS.iter().chain(&DEEP_VALIDATORS).any(|name| layers.contains(name)))
+    let mut checking = LayerName::VALIDATE.into_iter().chain([LayerName::Memory, LayerName::Kernels]);
+    layers(run).map(|layers| checking.any(|layer| layers.contains(&*layer.to_string())))
 }
 
 /// The report's lines: the checks that were off, what the others left out, and our own trouble during the run.
 pub(super) fn unchecked(run: &Run) -> Vec<String> {
-    let off = layers(run)
-        .map(|layers| Vec::from_iter(VALIDATORS.into_iter().filter(|name| !layers.contains(name))));
+    let names = LayerName::VALIDATE.map(|layer| layer.to_string());
+    let off =
+        layers(run).map(|layers| Vec::from_iter(names.into_iter().filter(|name| !layers.contains(&**name))));
     let mut sentences = match (is_validated(run), off.unwrap_or_default()) {
         (Some(false), _) => vec!["the run was not validated: `--layers validate` checks its calls".into()],
         (_, off) if off.is_empty() => Vec::new(),

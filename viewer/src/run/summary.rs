@@ -93,14 +93,14 @@ impl Summary {
 
 /// What a run that has checked only calls has left to the layers of `deep`.
 fn deep_would_add(settings: &Settings) -> Option<String> {
-    use LayerName::{Errors, Kernels, Lifetime, Memory, Order, Params};
+    use LayerName::{Kernels, Memory};
     let more = [
         (Memory, "the host's own accesses and reads of unwritten memory"),
         (Kernels, "bounds, races and barriers inside kernels"),
     ];
     let more =
         Vec::from_iter(more.iter().filter(|(layer, _)| !settings.layers.has(layer)).map(|(_, what)| *what));
-    let has_checks = [Params, Lifetime, Order, Errors].iter().any(|layer| settings.layers.has(layer));
+    let has_checks = LayerName::VALIDATE.iter().any(|layer| settings.layers.has(layer));
     (has_checks && !more.is_empty()).then(|| format!("`--deep` would also check {}", more.join("; ")))
 }
 

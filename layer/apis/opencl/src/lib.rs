@@ -58,6 +58,12 @@ impl NativeApi for OpenClApi {
         OpenCl(driver).text(Subject::Kernel(kernel), cl::CL_KERNEL_FUNCTION_NAME).ok()
     }
 
+    /// These are PoCL's names.
+    fn kernel_of_symbol<'a>(&self, symbol: &'a str) -> Option<&'a str> {
+        let rest = symbol.strip_prefix("_pocl_kernel_")?;
+        Some(["_workgroup_fast", "_workgroup"].iter().find_map(|end| rest.strip_suffix(end)).unwrap_or(rest))
+    }
+
     fn resources(&self, call: &Call) -> Resources {
         programs::resources(call).unwrap_or_default()
     }

@@ -40,6 +40,11 @@ pub trait NativeApi: Sync {
         None
     }
 
+    /// The kernel that `symbol` runs, where a driver for CPUs compiles each kernel to a library.
+    fn kernel_of_symbol<'a>(&self, _symbol: &'a str) -> Option<&'a str> {
+        None
+    }
+
     /// Asks the driver what the launch `call`, which has succeeded, takes of its device.
     fn resources(&self, _call: &Call) -> Resources {
         Resources::default()

@@ -68,7 +68,7 @@ mod tests {
         let add = |round: u32| {
             let mut count = count.lock();
             let before = *count;
-            std::thread::sleep(Duration::from_millis((round % 5000 == 0).into()));
+            std::thread::sleep(Duration::from_millis(round.is_multiple_of(5000).into()));
             *count = before + 1;
         };
         std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(|| (0..20_000).for_each(add))));

@@ -3,7 +3,8 @@
 mod any_node;
 
 use super::kernels::{Launch, Shape};
-use super::memory::{self, Allocation, Kind, copies};
+use super::memory::transfer::Transfer;
+use super::memory::{self, Allocation, Kind};
 use super::state;
 use super::streams::STREAMS;
 use crate::layer::Table;
@@ -145,12 +146,12 @@ fn add_kernel(cx: &Cx, args: cuda::cuGraphAddKernelNode_v2) -> Checked {
 
 fn add_copy(cx: &Cx, args: cuda::cuGraphAddMemcpyNode) -> Checked {
     let Some(copy) = args.copyParams.read() else { return Ok(()) };
-    GRAPHS.add_node(cx, args.hGraph, &copies::Transfer::of_3d(&copy).command(cx, None)?)
+    GRAPHS.add_node(cx, args.hGraph, &Transfer::of_3d(&copy).command(cx, None)?)
 }
 
 fn add_set(cx: &Cx, args: cuda::cuGraphAddMemsetNode) -> Checked {
     let Some(set) = args.memsetParams.read() else { return Ok(()) };
-    let set = copies::Transfer::set(set.dst, set.elementSize, [set.width, set.height], set.pitch);
+    let set = Transfer::set(set.dst, set.elementSize, [set.width, set.height], set.pitch);
     GRAPHS.add_node(cx, args.hGraph, &set.command(cx, None)?)
 }
 

@@ -16,6 +16,7 @@ use crate::streams::parameters::{Contents, Parameter, Purpose};
 use offtrace_api::cuda;
 use offtrace_api_cuda::arguments::{KernelArgument, KernelArguments};
 use offtrace_core::Rule;
+use offtrace_core::query::host;
 use offtrace_core::site::demangle;
 use smallvec::SmallVec;
 use std::hash::Hasher;
@@ -152,7 +153,9 @@ fn note_unknown(cx: &Cx, stream: Option<&Obj>, index: usize, address: u64, comma
         let ask = || driver(cx).device_attribute(cuda::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) == Ok(0);
         Some(*context.lacks_pageable_access.get_or_init(ask))
     };
-    if HOST_ADDRESSES.contains(&address) && is_out_of_reach() == Some(true) {
+    // A library such as cuBLAS passes on the address of a factor that it has already read, beside the value.
+    let is_factor = || host::is_on_own_stack(address) && caller::is_library(cx);
+    if HOST_ADDRESSES.contains(&address) && is_out_of_reach() == Some(true) && !is_factor() {
         command.unreachable.push((index, address));
     }
 }

@@ -1,11 +1,12 @@
 //! Allocations of every kind: how they are made and freed, and what an address points into.
 
 mod confirm;
-pub mod copies;
+mod copies;
 mod foreign;
 pub mod guards;
 pub mod pools;
 pub mod tables;
+pub mod transfer;
 mod watch;
 
 pub use confirm::{is_unknown_to_driver, locate};

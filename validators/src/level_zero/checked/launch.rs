@@ -43,35 +43,36 @@ pub fn register(table: &mut Table) {
         launch(cx, |kernel| kernel.append_instead_of(own))
     });
     table.on(|cx, args: ze::zeCommandListAppendLaunchKernelIndirect| {
-        count(cx, args.hKernel, Err(INDIRECT));
+        count_indirect(cx, args.hKernel);
         Ok(())
     });
     table.on(|cx, args: ze::zeCommandListAppendLaunchMultipleKernelsIndirect| {
-        args.phKernels.iter(args.numKernels as usize).for_each(|kernel| count(cx, kernel, Err(INDIRECT)));
+        args.phKernels.iter(args.numKernels as usize).for_each(|kernel| count_indirect(cx, kernel));
         Ok(())
     });
 }
 
-/// Forwards the call, and counts `kernel` for the summary. A launch that the driver refuses is the program's own fault.
-fn count(cx: &Cx, kernel: Handle, outcome: Result<(), &str>) {
+/// Forwards the call, and counts `kernel` as unchecked. A launch that the driver refuses is the program's own fault.
+fn count_indirect(cx: &Cx, kernel: Handle) {
     if let Some(kernel) = cx.find(kernel).as_ref().and_then(|own| own.data::<Kernel>())
         && cx.wants_kernel(&kernel.name)
         && cx.succeeds()
     {
-        cx.count_kernel(&kernel.name, outcome);
+        cx.count_kernel(&kernel.name, Err(INDIRECT));
     }
 }
 
 /// Appends the copy and answers the call. Where there is no copy or its launch fails, the call goes on to the driver.
 fn launch(cx: &Cx, command: impl FnOnce(&OwnKernel) -> Result<(), Status>) -> Checked {
-    let given = handle(cx.call, "hKernel");
-    let object = cx.find(given);
+    let object = cx.find(handle(cx.call, "hKernel"));
     let kernel = object.as_ref().and_then(|own| own.data::<Kernel>());
     let Some(kernel) = kernel.filter(|kernel| cx.wants_kernel(&kernel.name)) else { return Ok(()) };
     let context = object.as_ref().and_then(|own| own.context.as_ref()).filter(|own| !own.is_dead());
     let context = context.ok_or("its context is destroyed, or was made unseen".to_owned());
     let outcome = context.and_then(|context| append(cx, request(cx, kernel, context.handle)?, command));
-    count(cx, given, outcome.as_ref().copied().map_err(String::as_str));
+    if cx.succeeds() {
+        cx.count_kernel(&kernel.name, outcome.as_ref().copied().map_err(String::as_str));
+    }
     Ok(())
 }
 

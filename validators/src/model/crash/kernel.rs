@@ -6,9 +6,6 @@ use offtrace_core::apis::{self, Action};
 use offtrace_core::crash::{Code, Crash};
 use offtrace_core::finding::Origin;
 
-/// PoCL compiles each kernel to a library, with functions named like this.
-const POCL_PREFIX: &str = "_pocl_kernel_";
-const POCL_SUFFIXES: [&str; 2] = ["_workgroup_fast", "_workgroup"];
 const MAX_LAUNCHES: usize = 4;
 
 pub struct Kernel {
@@ -30,7 +27,9 @@ impl Kernel {
         }
         let named = |(index, code): (usize, &Code)| {
             let symbol = code.symbol.as_deref()?;
-            let name = in_library(symbol).or_else(|| in_run_time_code(code, symbol, &known, models))?;
+            let in_library = apis::all().find_map(|native| native.kernel_of_symbol(symbol));
+            let name =
+                in_library.map(String::from).or_else(|| in_run_time_code(code, symbol, &known, models))?;
             Some((index + 1, name))
         };
         let (depth, name) = crash.stack.iter().enumerate().rev().find_map(named)?;
@@ -41,11 +40,6 @@ impl Kernel {
         }
         Some(Kernel { name, depth, launches })
     }
-}
-
-fn in_library(symbol: &str) -> Option<String> {
-    let rest = symbol.strip_prefix(POCL_PREFIX)?;
-    Some(POCL_SUFFIXES.iter().find_map(|suffix| rest.strip_suffix(suffix)).unwrap_or(rest).into())
 }
 
 /// Interpreters compile code at run time too, so only code that was compiled with a `known` kernel counts. A function

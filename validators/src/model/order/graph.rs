@@ -50,7 +50,38 @@ struct Lane {
     /// The host may know, by means that we can't see, that commands up to this number have finished. Never
     /// less than `done`.
     quiet: u64,
-    pending: VecDeque<(u64, Submitted)>,
+    pending: Pending,
+}
+
+/// A lane's oldest pending commands and its newest, with their numbers.
+#[derive(Default)]
+struct Pending {
+    oldest: VecDeque<(u64, Submitted)>,
+    /// Empty unless `oldest` is full.
+    newest: VecDeque<(u64, Submitted)>,
+}
+
+impl Pending {
+    #[inline]
+    fn push(&mut self, serial: u64, command: Submitted) {
+        let part = if self.oldest.len() < REMEMBERED { &mut self.oldest } else { &mut self.newest };
+        if part.len() == REMEMBERED {
+            part.pop_front();
+        }
+        part.push_back((serial, command));
+    }
+
+    /// Drops the commands up to the number `last`.
+    fn retire(&mut self, last: u64) {
+        while self.oldest.pop_front_if(|(serial, _)| *serial <= last).is_some() {
+            self.oldest.extend(self.newest.pop_front());
+        }
+    }
+
+    fn clear(&mut self) {
+        self.oldest.clear();
+        self.newest.clear();
+    }
 }
 
 #[derive(Default)]
@@ -109,7 +140,10 @@ impl Graph {
 
     /// The remembered pending commands of `stamp`'s lane up to `stamp`, oldest first, with their numbers.
     pub fn commands(&self, stamp: Stamp) -> impl DoubleEndedIterator<Item = &(u64, Submitted)> {
-        let pending = self.lane(stamp).into_iter().flat_map(|lane| &lane.pending);
+        let pending = self
+            .lane(stamp)
+            .into_iter()
+            .flat_map(|lane| lane.pending.oldest.iter().chain(&lane.pending.newest));
         pending.filter(move |(serial, _)| *serial <= stamp.serial)
     }
 
@@ -122,11 +156,7 @@ impl Graph {
             _ => self.place(owner, after),
         };
         let point = self.extend(lane, Holds::Commands(owner), clock);
-        let pending = &mut self.lanes[lane as usize].pending;
-        if pending.len() == 2 * REMEMBERED {
-            pending.remove(REMEMBERED);
-        }
-        pending.push_back((point.stamp.serial, command));
+        self.lanes[lane as usize].pending.push(point.stamp.serial, command);
         self.latest = point.stamp;
         point
     }
@@ -291,7 +321,7 @@ impl Graph {
             return self.clear(stamp.lane);
         }
         (lane.done, lane.quiet) = (stamp.serial, lane.quiet.max(stamp.serial));
-        while lane.pending.pop_front_if(|(serial, _)| *serial <= stamp.serial).is_some() {}
+        lane.pending.retire(stamp.serial);
     }
 
     fn clear(&mut self, index: u32) {

@@ -71,6 +71,11 @@ pub(crate) fn words<const N: usize>(address: u64) -> Result<[u64; N], Unreadable
     read_words(address, &mut words).map(|()| words)
 }
 
+/// Whether `address` lies in the calling thread's stack.
+pub fn is_on_own_stack(address: u64) -> bool {
+    crate::room::own_stack().contains(&(address as usize))
+}
+
 /// False only if `address` is known not to be mapped.
 pub fn is_readable(address: u64) -> bool {
     words::<1>(address & !7) != Err(Unreadable::Unmapped)

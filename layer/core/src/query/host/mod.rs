@@ -5,7 +5,9 @@ mod memory;
 mod threads;
 
 pub use heap::{HeapBlock, has_headers, is_cached_block, is_heap_block};
-pub use memory::{DIGEST_BYTES, DIGEST_PIECES, PAGE, Unreadable, copy_of, digest, is_readable, text_at};
+pub use memory::{
+    DIGEST_BYTES, DIGEST_PIECES, PAGE, Unreadable, copy_of, digest, is_on_own_stack, is_readable, text_at,
+};
 pub(crate) use memory::{PROTECTS, read_words, words};
 pub(crate) use threads::{has_main_thread_ended, spawn_joinable};
 pub use threads::{joined_by, spawn, threads};
