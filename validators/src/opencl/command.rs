@@ -56,6 +56,11 @@ impl<'a, 'call> Enqueue<'a, 'call> {
     #[inline(always)]
     pub fn command(&self, what: &'static str) -> Step<Command<'_>> {
         let mut command = Command::new(self.queue.as_ref(), what);
+        self.add_waits(&mut command).map(|()| command)
+    }
+
+    /// Has `command` follow the wait list.
+    pub fn add_waits(&self, command: &mut Command) -> Step {
         for (index, handle) in self.waits.iter(self.count as usize).enumerate() {
             if handle.is_null() {
                 return Err(invalid(
@@ -67,7 +72,7 @@ impl<'a, 'call> Enqueue<'a, 'call> {
             self.cx.same_context(self.queue.as_ref(), event.as_ref());
             command.after_event(event.as_ref());
         }
-        Ok(command)
+        Ok(())
     }
 
     /// A memory object of exactly `class`, which must be of the queue's context.

@@ -39,7 +39,8 @@ fn launch(call: &Enqueue, handle: Handle, size: &WorkSize) -> Step {
     let (cx, queue) = (call.cx, call.queue.as_ref());
     let object = lookup(cx, handle, &KERNEL)?;
     let kernel = object.as_ref().and_then(|object| object.data::<Kernel>());
-    let mut command = call.command("kernel")?;
+    let mut command = Command::new(queue, "kernel");
+    call.add_waits(&mut command)?;
     if let (Some(object), Some(kernel)) = (&object, kernel) {
         cx.same_context(queue, Some(object));
         cx.launch(object);
@@ -120,7 +121,7 @@ pub fn describe(
     }
     let scalars = if cx.checks(Group::Memory) { scalars(signature, &arguments) } else { Scalars::default() };
     let accesses = &mut command.accesses;
-    for Used { index, span, mode } in used {
+    for Used { index, span, mode } in used.drain(..) {
         let uses = signature.parameters[index].uses;
         let (is_certain, is_optional) = (false, scalars.may_skip(uses.reading));
         let sure_bytes = match signature.parameters[index].size.filter(|_| !uses.scatters && !uses.unknown) {

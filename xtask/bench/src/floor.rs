@@ -6,7 +6,7 @@ use offtrace_tests::{Program, Run, root};
 pub const TRACER: &str = "the least that a tracer does";
 
 /// The name of the rows that add [`checker`].
-pub const WITH_SITES: &str = "that, with the call sites of launch and release";
+pub const WITH_SITES: &str = "the least that a tracer does, with call sites";
 
 /// `run` under an OpenCL layer that only records. Offtrace's own layers may be on too.
 pub fn traced(run: &Run) -> Run {

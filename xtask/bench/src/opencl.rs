@@ -68,7 +68,7 @@ fn queries(table: &mut Table, program: &Path) {
         (2, "`validate`", Target::AtMost(1.0)),
         (3, "`trace`", Target::AtMost(2.0)),
         (6, floor::TRACER, Target::None),
-        (7, "that, behind our way in", Target::None),
+        (7, "the least that a tracer does, behind our way in", Target::None),
         (8, INTERCEPT, Target::None),
     ] {
         if let Some(time) = best.get(index) {
@@ -150,6 +150,7 @@ fn pinned_launches(table: &mut Table, program: &Path) {
         ("bare", run.clone(), None, Target::None),
         (floor::TRACER, floor::traced(&run), None, Target::None),
         (floor::WITH_SITES, floor::traced(&run), Some(&*checker), Target::None),
+        ("`trace`", run.clone(), Some("trace"), Target::None),
         ("`trace,validate`", run, Some("trace,validate"), Target::AtMost(2.0)),
     ];
     compare_launches(table, "That round on one core", &variants);

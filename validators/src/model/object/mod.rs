@@ -202,6 +202,7 @@ pub struct New {
 impl New {
     /// An object with one reference. An object with a null handle, such as a default stream, can't be
     /// looked up and never leaks.
+    #[inline]
     pub fn object(class: &'static Class, handle: Handle) -> New {
         let (holds, leak) = (SmallVec::new(), class.leak);
         New {
@@ -223,6 +224,7 @@ impl New {
     }
 
     /// The object belongs to `context`. That alone does not keep the context alive.
+    #[inline]
     pub fn context(mut self, context: Option<&Obj>) -> New {
         self.context = context.cloned();
         self
@@ -230,9 +232,10 @@ impl New {
 
     /// The object keeps `parent` alive, as a kernel does its program. It takes the parent's context unless
     /// it has one already.
+    #[inline]
     pub fn holds(mut self, parent: Option<&Obj>) -> New {
         self.context = self.context.or_else(|| parent?.context.clone());
-        self.holds.extend(parent.cloned());
+        parent.into_iter().for_each(|parent| self.holds.push(parent.clone()));
         self
     }
 
@@ -251,6 +254,7 @@ impl New {
 
     /// The object carries the API module's own `data`. Any part of the data that changes needs its own
     /// lock.
+    #[inline]
     pub fn data(mut self, data: impl Any + Send + Sync) -> New {
         self.data = Some(Box::new(data));
         self
@@ -302,6 +306,7 @@ impl New {
     }
 
     /// The object is the event of a command. [`Point::default`] is an event that is not recorded yet.
+    #[inline]
     pub fn event(mut self, point: Point) -> New {
         self.order_part = OrderPart::Event(BriefMutex::new(point));
         self
@@ -312,6 +317,7 @@ impl New {
         self
     }
 
+    #[inline]
     pub(super) fn build(self, origin: Origin, is_internal: bool) -> Obj {
         let New { class, handle, leak, content, context, holds, memory, order_part, data } = self;
         if let Some(context) = context.as_ref().filter(|context| !context.is_context.load(Ordering::Relaxed))
