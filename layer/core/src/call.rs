@@ -1,6 +1,5 @@
 //! A call in progress, and how it ended.
 
-use crate::layer::Stack;
 use crate::site::Start;
 use crate::sync::Stripe;
 use crate::thread::{THREAD, Thread};
@@ -22,7 +21,6 @@ pub struct Call<'a> {
     /// The outermost call above this one, of an API that has adapters.
     pub(crate) runtime_call: Option<&'a Call<'a>>,
     pub(crate) thread: &'a Thread,
-    pub(crate) stack: &'a Stack,
     /// Zero until a layer has read the clock.
     pub(crate) start_ns: Cell<u64>,
     pub(crate) forwarded: Cell<Option<Outcome>>,

@@ -71,7 +71,6 @@ unsafe fn run(
                 parent,
                 runtime_call: parent.map(Call::outermost).filter(|call| call.api().has_adapters()),
                 thread,
-                stack,
                 start_ns: Cell::new(0),
                 forwarded: Cell::new(None),
                 start,

@@ -69,7 +69,7 @@ impl Stack {
     #[inline(always)]
     pub fn start<'a>(&'a self, call: &'a Call<'a>, errno: &'a Errno) -> Next<'a> {
         let inner = &self.chains[call.function.index()][usize::from(call.parent.is_none())];
-        Next { call, inner, words: call.words, errno }
+        Next { stack: self, call, inner, words: call.words, errno }
     }
 
     /// Runs a hook of every layer, innermost first, so that the outer layers see the events that the inner ones add.
@@ -78,15 +78,16 @@ impl Stack {
             slot.guard(&hook);
         }
     }
-}
 
-#[cold]
-fn tell_of_failure(call: &Call, status: Status) {
-    message::guard("failure hook", (), || call.stack.broadcast(|layer| layer.driver_failed(call, status)));
+    #[cold]
+    fn tell_of_failure(&self, call: &Call, status: Status) {
+        message::guard("failure hook", (), || self.broadcast(|layer| layer.driver_failed(call, status)));
+    }
 }
 
 /// The rest of a call's way: the inner layers, then the driver. Running it consumes it, so a call is forwarded at most once.
 pub struct Next<'a> {
+    stack: &'a Stack,
     call: &'a Call<'a>,
     inner: &'a [&'static Slot],
     words: &'a [Word],
@@ -97,7 +98,7 @@ impl Next<'_> {
     /// Goes on with the call.
     #[inline(always)]
     pub fn run(self) -> Outcome {
-        let Next { call, inner, words, errno } = self;
+        let Next { stack, call, inner, words, errno } = self;
         let Some((slot, inner)) = inner.split_first() else {
             errno.restore();
             // SAFETY: the words are the program's own, or those given to `run_with`.
@@ -105,16 +106,16 @@ impl Next<'_> {
             errno.save();
             call.forwarded.set(Some(outcome));
             if !outcome.is_success() {
-                tell_of_failure(call, outcome.status);
+                stack.tell_of_failure(call, outcome.status);
             }
             return outcome;
         };
         match slot.guard(
             #[inline(always)]
-            |layer| layer.around(call, Next { call, inner, words, errno }),
+            |layer| layer.around(call, Next { stack, call, inner, words, errno }),
         ) {
             Some(outcome) => outcome,
-            None => Next { call, inner, words, errno }.run_past_broken_layer(),
+            None => Next { stack, call, inner, words, errno }.run_past_broken_layer(),
         }
     }
 
