@@ -106,7 +106,7 @@ impl Thread {
 
     #[inline]
     pub fn stripe(&self) -> Stripe {
-        let stripe = self.stripe.get().unwrap_or_else(Stripe::next);
+        let stripe = self.stripe.get().unwrap_or_else(Stripe::own);
         self.stripe.set(Some(stripe));
         stripe
     }

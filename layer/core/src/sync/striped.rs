@@ -1,11 +1,15 @@
 //! A value for each thread, as far as a fixed number of values allows. Unlike a thread-local, it needs no destructor,
 //! and every thread can reach all the values.
 
-use crate::thread::THREAD;
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// How many threads have asked for a stripe.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static OWN: Cell<Option<Stripe>> = const { Cell::new(None) };
+}
 
 /// Which value of a [`Striped`] a thread uses. Threads get the stripes in turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,13 +22,15 @@ impl Stripe {
     /// The calling thread's stripe.
     #[inline]
     pub fn own() -> Stripe {
-        THREAD.with(|thread| thread.stripe())
+        OWN.get().unwrap_or_else(Stripe::take)
     }
 
-    /// The stripe for a thread that has none.
+    /// Gives the calling thread, which has no stripe, the next one.
     #[cold]
-    pub(crate) fn next() -> Stripe {
-        Stripe((THREADS.fetch_add(1, Ordering::SeqCst) % Stripe::COUNT) as u8)
+    fn take() -> Stripe {
+        let stripe = Stripe((THREADS.fetch_add(1, Ordering::SeqCst) % Stripe::COUNT) as u8);
+        OWN.set(Some(stripe));
+        stripe
     }
 
     /// The stripes that some thread has.
