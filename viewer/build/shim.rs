@@ -11,6 +11,11 @@ use std::process::Command;
 /// offtrace-shim`.
 const BESIDE: &str = "OFFTRACE_INTERNAL_SHIM_BESIDE";
 
+/// At its default level rustc calls each function of another crate through a table, and with cold caches the processor
+/// mispredicts every such call. The linker's flag gives the library its full protection all the same.
+const DIRECT_CALLS: [&str; 2] = ["-Crelro-level=partial", "-Clink-arg=-Wl,-z,now"];
+const FLAG_SEPARATOR: &str = "\x1f";
+
 pub fn build(out: &Path) -> Result {
     let embedded = out.join("libofftrace.so");
     println!("cargo::rerun-if-env-changed={BESIDE}");
@@ -27,6 +32,9 @@ pub fn build(out: &Path) -> Result {
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.args(["build", "--release", "--package", "offtrace-shim", "--target", &target]);
     cargo.arg("--target-dir").arg(&folder).env("CARGO_BUILD_BUILD_DIR", &folder);
+    let given = env::var("CARGO_ENCODED_RUSTFLAGS")?;
+    let flags = Vec::from_iter(given.split_terminator(FLAG_SEPARATOR).chain(DIRECT_CALLS));
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join(FLAG_SEPARATOR));
     run(cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CLIPPY_ARGS"))?;
     std::fs::copy(folder.join(target).join("release/libofftrace.so"), embedded)?;
     Ok(())

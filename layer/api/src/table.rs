@@ -43,7 +43,7 @@ impl DriverTable {
     }
 
     /// The address of `function`, if the driver has the function.
-    #[inline]
+    #[inline(always)]
     pub fn address(&self, function: FunctionId) -> Option<usize> {
         Some(self.addresses[function.index()].load(Ordering::Acquire)).filter(|&address| address != 0)
     }

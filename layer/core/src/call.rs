@@ -1,10 +1,11 @@
 //! A call in progress, and how it ended.
 
+use crate::errno::Errno;
 use crate::site::Start;
 use crate::sync::Stripe;
 use crate::thread::{THREAD, Thread};
 use crate::{Driver, Site, clock};
-use offtrace_api::{Api, Args, FunctionId, Handle, Passed, Ptr, Status, Word};
+use offtrace_api::{Api, Args, Function, FunctionId, Handle, Passed, Ptr, Status, Word};
 use std::cell::{Cell, OnceCell};
 
 /// A call's number, unique in its process and never zero. Traces show it as `args.correlation`.
@@ -14,6 +15,7 @@ pub type CallId = u64;
 /// One call of an API function, with the arguments that the program gave.
 pub struct Call<'a> {
     pub(crate) function: FunctionId,
+    pub(crate) info: &'static Function,
     pub(crate) words: &'a [Word],
     pub(crate) id: CallId,
     pub(crate) driver: &'static Driver,
@@ -21,6 +23,7 @@ pub struct Call<'a> {
     /// The outermost call above this one, of an API that has adapters.
     pub(crate) runtime_call: Option<&'a Call<'a>>,
     pub(crate) thread: &'a Thread,
+    pub(crate) errno: Errno,
     /// Zero until a layer has read the clock.
     pub(crate) start_ns: Cell<u64>,
     pub(crate) forwarded: Cell<Option<Outcome>>,
@@ -40,7 +43,13 @@ impl<'a> Call<'a> {
     /// The function's API.
     #[inline]
     pub fn api(&self) -> Api {
-        self.function.api()
+        self.info.api
+    }
+
+    /// The function's [base](FunctionId::base).
+    #[inline]
+    pub fn base(&self) -> FunctionId {
+        self.info.base
     }
 
     /// The call's number.
@@ -53,7 +62,7 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn args<A: Args>(&self) -> Option<A> {
         // SAFETY: the words are this call's, and it is a call of `A`.
-        (self.function.base() == A::FUNCTION).then(|| unsafe { A::from_words(self.words) })
+        (self.base() == A::FUNCTION).then(|| unsafe { A::from_words(self.words) })
     }
 
     /// The arguments as words, one for each of `function().info().params`.

@@ -55,6 +55,7 @@ impl Tally {
         if self.owned {
             count.store(count.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         } else {
+            std::hint::cold_path();
             count.fetch_add(1, Ordering::Relaxed);
         }
     }

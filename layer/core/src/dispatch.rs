@@ -1,12 +1,12 @@
 //! The way into the stack: turns a door's words into a [`Call`], and its outcome into a return value.
 
-use crate::counters::Tally;
 use crate::errno::Errno;
 use crate::forward::forward;
+use crate::layer::Stack;
 use crate::site::Start;
-use crate::thread::{THREAD, Thread};
-use crate::{Call, Driver, Outcome, Process, lifecycle, room};
-use offtrace_api::{Api, FunctionId, Passed, Ptr, Returns, Status, Word};
+use crate::thread::{THREAD, Thread, Way};
+use crate::{Call, Driver, Outcome, lifecycle, room};
+use offtrace_api::{Function, FunctionId, Lender, Passed, Ptr, Returns, Status, Word};
 use std::cell::{Cell, OnceCell};
 
 /// Takes a call through the process's layers to `driver`, and returns what the C function returns.
@@ -17,87 +17,109 @@ use std::cell::{Cell, OnceCell};
 pub unsafe fn dispatch(function: FunctionId, words: &[Word], driver: &'static Driver) -> Word {
     // SAFETY: the thread-local has no destructor and outlives this call.
     let thread: &Thread = unsafe { &*THREAD.with(std::ptr::from_ref) };
-    let (errno, start) = (Errno::new(thread), Start::above(words.as_ptr().addr()));
-    // SAFETY: the caller's promise.
-    unsafe {
-        if thread.stack.get().has_room(words.as_ptr().addr(), room::FOR_CALL) {
-            run(thread, &errno, start, function, words, driver)
-        } else {
-            make_room_and_run(thread, &errno, &start, function, words, driver)
-        }
+    let start = Start::above(words.as_ptr().addr());
+    let has_room = thread.stack.get().has_room(words.as_ptr().addr(), room::FOR_CALL);
+    match thread.way.get().filter(|_| has_room && !thread.unseen.get()) {
+        // SAFETY: the caller's promise.
+        Some(way) => unsafe { run(thread, way, start, function, words, driver) },
+        // SAFETY: the caller's promise.
+        None => unsafe { prepare_and_run(thread, &start, function, words, driver) },
     }
 }
 
-/// For a thread's first call, and for every call from a small stack.
+/// For a thread's first call, for every call from a small stack, and for the calls that pass no layer.
 #[cold]
 #[inline(never)]
-unsafe fn make_room_and_run(
+unsafe fn prepare_and_run(
     thread: &Thread,
-    errno: &Errno,
     start: &Start,
     function: FunctionId,
     words: &[Word],
     driver: &'static Driver,
 ) -> Word {
-    // SAFETY: as for `dispatch`.
-    let returned =
-        room::with_bytes(room::FOR_CALL, || unsafe { run(thread, errno, *start, function, words, driver) });
+    // SAFETY: the address is the calling thread's `errno`.
+    let errno = unsafe { Errno::new(libc::__errno_location()) };
+    let returned = room::with_bytes(room::FOR_CALL, || {
+        let way = if thread.unseen.get() { None } else { thread.way.get().or_else(|| find_way(thread)) };
+        errno.restore();
+        // SAFETY: as for `dispatch`.
+        let returned = unsafe {
+            match way {
+                Some(way) => run(thread, way, *start, function, words, driver),
+                None => returned(function.info(), words, forward(function, function.info(), words, driver)),
+            }
+        };
+        errno.save();
+        returned
+    });
     errno.restore();
     returned
+}
+
+/// Builds the stack if this is the process's first call. `None` where the stack is off.
+fn find_way(thread: &Thread) -> Option<Way> {
+    let process = lifecycle::process()?;
+    let (layers, lender) = (std::ptr::from_ref::<Stack>(process.stack()?).cast(), Lender::of_this_thread());
+    // SAFETY: this only returns the address of the thread's `errno`.
+    let errno = unsafe { libc::__errno_location() };
+    thread.way.set(Some(Way { layers, tally: process.counters.new_tally(), lender, errno }));
+    thread.way.get()
 }
 
 // An unoptimised frame is large, and must not be made before the check for room.
 #[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn run(
     thread: &Thread,
-    errno: &Errno,
+    Way { layers, tally, lender, errno }: Way,
     start: Start,
     function: FunctionId,
     words: &[Word],
     driver: &'static Driver,
 ) -> Word {
     let info = function.info();
-    let process = if thread.unseen.get() { None } else { lifecycle::process() };
-    let outcome = match process.and_then(|process| Some((process, process.stack()?))) {
-        Some((process, stack)) => {
-            count(thread, process, info.api);
-            // SAFETY: `current` is null or a call further up this thread's stack.
-            let parent = unsafe { thread.current.get().cast::<Call>().as_ref() };
-            let call = Call {
-                function,
-                words,
-                id: thread.next_call_id(),
-                driver,
-                parent,
-                runtime_call: parent.map(Call::outermost).filter(|call| call.api().has_adapters()),
-                thread,
-                start_ns: Cell::new(0),
-                forwarded: Cell::new(None),
-                start,
-                site: Cell::new(None),
-                explained: Cell::new(false),
-                message: OnceCell::new(),
-            };
-            let current =
-                Current { thread, parent: thread.current.replace(std::ptr::from_ref(&call).cast()) };
-            // SAFETY: the caller's promise.
-            let outcome = unsafe {
-                thread.lender().lend(
-                    function,
-                    words,
-                    #[inline(always)]
-                    || stack.start(&call, errno).run(),
-                )
-            };
-            drop(current);
-            drop(call);
-            errno.restore();
-            outcome
-        }
-        // SAFETY: the caller's promise.
-        None => unsafe { forward_past_layers(errno, function, words, driver) },
+    tally.count(info.api);
+    // SAFETY: `current` is null or a call further up this thread's stack.
+    let parent = unsafe { thread.current.get().cast::<Call>().as_ref() };
+    let call = Call {
+        function,
+        info,
+        words,
+        id: thread.next_call_id(),
+        driver,
+        parent,
+        runtime_call: parent.map(Call::outermost).filter(|call| call.api().has_adapters()),
+        thread,
+        // SAFETY: a way has its own thread's `errno`.
+        errno: unsafe { Errno::new(errno) },
+        start_ns: Cell::new(0),
+        forwarded: Cell::new(None),
+        start,
+        site: Cell::new(None),
+        explained: Cell::new(false),
+        message: OnceCell::new(),
     };
-    match info.returns {
+    let current = Current { thread, parent: thread.current.replace(std::ptr::from_ref(&call).cast()) };
+    // SAFETY: the caller's promise, and `find_way` has given `layers` a stack.
+    let outcome = unsafe {
+        lender.lend(
+            function,
+            words,
+            #[inline(always)]
+            || (*layers.cast::<Stack>()).start(&call).run(),
+        )
+    };
+    drop(current);
+    let Call { errno, message, .. } = call;
+    drop(message);
+    errno.restore();
+    // SAFETY: the caller's promise.
+    unsafe { returned(info, words, outcome) }
+}
+
+/// What a call of `function` with the arguments `words` returns for `outcome`.
+#[inline(always)]
+unsafe fn returned(function: &Function, words: &[Word], outcome: Outcome) -> Word {
+    match function.returns {
         Returns::Status => outcome.status.word(),
         Returns::Object => {
             // SAFETY: the last parameter of such a function is its `errcode_ret`.
@@ -106,20 +128,6 @@ unsafe fn run(
         }
         Returns::Pointer | Returns::Nothing => outcome.value,
     }
-}
-
-#[inline(never)]
-unsafe fn forward_past_layers(
-    errno: &Errno,
-    function: FunctionId,
-    words: &[Word],
-    driver: &Driver,
-) -> Outcome {
-    errno.restore();
-    // SAFETY: as for `dispatch`.
-    let outcome = unsafe { forward(function, words, driver) };
-    errno.save();
-    outcome
 }
 
 /// Makes the parent the current call again, also for the cleanup handlers of a thread that is cancelled.
@@ -133,16 +141,4 @@ impl Drop for Current<'_> {
     fn drop(&mut self) {
         self.thread.current.set(self.parent);
     }
-}
-
-#[inline]
-fn count(thread: &Thread, process: &Process, api: Api) {
-    #[cold]
-    #[inline(never)]
-    fn first_tally(thread: &Thread, process: &Process) -> Tally {
-        let tally = process.counters.new_tally();
-        thread.tally.set(Some(tally));
-        tally
-    }
-    thread.tally.get().unwrap_or_else(|| first_tally(thread, process)).count(api);
 }

@@ -47,7 +47,7 @@ impl Driver {
     }
 
     /// The address of `function`, if the driver has the function.
-    #[inline]
+    #[inline(always)]
     pub fn address(&self, function: FunctionId) -> Option<usize> {
         self.0.address(function)
     }

@@ -1,6 +1,5 @@
 //! Keeps the layers' own system calls from changing the `errno` that the program sees.
 
-use crate::thread::Thread;
 use std::cell::Cell;
 
 /// `errno` as the program or the driver last left it, whatever the layers do in between.
@@ -10,11 +9,14 @@ pub(crate) struct Errno {
 }
 
 impl Errno {
+    /// Saves the value that `errno` has now.
+    ///
+    /// # Safety
+    /// `place` must be the address of the calling thread's `errno`.
     #[inline]
-    pub fn new(thread: &Thread) -> Errno {
-        let errno = Errno { place: thread.errno(), value: Cell::new(0) };
-        errno.save();
-        errno
+    pub unsafe fn new(place: *mut libc::c_int) -> Errno {
+        // SAFETY: the caller's promise.
+        Errno { place, value: Cell::new(unsafe { *place }) }
     }
 
     #[inline]

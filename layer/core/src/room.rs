@@ -55,7 +55,7 @@ fn run(bytes: usize, work: &mut dyn FnMut()) {
 }
 
 /// The calling thread's own stack, which is not the one in use in a coroutine or on a spare stack.
-#[inline]
+#[inline(always)]
 pub(crate) fn own_stack() -> Range<usize> {
     if OWN_STACK.get().is_none() {
         run(0, &mut || {});

@@ -19,13 +19,23 @@ pub(crate) struct Thread {
     pub unseen: Cell<bool>,
     /// The stack in use, as far as we know: the thread's own, or a spare one.
     pub stack: Cell<Bounds>,
-    pub tally: Cell<Option<Tally>>,
-    lender: Cell<Option<Lender>>,
-    /// The address of `errno`, or null before the first call.
-    errno: Cell<*mut libc::c_int>,
+    /// `None` before the thread's first call through the layers.
+    pub way: Cell<Option<Way>>,
     next_call: Cell<u64>,
     id: Cell<u32>,
     stripe: Cell<Option<Stripe>>,
+}
+
+/// What each of a thread's calls needs on its way in. A shared library finds each thread-local through a call, so this
+/// remembers the others.
+#[derive(Clone, Copy)]
+pub(crate) struct Way {
+    /// The process's `Stack`, which is never freed.
+    pub layers: *const (),
+    pub tally: Tally,
+    pub lender: Lender,
+    /// The address of `errno`.
+    pub errno: *mut libc::c_int,
 }
 
 /// The addresses of a stack.
@@ -51,9 +61,7 @@ thread_local! {
             current: Cell::new(std::ptr::null()),
             unseen: Cell::new(false),
             stack: Cell::new(Bounds::UNKNOWN),
-            tally: Cell::new(None),
-            lender: Cell::new(None),
-            errno: Cell::new(std::ptr::null_mut()),
+            way: Cell::new(None),
             next_call: Cell::new(0),
             id: Cell::new(0),
             stripe: Cell::new(None),
@@ -61,59 +69,44 @@ thread_local! {
     };
 }
 
-// A shared library finds each thread-local through a call. So `Thread` remembers the others that every call needs.
 impl Thread {
-    #[inline(always)]
-    pub fn lender(&self) -> Lender {
-        self.lender.get().unwrap_or_else(|| self.find_lender())
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn find_lender(&self) -> Lender {
-        self.lender.set(Some(Lender::of_this_thread()));
-        Lender::of_this_thread()
-    }
-
-    #[inline(always)]
-    pub fn errno(&self) -> *mut libc::c_int {
-        if self.errno.get().is_null() {
-            // SAFETY: this only returns the address of the thread's `errno`.
-            self.errno.set(unsafe { libc::__errno_location() });
-        }
-        self.errno.get()
-    }
-
     #[inline]
     pub fn next_call_id(&self) -> u64 {
         static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
         let mut id = self.next_call.get();
         if id.is_multiple_of(ID_BLOCK) {
+            std::hint::cold_path();
             id = NEXT_BLOCK.fetch_add(ID_BLOCK, Ordering::Relaxed) + 1;
         }
         self.next_call.set(id + 1);
         id
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn id(&self) -> u32 {
         if self.id.get() == 0 {
+            std::hint::cold_path();
             // SAFETY: `gettid` takes no argument and cannot fail.
             self.id.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
         }
         self.id.get()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stripe(&self) -> Stripe {
-        let stripe = self.stripe.get().unwrap_or_else(Stripe::own);
-        self.stripe.set(Some(stripe));
-        stripe
+        self.stripe.get().unwrap_or_else(|| self.find_stripe())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_stripe(&self) -> Stripe {
+        self.stripe.set(Some(Stripe::own()));
+        Stripe::own()
     }
 
     /// Forgets what belonged to the parent process.
     pub fn forked(&self) {
-        self.tally.set(None);
+        self.way.set(None);
         self.id.set(0);
     }
 }
@@ -163,7 +156,7 @@ pub fn count_skipped_with(counter: fn(FunctionId) -> bool) {
 pub fn count_skipped(api: Api, function: FunctionId) -> bool {
     THREAD.with(|thread| {
         let is_counted = || SKIPPED_COUNTER.get().is_some_and(|counter| counter(function));
-        let tally = thread.tally.get().filter(|_| !thread.unseen.get() && is_counted());
-        tally.map(|tally| tally.count(api)).is_some()
+        let way = thread.way.get().filter(|_| !thread.unseen.get() && is_counted());
+        way.map(|way| way.tally.count(api)).is_some()
     })
 }

@@ -129,9 +129,8 @@ pub fn argument(cx: &Cx) -> Handle {
 /// The null stream is the thread's own stream in a `_ptsz` or `_ptds` variant, and otherwise the legacy one.
 #[inline]
 pub fn default_meant(cx: &Cx, handle: Handle) -> Option<DefaultStream> {
-    let function = cx.call.function();
     match handle {
-        Handle::NULL if function != function.base() => Some(DefaultStream::PerThread),
+        Handle::NULL if cx.call.function() != cx.call.base() => Some(DefaultStream::PerThread),
         Handle::NULL | CU_STREAM_LEGACY => Some(DefaultStream::Legacy),
         CU_STREAM_PER_THREAD => Some(DefaultStream::PerThread),
         _ => None,

@@ -23,7 +23,7 @@ pub enum Fence {
 }
 
 /// What a command does with some bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     /// The command only reads the bytes.
     Read,

@@ -8,7 +8,7 @@
 //! | making, finding, retaining and releasing objects | `class`, `object`, `lifetime` |
 //! | ranges, pointers, mappings, guards | `region`, `span`, `memory` |
 //! | the blocks of pools, and operators' tensors | `pools` |
-//! | commands, events, waits | `command`, `order`, `lease` |
+//! | commands, events, waits | `command`, `routine`, `order`, `lease` |
 //! | graphs and command buffers | `recording` |
 //! | kernel arguments shared by threads | `kernel` |
 //! | inputs that a kernel may leave unread | `reading` |
@@ -47,6 +47,7 @@ mod reading;
 mod recording;
 mod region;
 mod registry;
+mod routine;
 mod span;
 mod watch;
 mod written;
@@ -70,6 +71,7 @@ pub use recording::{
     Freed, Overflow, RecordedUse, Recording, RecordingRules, Replay, Replayable, StaleWords,
 };
 pub use region::Region;
+pub use routine::{Routine, Run, Touch, Touches};
 pub use span::Span;
 pub use watch::WatchSupport;
 

@@ -103,6 +103,11 @@ impl Region {
         self.width.saturating_mul(self.rows.count).saturating_mul(self.slices.count)
     }
 
+    /// How many bytes the region has, if they are one run.
+    pub(super) fn run_length(&self) -> Option<u64> {
+        (self.rows.count == 1 && self.slices.count == 1).then_some(self.width)
+    }
+
     /// Whether the region has no byte.
     pub fn is_empty(&self) -> bool {
         self.width == 0

@@ -2,7 +2,7 @@
 
 use super::Obj;
 use offtrace_api::Handle;
-use offtrace_core::sync::BriefMutex;
+use offtrace_core::sync::{Apart, BriefMutex};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -19,12 +19,8 @@ struct Shard {
     dead: Vec<Handle>,
 }
 
-#[derive(Default)]
-#[repr(align(128))]
-struct Padded(BriefMutex<Shard>);
-
 pub(crate) struct Registry {
-    shards: [Padded; 1 << SHARD_BITS],
+    shards: [Apart<BriefMutex<Shard>>; 1 << SHARD_BITS],
     /// How many dead handles have each hash. Nearly every live handle finds zero here, and so takes no
     /// lock.
     filter: Box<[AtomicU16]>,
@@ -38,7 +34,7 @@ fn hash(handle: Handle, bits: u32) -> usize {
 impl Registry {
     pub fn new() -> Registry {
         let filter = std::iter::repeat_with(AtomicU16::default).take(1 << FILTER_BITS).collect();
-        Registry { shards: std::array::from_fn(|_| Padded::default()), filter }
+        Registry { shards: std::array::from_fn(|_| Apart::default()), filter }
     }
 
     fn shard(&self, handle: Handle) -> &BriefMutex<Shard> {

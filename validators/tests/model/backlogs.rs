@@ -9,6 +9,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
@@ -32,7 +33,7 @@ struct Kernel {
 enum Step {
     /// This many launches, of these kernels in turn.
     Loop(Vec<Kernel>, usize),
-    /// More kernels with different uses than a backlog holds.
+    /// Kernels with more different uses than a backlog holds.
     Sweep(usize),
     Upload(usize),
     ChangePinned,
@@ -126,13 +127,15 @@ impl Program {
     }
 
     fn step(self: &Arc<Self>, queue: usize, step: Step) {
-        let reading =
-            |memory, byte| Kernel { uses: vec![(memory, byte, Mode::Read)], has_hidden_pointers: false };
+        let reading = |memory, bytes: Range<u64>| Kernel {
+            uses: bytes.map(|byte| (memory, byte, Mode::Read)).collect(),
+            has_hidden_pointers: false,
+        };
         match step {
             Step::Loop(kernels, count) => {
                 kernels.into_iter().cycle().take(count).for_each(|it| self.launch(queue, it))
             }
-            Step::Sweep(memory) => (0..70).for_each(|byte| self.launch(queue, reading(memory, byte))),
+            Step::Sweep(memory) => (0..70).for_each(|first| self.launch(queue, reading(memory, first..100))),
             Step::ChangePinned => _ = self.pinned.fetch_add(1, Ordering::Relaxed),
             step => self.call(move |cx, program| program.other_step(cx, &program.queues[queue], step)),
         }

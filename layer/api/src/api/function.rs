@@ -40,7 +40,7 @@ impl FunctionId {
     }
 
     /// The description.
-    #[inline]
+    #[inline(always)]
     pub fn info(self) -> &'static Function {
         FUNCTIONS
             .get(self.index())
@@ -98,7 +98,8 @@ pub struct Function {
     pub returns: Returns,
     /// Its parameters, in order.
     pub params: &'static [Param],
-    base: FunctionId,
+    /// See [`FunctionId::base`].
+    pub base: FunctionId,
     family: &'static str,
     per_thread_twin: Option<FunctionId>,
     forward: unsafe fn(usize, &[Word]) -> Word,

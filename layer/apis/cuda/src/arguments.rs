@@ -34,7 +34,7 @@ pub enum KernelArgument<'a> {
 
 impl<'a> KernelArguments<'a> {
     /// The arguments of `call`, if it launches the kernel that has `layout` or adds that kernel to a graph.
-    #[inline]
+    #[inline(always)]
     pub fn of(call: &'a Call, layout: &'a Layout) -> Option<KernelArguments<'a>> {
         let (kernel, listed, extra) = launched(call)?;
         if kernel != layout.kernel() {
@@ -48,7 +48,18 @@ impl<'a> KernelArguments<'a> {
     /// The argument at `index`; `None` if the kernel has no such parameter, or a packed buffer is too short.
     #[inline]
     pub fn get(self, index: usize) -> Option<KernelArgument<'a>> {
-        let &(offset, size) = self.layout.parameters().get(index)?;
+        self.at(index, *self.layout.parameters().get(index)?)
+    }
+
+    /// The arguments, but for those that a packed buffer is too short for.
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = KernelArgument<'a>> {
+        self.layout.parameters().iter().enumerate().filter_map(move |(index, &place)| self.at(index, place))
+    }
+
+    /// The argument at `index`, whose parameter the layout gives this offset and this size.
+    #[inline(always)]
+    fn at(self, index: usize, (offset, size): (usize, usize)) -> Option<KernelArgument<'a>> {
         let (start, offset) = match self.given {
             // SAFETY: the list has an entry for each of the kernel's parameters.
             Given::Listed(list) => (unsafe { list.trusted() }.at(index)?, 0),
@@ -81,9 +92,9 @@ impl<'a> ArgumentList<'a> {
 }
 
 /// The kernel that `call` is about, with its `kernelParams` and its `extra`.
-#[inline]
+#[inline(always)]
 fn launched(call: &Call) -> Option<(Handle, List, List)> {
-    match call.function().base() {
+    match call.base() {
         cuda::id::cuLaunchKernel => {
             call.args().map(|it: cuda::cuLaunchKernel| (it.f, it.kernelParams, it.extra))
         }
@@ -102,6 +113,7 @@ fn launched(call: &Call) -> Option<(Handle, List, List)> {
 
 /// # Safety
 /// `extra` must be null, or pairs of a key and a value up to a key that ends the list.
+#[inline(never)]
 unsafe fn packed(extra: List) -> Option<Given> {
     // SAFETY: the caller's promise.
     let extra = unsafe { extra.trusted() };

@@ -32,7 +32,7 @@ impl Origin {
     }
 
     /// `call` itself, even where an adapter made it.
-    #[inline]
+    #[inline(always)]
     pub fn exactly(call: &Call) -> Origin {
         Origin { function: call.function(), call: call.id(), thread: call.thread_id(), site: call.site() }
     }

@@ -6,19 +6,26 @@ mod cancellable;
 use crate::{Driver, Outcome};
 use offtrace_api::{Function, FunctionId, Passed, Returns, Status, Word};
 
-/// Calls `driver`'s `function`; the API's "unsupported" status if the driver lacks it.
+/// Calls `driver`'s `function`, whose description is `info`; the API's "unsupported" status if the driver lacks it.
 ///
 /// # Safety
 /// `words` must be valid arguments for `function`.
 #[inline(always)]
-pub(crate) unsafe fn forward(function: FunctionId, words: &[Word], driver: &Driver) -> Outcome {
-    let info = function.info();
-    let Some(address) = driver.address(function) else { return Outcome::of(info.api.info().unsupported) };
+pub(crate) unsafe fn forward(
+    function: FunctionId,
+    info: &Function,
+    words: &[Word],
+    driver: &Driver,
+) -> Outcome {
+    let Some(address) = driver.address(function) else {
+        std::hint::cold_path();
+        return Outcome::of(info.api.info().unsupported);
+    };
     // SAFETY: `Driver::set` was promised that this is the function; our caller vouches for the words.
     unsafe {
         match info.returns {
             Returns::Status => Outcome::of(Status::from_word(call_driver(info, address, words))),
-            Returns::Object => forward_for_object(function, words, address),
+            Returns::Object => forward_for_object(info, words, address),
             Returns::Pointer | Returns::Nothing => {
                 Outcome { status: Status::SUCCESS, value: call_driver(info, address, words) }
             }
@@ -45,12 +52,12 @@ pub unsafe fn call_driver(function: &Function, address: usize, words: &[Word]) -
 
 /// Passes our own `errcode_ret`, since the program's may be null and the layers need the status.
 #[inline(never)]
-unsafe fn forward_for_object(function: FunctionId, words: &[Word], address: usize) -> Outcome {
+unsafe fn forward_for_object(function: &Function, words: &[Word], address: usize) -> Outcome {
     let mut status = Status::SUCCESS;
     let mut copy = [0; 16];
     copy[..words.len()].copy_from_slice(words);
     copy[words.len() - 1] = (&raw mut status).expose_provenance() as Word;
     // SAFETY: as for `forward`; `status` outlives the call.
-    let value = unsafe { call_driver(function.info(), address, &copy[..words.len()]) };
+    let value = unsafe { call_driver(function, address, &copy[..words.len()]) };
     Outcome { status, value }
 }

@@ -160,9 +160,14 @@ pub fn is_in_use() -> bool {
 }
 
 /// Looks at the calling thread's innermost operator, if it is inside one.
-#[inline]
+#[inline(always)]
 pub fn with_running<T>(look: impl FnOnce(Running) -> T) -> Option<T> {
-    is_in_use().then(|| STACK.try_with(|stack| stack.try_borrow().ok()?.running().map(look)).ok()?)?
+    if is_in_use() { look_at_running(look) } else { None }
+}
+
+#[inline(never)]
+fn look_at_running<T>(look: impl FnOnce(Running) -> T) -> Option<T> {
+    STACK.try_with(|stack| stack.try_borrow().ok()?.running().map(look)).ok()?
 }
 
 /// The calling thread has allocated `addresses`, which may be a result of its operator.

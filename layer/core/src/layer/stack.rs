@@ -1,18 +1,19 @@
 //! Runs the layers around a call and forwards it, exactly once.
 
 use super::Layer;
-use crate::errno::Errno;
 use crate::forward::forward;
 use crate::{Call, Outcome, message};
 use offtrace_api::{Args, FunctionId, Status, Word};
+use rustc_hash::FxHashMap;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A layer, until it panics.
+#[derive(Clone, Copy)]
 pub(crate) struct Slot {
-    layer: Box<dyn Layer>,
-    broken: AtomicBool,
+    layer: &'static dyn Layer,
+    broken: &'static AtomicBool,
 }
 
 impl Slot {
@@ -20,9 +21,10 @@ impl Slot {
     #[inline(always)]
     fn guard<T>(&self, hook: impl FnOnce(&dyn Layer) -> T) -> Option<T> {
         if self.broken.load(Ordering::Relaxed) {
+            std::hint::cold_path();
             return None;
         }
-        catch_unwind(AssertUnwindSafe(|| hook(&*self.layer))).map_err(|panic| self.switch_off(panic)).ok()
+        catch_unwind(AssertUnwindSafe(|| hook(self.layer))).map_err(|panic| self.switch_off(panic)).ok()
     }
 
     #[cold]
@@ -39,83 +41,103 @@ impl Slot {
     }
 }
 
+/// The rest of a chain of layers.
+enum Link {
+    Layer(Slot, &'static Link),
+    /// The chain's end. All these layers hear of a failure.
+    Driver(&'static [Slot]),
+}
+
 /// The layers of a process, and for each function two chains of the layers that want it: for its calls
 /// beneath another call, and for its outermost calls.
 pub(crate) struct Stack {
     slots: &'static [Slot],
-    chains: Box<[[Box<[&'static Slot]>; 2]; FunctionId::CAPACITY]>,
+    /// Most functions share the same few chains, which so stay in the processor's cache.
+    chains: Box<[[&'static Link; 2]; FunctionId::CAPACITY]>,
 }
 
 impl Stack {
     pub fn new(layers: Vec<Box<dyn Layer>>) -> Stack {
-        let slots = layers.into_iter().map(|layer| Slot { layer, broken: AtomicBool::new(false) });
-        let slots: &'static [Slot] = Vec::leak(slots.collect());
-        let mut chains = Box::new(std::array::from_fn(|_| Default::default()));
+        let flags = Vec::leak(layers.iter().map(|_| AtomicBool::new(false)).collect());
+        let slot = |(layer, broken)| Slot { layer: Box::leak::<'static>(layer), broken };
+        let slots: &'static [Slot] = Vec::leak(layers.into_iter().zip(&*flags).map(slot).collect());
+        let end: &'static Link = Box::leak(Box::new(Link::Driver(slots)));
+        let link = |inner, &at: &usize| &*Box::leak(Box::new(Link::Layer(slots[at], inner)));
+        let mut distinct = FxHashMap::<Vec<usize>, &'static Link>::default();
+        let mut chains = Box::new([[end; 2]; FunctionId::CAPACITY]);
         for function in FunctionId::all() {
-            let wants = |slot: &&Slot| slot.guard(|layer| layer.wants(function)) == Some(true);
-            let beneath: Box<[&Slot]> = slots.iter().filter(wants).collect();
-            let wants = |slot: &&Slot| slot.guard(|layer| layer.wants_outermost(function)) == Some(true);
+            let wants = |&at: &usize| slots[at].guard(|layer| layer.wants(function)) == Some(true);
+            let beneath = Vec::from_iter((0..slots.len()).filter(wants));
+            let wants = |&at: &usize| slots[at].guard(|layer| layer.wants_outermost(function)) == Some(true);
             let outermost = beneath.iter().copied().filter(wants).collect();
-            chains[function.index()] = [beneath, outermost];
+            chains[function.index()] = [beneath, outermost].map(|chain| {
+                *distinct.entry(chain).or_insert_with_key(|chain| chain.iter().rfold(end, link))
+            });
         }
         Stack { slots, chains }
     }
 
     pub fn wants(&self, function: FunctionId) -> bool {
-        !self.chains[function.index()][0].is_empty()
+        matches!(self.chains[function.index()][0], Link::Layer(..))
     }
 
     /// The whole way of `call`, from the outermost layer that wants it.
     #[inline(always)]
-    pub fn start<'a>(&'a self, call: &'a Call<'a>, errno: &'a Errno) -> Next<'a> {
-        let inner = &self.chains[call.function.index()][usize::from(call.parent.is_none())];
-        Next { stack: self, call, inner, words: call.words, errno }
+    pub fn start<'a>(&self, call: &'a Call<'a>) -> Next<'a> {
+        let inner = self.chains[call.function.index()][usize::from(call.parent.is_none())];
+        Next { call, inner, words: call.words }
     }
 
-    /// Runs a hook of every layer, innermost first, so that the outer layers see the events that the inner ones add.
+    /// Runs a hook of every layer.
     pub fn broadcast(&self, hook: impl Fn(&dyn Layer)) {
-        for slot in self.slots.iter().rev() {
-            slot.guard(&hook);
-        }
+        broadcast(self.slots, hook);
     }
+}
 
-    #[cold]
-    fn tell_of_failure(&self, call: &Call, status: Status) {
-        message::guard("failure hook", (), || self.broadcast(|layer| layer.driver_failed(call, status)));
+/// The innermost layer comes first, so that the outer layers see the events that the inner ones add.
+fn broadcast(slots: &[Slot], hook: impl Fn(&dyn Layer)) {
+    for slot in slots.iter().rev() {
+        slot.guard(&hook);
     }
+}
+
+#[cold]
+fn tell_of_failure(slots: &[Slot], call: &Call, status: Status) {
+    message::guard("failure hook", (), || broadcast(slots, |layer| layer.driver_failed(call, status)));
 }
 
 /// The rest of a call's way: the inner layers, then the driver. Running it consumes it, so a call is forwarded at most once.
 pub struct Next<'a> {
-    stack: &'a Stack,
     call: &'a Call<'a>,
-    inner: &'a [&'static Slot],
+    inner: &'static Link,
     words: &'a [Word],
-    errno: &'a Errno,
 }
 
 impl Next<'_> {
     /// Goes on with the call.
     #[inline(always)]
     pub fn run(self) -> Outcome {
-        let Next { stack, call, inner, words, errno } = self;
-        let Some((slot, inner)) = inner.split_first() else {
-            errno.restore();
-            // SAFETY: the words are the program's own, or those given to `run_with`.
-            let outcome = unsafe { forward(call.function, words, call.driver) };
-            errno.save();
-            call.forwarded.set(Some(outcome));
-            if !outcome.is_success() {
-                stack.tell_of_failure(call, outcome.status);
+        let Next { call, inner, words } = self;
+        let (slot, inner) = match *inner {
+            Link::Layer(ref slot, inner) => (slot, inner),
+            Link::Driver(all) => {
+                call.errno.restore();
+                // SAFETY: the words are the program's own, or those given to `run_with`.
+                let outcome = unsafe { forward(call.function, call.info, words, call.driver) };
+                call.errno.save();
+                call.forwarded.set(Some(outcome));
+                if !outcome.is_success() {
+                    tell_of_failure(all, call, outcome.status);
+                }
+                return outcome;
             }
-            return outcome;
         };
         match slot.guard(
             #[inline(always)]
-            |layer| layer.around(call, Next { stack, call, inner, words, errno }),
+            |layer| layer.around(call, Next { call, inner, words }),
         ) {
             Some(outcome) => outcome,
-            None => Next { stack, call, inner, words, errno }.run_past_broken_layer(),
+            None => Next { call, inner, words }.run_past_broken_layer(),
         }
     }
 
@@ -129,7 +151,7 @@ impl Next<'_> {
     #[inline]
     pub fn args<A: Args>(&self) -> Option<A> {
         // SAFETY: the words are those of a call of `A` that is in progress.
-        (self.call.function.base() == A::FUNCTION).then(|| unsafe { A::from_words(self.words) })
+        (self.call.base() == A::FUNCTION).then(|| unsafe { A::from_words(self.words) })
     }
 
     /// [`Next::args`] as words.
@@ -145,7 +167,7 @@ impl Next<'_> {
     /// If `args` are another function's.
     #[inline]
     pub fn run_with<A: Args>(self, args: &A) -> Outcome {
-        assert_eq!(self.call.function.base(), A::FUNCTION, "the arguments of another function");
+        assert_eq!(self.call.base(), A::FUNCTION, "the arguments of another function");
         // SAFETY: the words are a valid `A`'s.
         unsafe { self.run_with_words(args.words().as_ref()) }
     }

@@ -29,6 +29,7 @@ use python::{Interpreter, RawFrame};
 use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use unwind::Reach;
 
 /// The most frames kept of one stack.
 const MAX_FRAMES: usize = 48;
@@ -73,17 +74,28 @@ pub struct Location {
 impl Site {
     /// The stack from `start`. A stack that was met before takes no lock.
     pub(crate) fn capture(start: Start) -> &'static Site {
-        // A script's frames are not on the native stack, so no trail could confirm them.
-        if Interpreter::running().is_some() {
-            return Site::capture_by_walk(start);
+        match Interpreter::running() {
+            Some(interpreter) => Site::capture_in_script(start, interpreter),
+            None => Site::guess(start, &[], &Reach::ALL),
         }
-        guess::or_walk(start, || Site::capture_by_walk(start))
     }
 
     #[inline(never)]
-    fn capture_by_walk(start: Start) -> &'static Site {
-        let known = Site::walk(start, |returns, python, _| Site::find(returns, python));
-        known.unwrap_or_else(|| Site::capture_new(start))
+    fn capture_in_script(start: Start, interpreter: &Interpreter) -> &'static Site {
+        script::with_frames(interpreter, |python| Site::guess(start, python, &reach(interpreter, python)))
+    }
+
+    /// The site with the frames `python`, and the native frames from `start` as far as `reach`.
+    #[inline(always)]
+    fn guess(start: Start, python: &[RawFrame], reach: &Reach) -> &'static Site {
+        guess::or_walk(start, python, reach, || Site::capture_by_walk(start, python, reach))
+    }
+
+    #[inline(never)]
+    fn capture_by_walk(start: Start, python: &[RawFrame], reach: &Reach) -> &'static Site {
+        let mut returns = [0; MAX_FRAMES];
+        let count = start.return_addresses(modules::unwinder, reach, &mut returns);
+        Site::find(&returns[..count], python).unwrap_or_else(|| Site::capture_new(start))
     }
 
     /// Walks again, since the first walk may have gone by what was true of an unloaded library.
@@ -92,7 +104,16 @@ impl Site {
         if modules::notice_changes() {
             Interpreter::seek();
         }
-        Site::walk(start, Site::store)
+        let interpreter = Interpreter::running();
+        let store = |python: &[RawFrame], reach: &Reach| {
+            let mut returns = [0; MAX_FRAMES];
+            let count = start.return_addresses(modules::unwinder, reach, &mut returns);
+            Site::store(&returns[..count], python, interpreter)
+        };
+        match interpreter {
+            Some(it) => script::with_frames(it, |python| store(python, &reach(it, python))),
+            None => store(&[], &Reach::ALL),
+        }
     }
 
     /// The stack of the code on this thread that a signal has interrupted with the registers `top`.
@@ -152,30 +173,6 @@ impl Site {
         let describe = |&frame| Some(unsafe { interpreter?.describe(frame) });
         let script = || own.iter().filter_map(describe).chain(lent.iter().cloned()).take(count).collect();
         Site::intern(returns, &python[..count], script)
-    }
-
-    #[inline(always)]
-    fn walk<T>(start: Start, then: impl FnOnce(&[usize], &[RawFrame], Option<&Interpreter>) -> T) -> T {
-        let mut returns = [0; MAX_FRAMES];
-        let Some(interpreter) = Interpreter::running() else {
-            let count = start.return_addresses(modules::unwinder, &(0..0), &mut returns);
-            return then(&returns[..count], &[], None);
-        };
-        let mut own;
-        let python = match Borrowed::current() {
-            Some(lender) => &*lender.python,
-            None => {
-                own = [RawFrame::default(); _];
-                script::own_frames(interpreter, &mut own)
-            }
-        };
-        // The interpreter's own frames say nothing, and differ as it specialises a line's bytecode.
-        let (stop, most) = match python.len() {
-            0 => (&(0..0), MAX_FRAMES_BESIDE_SCRIPT),
-            _ => (&interpreter.text, MAX_FRAMES_UNDER_SCRIPT),
-        };
-        let count = start.return_addresses(modules::unwinder, stop, &mut returns[..most]);
-        then(&returns[..count], python, Some(interpreter))
     }
 
     #[inline]
@@ -274,6 +271,16 @@ pub(crate) fn module_holding(address: usize) -> Option<&'static Module> {
     modules::holding(address).map(|known| &known.module)
 }
 
+/// How far the native frames go beside these frames of a script. The interpreter's own say nothing, and differ as it
+/// specialises a line's bytecode.
+#[inline]
+fn reach(interpreter: &Interpreter, python: &[RawFrame]) -> Reach {
+    match python.len() {
+        0 => Reach { most: MAX_FRAMES_BESIDE_SCRIPT, stop: 0..0 },
+        _ => Reach { most: MAX_FRAMES_UNDER_SCRIPT, stop: interpreter.text.clone() },
+    }
+}
+
 fn is_full() -> bool {
     COUNT.load(Ordering::Relaxed) >= MAX_SITES
 }
@@ -295,29 +302,33 @@ mod tests {
 
     /// Recurses through frames of two kinds, by the bits of `path`. An array that is aligned needs a frame pointer.
     #[inline(never)]
-    fn descend(path: u32) -> [&'static Site; 2] {
+    fn descend(path: u32, reach: &Reach) -> [&'static Site; 2] {
         #[repr(align(256))]
         struct Aligned(u8);
         #[inline(never)]
-        fn aligned(path: u32) -> [&'static Site; 2] {
+        fn aligned(path: u32, reach: &Reach) -> [&'static Site; 2] {
             let local = Aligned(0);
-            std::hint::black_box((descend(path), std::hint::black_box(&local).0)).0
+            std::hint::black_box((descend(path, reach), std::hint::black_box(&local).0)).0
         }
         let words = std::hint::black_box([0u64]);
         let start = Start::above(words.as_ptr().addr());
         std::hint::black_box(match path {
-            0 | 1 => [Site::capture(start), Site::capture_by_walk(start)],
-            _ if path % 2 == 1 => aligned(path / 2),
-            _ => descend(path / 2),
+            0 | 1 => [Site::guess(start, &[], reach), Site::capture_by_walk(start, &[], reach)],
+            _ if path % 2 == 1 => aligned(path / 2, reach),
+            _ => descend(path / 2, reach),
         })
     }
 
     #[test]
     fn a_guessed_site_is_always_the_one_that_a_walk_finds() {
         let loops: [&[u32]; 4] = [&[9], &[9, 10], &[9, 9, 11, 37], &[37, 5, 9, 2, 1]];
-        for path in loops.into_iter().flat_map(|paths| paths.repeat(5)) {
-            let [guessed, walked] = descend(path);
-            assert_eq!(guessed.id(), walked.id(), "{path}");
+        let outer = descend(9, &Reach::ALL)[1].returns[3];
+        let reaches = [Reach::ALL, Reach { most: 2, stop: 0..0 }, Reach { most: 9, stop: outer..outer + 1 }];
+        for (reach, paths) in reaches.iter().flat_map(|reach| loops.map(|paths| (reach, paths))) {
+            for path in paths.repeat(5) {
+                let [guessed, walked] = descend(path, reach);
+                assert_eq!(guessed.id(), walked.id(), "{path}, {} frames", reach.most);
+            }
         }
     }
 

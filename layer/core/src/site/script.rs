@@ -40,6 +40,19 @@ pub(super) fn own_frames<'a>(interpreter: &Interpreter, room: &'a mut Frames) ->
     &room[..depth + outer.len()]
 }
 
+/// Runs `work` with the frames that stand for the calling thread: those that it has borrowed, or else its own.
+#[inline(always)]
+pub(super) fn with_frames<T>(interpreter: &Interpreter, work: impl FnOnce(&[RawFrame]) -> T) -> T {
+    let mut own;
+    work(match Borrowed::current() {
+        Some(lender) => &lender.python,
+        None => {
+            own = [RawFrame::default(); _];
+            own_frames(interpreter, &mut own)
+        }
+    })
+}
+
 impl Borrowed {
     /// The site that has lent the outermost of `frames`, if any has.
     pub(super) fn lender_of(frames: &[RawFrame]) -> Option<&'static Site> {

@@ -7,4 +7,4 @@ mod striped;
 
 pub use brief::{BriefMutex, BriefMutexGuard};
 pub use read_mostly::ReadMostly;
-pub use striped::{Stripe, Striped};
+pub use striped::{Apart, Stripe, Striped};

@@ -46,10 +46,10 @@ impl Stripe {
     }
 }
 
-/// A processor fetches cache lines in pairs.
+/// A value in cache lines of its own. A processor fetches those in pairs.
 #[derive(Default)]
 #[repr(align(128))]
-struct Apart<T>(T);
+pub struct Apart<T>(pub T);
 
 /// A value for each [`Stripe`], each in cache lines of its own.
 pub struct Striped<T>(Box<[Apart<T>; Stripe::COUNT]>);

@@ -1,14 +1,16 @@
 //! The functions that launch a kernel.
 
-use super::recent::{Recent, RecentAllocations};
-use super::{Launch, Shape, accesses, limits};
+use super::accesses::Inference;
+use super::pointers::Search;
+use super::recent::{Recent, RecentAllocations, RecentKernel};
+use super::{Launch, Shape, blocks, limits};
 use crate::cuda::streams::{self, EVENT, STREAMS};
 use crate::cuda::{deaths, state};
 use crate::layer::Table;
-use crate::model::{Checked, Command, Cx, Fault, Obj};
+use crate::model::{Checked, Command, Cx, Fault, Obj, Routine, Touch};
 use crate::streams::Event;
 use offtrace_api::{Handle, Ptr, cuda, cuda::id};
-use offtrace_api_cuda::arguments::launch_attributes;
+use offtrace_api_cuda::arguments::{KernelArgument, launch_attributes};
 use offtrace_core::Rule;
 
 pub fn register(table: &mut Table) {
@@ -45,8 +47,8 @@ fn launch_unfollowed(cx: &Cx, stream: Option<Obj>) -> Checked {
 /// the seven arguments after the function.
 #[inline]
 pub fn shape(cx: &Cx) -> Shape {
-    let [gx, gy, gz, bx, by, bz, shared_bytes] =
-        std::array::from_fn(|index| cx.call.words()[index + 1] as u32);
+    let words = cx.call.words().first_chunk::<8>().unwrap_or(&[0; _]);
+    let [_, gx, gy, gz, bx, by, bz, shared_bytes] = std::array::from_fn(|index| words[index] as u32);
     Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes }
 }
 
@@ -92,29 +94,94 @@ fn event_of(attribute: &cuda::CUlaunchAttribute) -> Option<Handle> {
     }
 }
 
+/// Submits `command`, which has these `unreachable` arguments. Says whether the call succeeded.
+#[cold]
+fn submit_astray(cx: &Cx, mut command: Command, unreachable: Vec<(usize, u64)>) -> bool {
+    command.unreachable = unreachable;
+    cx.submit(command).is_some()
+}
+
 impl Launch {
     /// Forwards a launch that fires no event.
     #[inline(always)]
     fn run(&self, cx: &Cx, handle: Handle) -> Checked {
         let state = state(cx);
-        let (mut own, mut spare) = (state.kernels.recent[cx.call.stripe()].try_lock(), None);
-        let Recent { stream, allocations } =
-            own.as_deref_mut().unwrap_or_else(|| spare.insert(Recent::default()));
+        let Some(mut recent) = state.kernels.recent[cx.call.stripe()].try_lock() else {
+            return self.run_whole(
+                cx,
+                STREAMS.resolve(cx, handle)?.as_ref(),
+                &mut None,
+                &mut RecentAllocations::default(),
+            );
+        };
+        let Recent { stream, kernels, allocations, runs } = &mut *recent;
+        let kernel = kernels.place(self.function);
+        allocations.tidy();
+        let is_routine = cx.takes_routines() && !state.captures.any() && !cx.may_have_operands();
         let stream = stream.resolve(cx, handle)?;
-        let is_node = state.captures.any() && STREAMS.capture_of(cx, stream).is_some();
+        let Some(queue) = stream.filter(|_| is_routine && !self.function.is_null()) else {
+            return self.run_whole(cx, stream, kernel, allocations);
+        };
+        let signature = state.kernels.signature(cx, self.function, kernel)?;
+        let Some(arguments) = signature.arguments(cx.call) else {
+            return self.run_whole(cx, Some(queue), kernel, allocations);
+        };
+        let (mut search, mut inference) =
+            (Search::new(cx, signature, Some(queue)), Inference::new(cx, self, arguments.0));
+        runs.clear();
+        search.run(
+            arguments,
+            false,
+            allocations,
+            #[inline(always)]
+            |given| inference.run(given).into_iter().for_each(|run| runs.push((given.slot, run))),
+        )?;
+        let has_hidden_pointers =
+            search.has_hidden_pointers | inference.has_hidden_pointers | state.tables.is_in_variable();
+        if has_hidden_pointers {
+            state.tables.note_hidden_writes();
+        }
+        let touches = runs.iter().map(|&(slot, run)| Touch { object: allocations.get(slot), run });
+        let routine =
+            Routine { queue, what: "kernel", name: Some(signature.name), has_hidden_pointers, touches };
+        let has_succeeded = match search.unreachable.is_empty() {
+            true => cx.submit_routine(&routine),
+            false => submit_astray(cx, routine.command(), search.unreachable),
+        };
+        if !has_succeeded {
+            self.explain_failure(cx, Some(queue));
+        }
+        Ok(())
+    }
+
+    /// [`Launch::run`] for a launch that can't be a [`Routine`].
+    #[inline(never)]
+    fn run_whole(
+        &self,
+        cx: &Cx,
+        stream: Option<&Obj>,
+        kernel: &mut Option<RecentKernel>,
+        allocations: &mut RecentAllocations,
+    ) -> Checked {
         let mut command = Command::new(stream, "kernel");
-        self.describe(cx, stream, is_node, allocations, &mut command)?;
+        self.describe(
+            cx,
+            stream,
+            STREAMS.capture_of(cx, stream).is_some(),
+            (kernel, allocations),
+            &mut command,
+        )?;
         if !STREAMS.enqueue_unawaited(cx, stream, &mut command) {
             self.explain_failure(cx, stream);
         }
-        allocations.take_back(&mut command);
         Ok(())
     }
 
     /// The launch as a command. For a graph's node, pointers inside structs give no accesses.
     pub fn command<'a>(&self, cx: &Cx, stream: Option<&'a Obj>, is_node: bool) -> Checked<Command<'a>> {
         let mut command = Command::new(stream, "kernel");
-        self.describe(cx, stream, is_node, &mut RecentAllocations::default(), &mut command).map(|()| command)
+        self.describe(cx, stream, is_node, (&mut None, &mut RecentAllocations::default()), &mut command)
+            .map(|()| command)
     }
 
     /// Fills `command` in place, since a command is too large to move cheaply.
@@ -123,17 +190,32 @@ impl Launch {
         cx: &Cx,
         stream: Option<&Obj>,
         is_node: bool,
-        recent: &mut RecentAllocations,
+        (kernel, allocations): (&mut Option<RecentKernel>, &mut RecentAllocations),
         command: &mut Command,
     ) -> Checked {
         let state = state(cx);
         if self.function.is_null() {
             return Ok(());
         }
-        let signature = state.kernels.signature(cx, self.function)?;
+        let signature = state.kernels.signature(cx, self.function, kernel)?;
         command.name = Some(signature.name);
         command.has_hidden_pointers = signature.parameters.is_none() || state.tables.is_in_variable();
-        accesses::infer(cx, self, signature, stream, is_node, recent, command)?;
+        if let Some(arguments @ (values, parameters)) = signature.arguments(cx.call) {
+            let value = |index| match values.get(index)? {
+                KernelArgument::Bytes(value) => Some(value),
+                KernelArgument::Missing => None,
+            };
+            if cx.add_operands(command, (0..parameters.len()).filter_map(value)) {
+                command.has_hidden_pointers = true;
+            } else {
+                blocks::add_arrays(cx, self, signature, parameters, value, command);
+                let (mut search, mut inference) =
+                    (Search::new(cx, signature, stream), Inference::new(cx, self, values));
+                search.run(arguments, is_node, allocations, |given| inference.add_access(given, command))?;
+                command.has_hidden_pointers |= search.has_hidden_pointers | inference.has_hidden_pointers;
+                command.unreachable = search.unreachable;
+            }
+        }
         if command.has_hidden_pointers {
             state.tables.note_hidden_writes();
         }
@@ -141,6 +223,7 @@ impl Launch {
     }
 
     /// Forwards the call. If the driver rejects the launch, reports why.
+    #[inline(never)]
     pub fn explain_failure(&self, cx: &Cx, stream: Option<&Obj>) {
         let status = cx.forward().status;
         let is_rejected = matches!(

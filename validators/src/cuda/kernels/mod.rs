@@ -5,6 +5,7 @@ mod blocks;
 pub mod copies;
 mod launch;
 mod limits;
+mod pointers;
 mod recent;
 mod request;
 mod signature;
@@ -19,10 +20,11 @@ use offtrace_api::{FunctionId, Handle, Ptr, cuda, cuda::id};
 use offtrace_api_cuda::query::Launchable;
 use offtrace_core::sync::{BriefMutex, ReadMostly, Striped};
 use parking_lot::Mutex;
+use recent::RecentKernel;
 use rustc_hash::{FxHashMap, FxHashSet};
 use signature::Signature;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 static MODULE: Class =
     Class::new("module", "CUmodule", cuda::CUDA_ERROR_INVALID_HANDLE, "cuModuleUnload", Leak::Repeated);
@@ -62,6 +64,8 @@ impl Kernel {
 #[derive(Default)]
 pub struct Kernels {
     known: ReadMostly<FxHashMap<Handle, Kernel>>,
+    /// How often a handle among the `known` may have changed its meaning.
+    generation: AtomicU64,
     /// Every signature so far. They are never freed, so that threads share no count of references.
     signatures: Mutex<FxHashSet<&'static Signature>>,
     /// Whether a module was unloaded since the last module was loaded.
@@ -77,18 +81,36 @@ fn key(handle: Launchable) -> Handle {
 
 impl Kernels {
     /// The signature of the kernel that the call launches. Refuses the call if the kernel's module is unloaded.
-    #[inline]
-    fn signature(&self, cx: &Cx, handle: Handle) -> Checked<&'static Signature> {
-        let is_alive = |kernel: &&Kernel| kernel.module.as_ref().is_none_or(|module| !module.is_dead());
-        let known = self.known.read().get(&handle).filter(is_alive).and_then(|kernel| kernel.signature);
-        known.map_or_else(|| self.first_signature(cx, handle), Ok)
+    #[inline(always)]
+    fn signature(
+        &self,
+        cx: &Cx,
+        handle: Handle,
+        recent: &mut Option<RecentKernel>,
+    ) -> Checked<&'static Signature> {
+        let generation = self.generation.load(Ordering::Acquire);
+        let is_valid = |kernel: &&RecentKernel| {
+            (kernel.handle, kernel.generation) == (handle, generation)
+                && kernel.module.as_ref().is_none_or(|module| !module.is_dead())
+        };
+        match recent.as_ref().filter(is_valid) {
+            Some(kernel) => Ok(kernel.signature),
+            None => self.look_up(cx, handle, generation).map(|kernel| recent.insert(kernel).signature),
+        }
     }
 
-    #[cold]
-    fn first_signature(&self, cx: &Cx, handle: Handle) -> Checked<&'static Signature> {
+    #[inline(never)]
+    fn look_up(&self, cx: &Cx, handle: Handle, generation: u64) -> Checked<RecentKernel> {
         let kernel = self.get(cx, handle);
         kernel.module.iter().try_for_each(|module| cx.check_alive(module))?;
-        Ok(kernel.signature(cx))
+        Ok(RecentKernel { handle, generation, signature: kernel.signature(cx), module: kernel.module })
+    }
+
+    /// Changes what is known of some handles, so that no [`RecentKernel`] holds any more.
+    fn change(&self, change: impl FnOnce(&mut FxHashMap<Handle, Kernel>)) {
+        let mut known = self.known.write();
+        change(&mut known);
+        self.generation.fetch_add(1, Ordering::Release);
     }
 
     /// Asks the driver about the kernel `handle`, and keeps the answer.
@@ -120,22 +142,21 @@ impl Kernels {
             return old.clone();
         }
         let kernel = Kernel { handle, module, signature: None };
-        self.known.write().insert(key(handle), kernel.clone());
+        self.change(|known| _ = known.insert(key(handle), kernel.clone()));
         kernel
     }
 
     /// Forgets the kernels of no known module, since the driver may now reuse their handles without our
     /// seeing it.
     pub fn forget_unowned(&self) {
-        self.known.write().retain(|_, kernel| kernel.module.is_some());
+        self.change(|known| known.retain(|_, kernel| kernel.module.is_some()));
         self.has_dead.store(true, Ordering::Relaxed);
     }
 
     fn forget_dead(&self) {
         if self.has_dead.swap(false, Ordering::Relaxed) {
-            self.known
-                .write()
-                .retain(|_, kernel| !kernel.module.as_ref().is_some_and(|module| module.is_dead()));
+            let is_dead = |kernel: &Kernel| kernel.module.as_ref().is_some_and(|module| module.is_dead());
+            self.change(|known| known.retain(|_, kernel| !is_dead(kernel)));
         }
     }
 }

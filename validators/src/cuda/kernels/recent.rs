@@ -1,21 +1,27 @@
-//! The stream and the allocations of a thread's latest launches. A loop finds its objects here with no lock, and
-//! hands its references on from launch to launch, so that it never counts them.
+//! The stream, the kernels and the allocations of a thread's latest launches. A loop finds its objects here with no lock, and
+//! only borrows them, so that it never counts their references.
 
+use super::signature::Signature;
+use crate::cuda::driver;
 use crate::cuda::streams::{self, STREAMS};
-use crate::cuda::{driver, memory};
-use crate::model::{Checked, Command, Cx, Obj, Pointer};
+use crate::model::{Checked, Cx, Obj, Pointer, Run};
 use crate::streams::DefaultStream;
 use offtrace_api::Handle;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
 use std::ops::Range;
 
-/// The most allocations that are kept.
-const MAX_ALLOCATIONS: usize = 16;
+/// With more allocations than this, all are forgotten before the next launch.
+const MAX_ALLOCATIONS: usize = 256;
 
 /// An object is only taken from here while it lives, and so is what a search of the model would find.
 #[derive(Default)]
 pub struct Recent {
     pub stream: RecentStream,
+    pub kernels: RecentKernels,
     pub allocations: RecentAllocations,
+    /// Room for what the launch in progress does with the `allocations`.
+    pub runs: Vec<(Slot, Run)>,
 }
 
 #[derive(Default)]
@@ -23,7 +29,7 @@ pub struct RecentStream(Option<Obj>);
 
 impl RecentStream {
     /// [`crate::streams::Streams::resolve`].
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&mut self, cx: &Cx, handle: Handle) -> Checked<Option<&Obj>> {
         let is_current =
             |context: &Obj| !context.is_dead() && driver(cx).current_context() == Ok(context.handle);
@@ -47,32 +53,74 @@ impl RecentStream {
     }
 }
 
-/// Allocations with their addresses, the most recent ones mostly last.
+/// A kernel that was launched.
+#[derive(Clone)]
+pub struct RecentKernel {
+    pub handle: Handle,
+    /// How often the known kernels had changed before this one was looked up.
+    pub generation: u64,
+    pub module: Option<Obj>,
+    pub signature: &'static Signature,
+}
+
+/// Kernels, each at the place that its handle's hash gives. The table is made at the first launch.
 #[derive(Default)]
-pub struct RecentAllocations(Vec<(Range<u64>, Obj)>);
+pub struct RecentKernels(Option<Box<[Option<RecentKernel>; 512]>>);
+
+impl RecentKernels {
+    /// The place for the kernel `handle`, which may hold another kernel.
+    #[inline(always)]
+    pub fn place(&mut self, handle: Handle) -> &mut Option<RecentKernel> {
+        let all = self.0.get_or_insert_with(|| Box::new([const { None }; _]));
+        &mut all[FxBuildHasher.hash_one(handle) as usize % all.len()]
+    }
+}
+
+/// Which of the [`RecentAllocations`] a pointer leads to. It holds until they are [tidied](RecentAllocations::tidy).
+#[derive(Clone, Copy, Default)]
+pub struct Slot(usize);
+
+#[derive(Default)]
+pub struct RecentAllocations {
+    objects: Vec<Obj>,
+    /// The addresses of the `objects` that had not died when they were last met, lowest first. None overlap.
+    sorted: Vec<(Range<u64>, Slot)>,
+}
 
 impl RecentAllocations {
-    /// [`memory::locate`]. An allocation that is found here leaves, until it is [given back](Self::take_back).
+    /// The live allocation that has `address`, and the offset there, if it is a recent one.
     #[inline(always)]
-    pub fn locate(&mut self, cx: &Cx, address: u64) -> Pointer {
-        let index = self.0.iter().rposition(|(addresses, _)| addresses.contains(&address));
-        match index.map(|index| self.0.swap_remove(index)) {
-            Some((addresses, allocation)) if !allocation.is_dead() => {
-                Pointer::Live(allocation, address - addresses.start)
-            }
-            _ => memory::locate(cx, address),
-        }
+    pub fn find(&self, address: u64) -> Option<(Slot, u64)> {
+        let (addresses, slot) = self.sorted.get(self.sorted.partition_point(|(it, _)| it.end <= address))?;
+        let offset = address.checked_sub(addresses.start)?;
+        (!self.get(*slot).is_dead()).then_some((*slot, offset))
     }
 
-    /// Takes the allocations out of `command`, which has been submitted.
+    /// Adds the allocation of `pointer`, which the model has found. Gives back a pointer into no live allocation.
+    #[inline(never)]
+    pub fn learn(&mut self, pointer: Pointer) -> Result<(Slot, u64), Pointer> {
+        let (allocation, offset) = match pointer {
+            Pointer::Live(allocation, offset) => (allocation, offset),
+            other => return Err(other),
+        };
+        let (new, slot) = (allocation.addresses(), Slot(self.objects.len()));
+        let first = self.sorted.partition_point(|(old, _)| old.end <= new.start);
+        let end = self.sorted.partition_point(|(old, _)| old.start < new.end);
+        self.sorted.splice(first..end, [(new, slot)]);
+        self.objects.push(allocation);
+        Ok((slot, offset))
+    }
+
+    #[inline(always)]
+    pub fn get(&self, slot: Slot) -> &Obj {
+        &self.objects[slot.0]
+    }
+
+    /// Keeps the number of allocations bounded.
     #[inline]
-    pub fn take_back(&mut self, command: &mut Command) {
-        let objects = command.accesses.iter_mut().filter_map(|access| access.span.object.take());
-        for allocation in objects.filter(|object| !object.is_block()) {
-            if self.0.len() == MAX_ALLOCATIONS {
-                self.0.drain(..MAX_ALLOCATIONS / 2);
-            }
-            self.0.push((allocation.addresses(), allocation));
+    pub fn tidy(&mut self) {
+        if self.objects.len() > MAX_ALLOCATIONS {
+            *self = RecentAllocations::default();
         }
     }
 }

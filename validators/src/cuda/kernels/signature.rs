@@ -2,7 +2,9 @@
 
 use crate::model::{Cx, KernelName};
 use crate::streams::parameters::{Parameter, classify};
+use offtrace_api_cuda::arguments::KernelArguments;
 use offtrace_api_cuda::query::{Cuda, Launchable, Layout};
+use offtrace_core::Call;
 
 /// A kernel's name and parameters.
 #[derive(PartialEq, Eq, Hash)]
@@ -22,5 +24,12 @@ impl Signature {
             (layout, purposes)
         });
         Signature { parameters, name }
+    }
+
+    /// The arguments that `call` gives this kernel, with their parameters.
+    #[inline(always)]
+    pub fn arguments<'a>(&'a self, call: &'a Call) -> Option<(KernelArguments<'a>, &'a [Parameter])> {
+        let (layout, parameters) = self.parameters.as_ref()?;
+        Some((KernelArguments::of(call, layout)?, parameters))
     }
 }

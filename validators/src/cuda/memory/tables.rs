@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 /// No address that CUDA hands out is below this value, and most sizes and counts are.
 pub const LOWEST_ADDRESS: u64 = 1 << 32;
 /// No address is above this value, and most pairs of floating-point numbers are.
-const HIGHEST_ADDRESS: u64 = 1 << 57;
+pub const HIGHEST_ADDRESS: u64 = 1 << 57;
 /// How many words at the start of an upload are searched for addresses.
 const SEARCHED_WORDS: usize = 32;
 

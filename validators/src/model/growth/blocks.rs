@@ -50,7 +50,7 @@ pub struct Blocks {
 }
 
 impl Blocks {
-    #[inline]
+    #[inline(always)]
     pub fn count_command(&self, model: &Model) {
         let recovery = self.recovery.load(Relaxed);
         if recovery != 0 && recovery <= model.growth.commands() {

@@ -6,8 +6,10 @@
 mod blocks;
 mod curve;
 
-use super::object::OrderPart;
-use super::{Command, Cx, Fault, Group, Leak, Mode, Model, Object};
+use super::object::{Memory, OrderPart};
+use super::{
+    Access, Command, Cx, Fault, Group, Leak, Mode, Model, Obj, Object, Routine, Span, Touch, Touches,
+};
 use curve::{Curve, Progress, Shape};
 use offtrace_core::apis::{self, Action, FailureKind};
 use offtrace_core::clock::monotonic_ns;
@@ -281,30 +283,41 @@ impl Cx<'_> {
     /// The call has submitted `command`.
     #[inline(always)]
     pub(super) fn count_command(&self, command: &Command) {
+        let reads_device = |access: &Access| access.mode != Mode::Write && access.span.on_host().is_none();
+        let is_use = command.name.is_some() || command.has_hidden_pointers;
+        let used = command.accesses.iter().filter_map(|access| access.span.object.as_ref());
+        self.count_work(is_use || command.accesses.iter().any(reads_device), used);
+    }
+
+    /// The call has submitted `routine`.
+    #[inline(always)]
+    pub(super) fn count_routine<'a>(&self, routine: &Routine<'a, impl Touches<'a>>) {
+        let reads_device = |it: Touch| it.run.mode != Mode::Write && Span::all_on_host(it.object).is_none();
+        let is_use = routine.name.is_some() || routine.has_hidden_pointers;
+        let used = routine.touches.clone().map(|touch| touch.object);
+        self.count_work(is_use || routine.touches.clone().any(reads_device), used);
+    }
+
+    /// Counts a command that is given the memory `used`, and that `is_use` if it may read the device's memory.
+    #[inline(always)]
+    fn count_work<'a>(&self, is_use: bool, used: impl Iterator<Item = &'a Obj>) {
         let growth = &self.model.growth;
-        let reads_device =
-            |access: &super::Access| access.mode != Mode::Write && access.span.on_host().is_none();
         let own = &growth.work[self.call.stripe()];
-        if command.name.is_some() || command.has_hidden_pointers || command.accesses.iter().any(reads_device)
-        {
+        if is_use {
             tick(&own.uses);
         }
         let commands = tick(&own.commands);
         growth.blocks.count_command(self.model);
         if growth.has_rising.load(Ordering::Relaxed) {
-            self.follow_rising(command, commands.is_multiple_of(MIN_REVIEW_COMMANDS));
+            self.follow_rising(used, commands.is_multiple_of(MIN_REVIEW_COMMANDS));
         }
     }
 
-    /// Notes what `command` uses. If the call `may_review`, it brings the drafts up to date when that is due.
+    /// Notes that a command has `used` some memory. If the call `may_review`, it brings the drafts up to date when that is due.
     #[inline(never)]
-    fn follow_rising(&self, command: &Command, may_review: bool) {
+    fn follow_rising<'a>(&self, used: impl Iterator<Item = &'a Obj>, may_review: bool) {
         let growth = &self.model.growth;
-        command
-            .accesses
-            .iter()
-            .filter_map(|access| access.span.located().0)
-            .for_each(|used| self.note_use(used));
+        used.for_each(|object| self.note_use(Memory::locate(object, 0).0));
         let commands = may_review.then(|| growth.commands());
         if let Some(commands) = commands.filter(|&now| now >= growth.next_review.load(Ordering::Relaxed)) {
             growth.next_review.store(commands + commands / 16, Ordering::Relaxed);

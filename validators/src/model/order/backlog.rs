@@ -1,134 +1,182 @@
-//! The commands of one stripe that the order has yet to take in. A lease has shown each of them to be without fault.
+//! The routines of one stripe that the order has yet to take in. A lease has shown each of them to be without fault.
 //!
-//! No event stands for any of them, so no other work can come between two commands of one queue here. Of the commands that
-//! use the same bytes in the same way, only the latest can matter to a race. A loop of launches therefore only overwrites
-//! a few entries, and reaches the order when the host waits.
+//! The order takes them in two steps. First the graph gets the few that it would remember, which is all that a wait
+//! needs. Their accesses are read only when some rule asks about pending memory, and after a wait none does.
 
 use super::Order;
+use super::current::Current;
 use super::graph::REMEMBERED;
-use crate::model::{Access, Command, Obj, Submitted};
-use std::ops::Range;
+use crate::model::point::Stamp;
+use crate::model::{Command, Obj, Point, Routine, Run, Submitted, Touch, Touches};
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use std::hash::BuildHasher;
 
-/// A backlog is emptied when it has this many patterns.
-const MAX_PATTERNS: usize = 64;
+/// A backlog is full when it has this many routines, or four times as many touches.
+const MAX_ROUTINES: usize = 1024;
+/// A backlog with no more touches than this is not searched for repeats.
+const FEW_TOUCHES: usize = 16;
 
-/// A command, and its number in the backlog.
+/// One queue's routines.
+struct Queue {
+    object: Obj,
+    count: usize,
+    /// How many of the routines [`Backlog::enter`] has passed.
+    entered: usize,
+    /// The last routine that has entered the graph. No event stands for a routine, so no other work comes between
+    /// them, and all have this lane and this clock.
+    last: Point,
+}
+
+/// What [`Backlog::enter`] and [`Backlog::read`] need of each routine.
 #[derive(Clone, Copy)]
 struct Entry {
-    number: u64,
-    submitted: Submitted,
-}
-
-/// The commands of one queue that the graph will remember: the first few, and then a ring of the latest.
-struct Ends {
-    queue: Obj,
-    count: usize,
-    entries: [Option<Entry>; 2 * REMEMBERED],
-}
-
-/// What some commands of one queue do to memory, and the latest of those commands.
-struct Pattern {
-    /// An index of `Backlog::ends`.
-    queue: usize,
-    /// Indices of `Backlog::accesses`.
-    accesses: Range<usize>,
+    /// An index of `Backlog::queues`.
+    queue: u16,
     has_hidden_pointers: bool,
-    latest: Entry,
+    /// The index in `Backlog::touches` of the routine's first touch.
+    first_touch: u32,
+}
+
+/// A [`Touch`] that has outlived its call.
+struct Kept {
+    /// An index of `Backlog::objects`.
+    object: u32,
+    run: Run,
 }
 
 #[derive(Default)]
 pub(super) struct Backlog {
-    count: u64,
-    ends: Vec<Ends>,
-    patterns: Vec<Pattern>,
-    /// A hash of each pattern, so that a search reads few cache lines.
-    hashes: Vec<u32>,
-    accesses: Vec<Access>,
+    entries: Vec<Entry>,
+    /// One for each of the `entries`.
+    submitted: Vec<Submitted>,
+    touches: Vec<Kept>,
+    queues: Vec<Queue>,
+    /// The objects of the touches, nearly each once.
+    objects: Vec<Obj>,
+    /// By a hash of an object's address, the index in `objects` that it last had.
+    hints: Hints,
+    /// The graph's number for the command before the first routine, once the routines have entered it.
+    base: u64,
 }
 
-fn object_of(access: &Access) -> usize {
-    access.span.object.as_ref().map_or(0, |object| Obj::as_ptr(object).addr())
-}
+struct Hints([u16; 128]);
 
-#[inline]
-fn is_same(a: &Access, b: &Access) -> bool {
-    (object_of(a), a.span.region, a.mode, a.is_certain) == (object_of(b), b.span.region, b.mode, b.is_certain)
-}
-
-#[inline]
-fn hash(queue: usize, accesses: &[Access]) -> u32 {
-    let add = |hash: u64, access: &Access| {
-        (hash ^ object_of(access) as u64)
-            .wrapping_add(access.span.region.start())
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    };
-    (accesses.iter().fold((queue as u64) << 32, add) >> 32) as u32
+impl Default for Hints {
+    fn default() -> Hints {
+        Hints([0; _])
+    }
 }
 
 impl Backlog {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.count == 0
-    }
-
-    /// Adds `command`. Returns whether the backlog is now full.
-    #[inline(always)]
-    pub fn push(&mut self, queue: &Obj, command: &Command, submitted: Submitted) -> bool {
-        self.count += 1;
-        let entry = Entry { number: self.count, submitted };
-        let known = self.ends.iter().rposition(|ends| Obj::ptr_eq(&ends.queue, queue));
-        let queue = known.unwrap_or_else(|| self.add_queue(queue));
-        let ends = &mut self.ends[queue];
-        ends.entries[ends.count.min(REMEMBERED + ends.count % REMEMBERED)] = Some(entry);
-        ends.count += 1;
-
-        let own = hash(queue, &command.accesses);
-        let is_repeated = |pattern: &&mut Pattern| {
-            let accesses = &self.accesses[pattern.accesses.clone()];
-            (pattern.queue, pattern.has_hidden_pointers) == (queue, command.has_hidden_pointers)
-                && accesses.len() == command.accesses.len()
-                && accesses.iter().zip(&command.accesses).all(|(old, new)| is_same(old, new))
-        };
-        let alike = self.hashes.iter().zip(&mut self.patterns).filter(|(hash, _)| **hash == own);
-        match alike.map(|(_, pattern)| pattern).find(is_repeated) {
-            Some(pattern) => pattern.latest = entry,
-            None => self.add_pattern(queue, command, own, &entry),
-        }
-        self.patterns.len() >= MAX_PATTERNS
-    }
-
-    #[inline(never)]
-    fn add_queue(&mut self, queue: &Obj) -> usize {
-        self.ends.push(Ends { queue: queue.clone(), count: 0, entries: [None; _] });
-        self.ends.len() - 1
+        self.entries.is_empty()
     }
 
     #[inline]
-    fn add_pattern(&mut self, queue: usize, command: &Command, hash: u32, latest: &Entry) {
-        let accesses = self.accesses.len()..self.accesses.len() + command.accesses.len();
-        self.accesses.extend_from_slice(&command.accesses);
-        self.hashes.push(hash);
-        let has_hidden_pointers = command.has_hidden_pointers;
-        self.patterns.push(Pattern { queue, accesses, has_hidden_pointers, latest: *latest });
+    pub fn is_full(&self) -> bool {
+        self.entries.len() >= MAX_ROUTINES || self.touches.len() >= 4 * MAX_ROUTINES
     }
 
-    /// Gives the commands that still matter to `order`, oldest first.
-    pub fn empty_into(&mut self, order: &mut Order) {
-        let mut commands = Vec::from_iter(self.patterns.iter().map(|it| (&it.latest, it.queue, Some(it))));
-        for (queue, ends) in self.ends.iter().enumerate() {
-            commands.extend(ends.entries.iter().flatten().map(|entry| (entry, queue, None)));
+    #[inline(always)]
+    pub fn push<'a>(&mut self, routine: &Routine<'a, impl Touches<'a>>, submitted: Submitted) {
+        let known = self.queues.iter().rposition(|queue| Obj::ptr_eq(&queue.object, routine.queue));
+        let queue = known.unwrap_or_else(|| self.add_queue(routine.queue));
+        self.queues[queue].count += 1;
+        let (has_hidden_pointers, first_touch) = (routine.has_hidden_pointers, self.touches.len() as u32);
+        self.entries.push(Entry { queue: queue as u16, has_hidden_pointers, first_touch });
+        self.submitted.push(submitted);
+        for Touch { object, run } in routine.touches.clone() {
+            let place = FxBuildHasher.hash_one(Obj::as_ptr(object)) as usize % self.hints.0.len();
+            let mut index = usize::from(self.hints.0[place]);
+            if !self.objects.get(index).is_some_and(|known| Obj::ptr_eq(known, object)) {
+                index = self.add_object(object, place);
+            }
+            self.touches.push(Kept { object: index as u32, run });
         }
-        commands.sort_by_key(|(entry, ..)| entry.number);
-        commands.dedup_by_key(|(entry, ..)| entry.number);
-        for (entry, queue, pattern) in commands {
-            let accesses = pattern.map_or(&[][..], |pattern| &self.accesses[pattern.accesses.clone()]);
-            let has_hidden_pointers = pattern.is_some_and(|pattern| pattern.has_hidden_pointers);
-            order.add_faultless(&self.ends[queue].queue, &entry.submitted, accesses, has_hidden_pointers);
+    }
+
+    #[cold]
+    fn add_queue(&mut self, queue: &Obj) -> usize {
+        self.queues.push(Queue { object: queue.clone(), count: 0, entered: 0, last: Point::default() });
+        self.queues.len() - 1
+    }
+
+    #[cold]
+    fn add_object(&mut self, object: &Obj, place: usize) -> usize {
+        self.hints.0[place] = self.objects.len() as u16;
+        self.objects.push(object.clone());
+        self.objects.len() - 1
+    }
+
+    /// Gives the graph a number for each routine, and the oldest and the newest routines of each queue.
+    pub fn enter(&mut self, order: &mut Order) {
+        self.base = order.graph.serial();
+        for (index, entry) in self.entries.iter().enumerate() {
+            let queue = &mut self.queues[usize::from(entry.queue)];
+            if queue.entered < REMEMBERED || queue.count - queue.entered <= REMEMBERED {
+                let submitted = self.submitted[index];
+                order.graph.skip_to(self.base + index as u64);
+                queue.last = order.enqueue(&queue.object, &Command::new(None, submitted.what), submitted);
+            }
+            queue.entered += 1;
         }
-        self.count = 0;
-        self.ends.clear();
-        self.patterns.clear();
-        self.hashes.clear();
-        self.accesses.clear();
+        let exposed = self.queues.iter().filter(|queue| queue.object.is_exposed());
+        exposed.for_each(|queue| order.graph.quieten(&queue.last));
+    }
+
+    /// Whether some routine, which has entered the graph, may not have finished.
+    pub fn is_pending(&self, order: &Order) -> bool {
+        self.queues.iter().any(|queue| order.graph.is_pending(queue.last.stamp))
+    }
+
+    /// Tells the rules of pending memory about the routines, which have entered the graph.
+    pub fn read(&self, order: &mut Order) {
+        let is_latest = (self.touches.len() > FEW_TOUCHES).then(|| self.latest_touches());
+        for (index, (entry, submitted)) in self.entries.iter().zip(&self.submitted).enumerate() {
+            let Queue { object: queue, last, .. } = &self.queues[usize::from(entry.queue)];
+            let stamp = Stamp { serial: self.base + index as u64 + 1, ..last.stamp };
+            if !order.graph.is_pending(stamp) {
+                continue;
+            }
+            if entry.has_hidden_pointers {
+                order.transfers.note_hidden_writes(&order.graph, stamp, true);
+            }
+            for at in self.touches_of(index).filter(|&at| is_latest.as_ref().is_none_or(|all| all[at])) {
+                let Kept { object, run } = self.touches[at];
+                let access = Touch { object: &self.objects[object as usize], run }.access();
+                order.transfers.note_accesses(&order.graph, std::slice::from_ref(&access), stamp);
+                if !order.gates.is_blind() {
+                    let (point, remedy) = (Point { stamp, ..last.clone() }, |_: &_, _: &_| String::new());
+                    let current = Current { remedy, point: &point, command: submitted, queue: queue.handle };
+                    let noted = order.races.access(&order.graph, &current, &access);
+                    debug_assert!(noted.fault.is_none(), "a leased access is at fault");
+                }
+            }
+        }
+    }
+
+    /// The indices of the touches of the routine at `index`.
+    fn touches_of(&self, index: usize) -> std::ops::Range<usize> {
+        let end = self.entries.get(index + 1).map_or(self.touches.len(), |next| next.first_touch as usize);
+        self.entries[index].first_touch as usize..end
+    }
+
+    /// For each touch, whether no later one repeats it. Only such a touch can matter to a race. An object keeps its
+    /// lease, and so its queue, for as long as the backlog has it.
+    fn latest_touches(&self) -> Vec<bool> {
+        let mut seen = FxHashSet::default();
+        let is_new = |kept: &Kept| seen.insert((Obj::as_ptr(&self.objects[kept.object as usize]), kept.run));
+        let mut latest = Vec::from_iter(self.touches.iter().rev().map(is_new));
+        latest.reverse();
+        latest
+    }
+
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.submitted.clear();
+        self.touches.clear();
+        self.queues.clear();
+        self.objects.clear();
     }
 }

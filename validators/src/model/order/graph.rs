@@ -119,6 +119,16 @@ impl Graph {
         self.lane(stamp).is_some_and(|lane| stamp.serial > lane.quiet)
     }
 
+    /// The number of the last command or user event.
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    /// Leaves out the numbers up to `serial`, for commands that the graph wouldn't remember.
+    pub fn skip_to(&mut self, serial: u64) {
+        self.serial = serial;
+    }
+
     /// The last command added.
     pub fn latest(&self) -> Stamp {
         self.latest

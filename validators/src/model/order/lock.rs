@@ -1,13 +1,14 @@
 //! One API's order behind its lock, and the backlogs in which commands go round that lock.
 //!
-//! Whoever takes the lock first empties those backlogs that could matter to the work at hand, and in doubt all.
+//! Whoever takes the lock first empties those backlogs that could matter to the work at hand, and in doubt all. A wait
+//! leaves their accesses unread.
 
 use super::Order;
 use super::backlog::Backlog;
 use crate::model::lease::Lease;
-use crate::model::object::OrderPart;
-use crate::model::{Access, Command, Obj, Object, QueueOrder, Submitted};
-use offtrace_core::sync::{BriefMutex, BriefMutexGuard, Stripe, Striped};
+use crate::model::object::{Memory, OrderPart};
+use crate::model::{Access, Command, Object, QueueOrder, Routine, Submitted, Touch, Touches};
+use offtrace_core::sync::{Apart, BriefMutex, BriefMutexGuard, Stripe, Striped};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -17,12 +18,8 @@ const ALL: u64 = u64::MAX;
 pub(super) type OrderGuard<'a> = BriefMutexGuard<'a, Order>;
 
 #[derive(Default)]
-#[repr(align(128))]
-struct Apart(BriefMutex<Order>);
-
-#[derive(Default)]
 pub(in crate::model) struct OrderLock {
-    order: Apart,
+    order: Apart<BriefMutex<Order>>,
     backlogs: Striped<BriefMutex<Backlog>>,
     /// The bit of each stripe whose backlog may have commands.
     behind: AtomicU64,
@@ -35,6 +32,14 @@ impl OrderLock {
     /// The order, with every command that has been submitted.
     #[inline]
     pub fn lock(&self) -> OrderGuard<'_> {
+        let mut order = self.lock_for_graph();
+        order.read_backlogs();
+        order
+    }
+
+    /// The order, with every command in its graph, but perhaps without their accesses.
+    #[inline]
+    pub(super) fn lock_for_graph(&self) -> OrderGuard<'_> {
         let mut order = self.order.0.lock();
         self.catch_up(&mut order, ALL);
         order
@@ -47,11 +52,12 @@ impl OrderLock {
         let mut order = self.order.0.lock();
         if order.transfers.is_watching() {
             self.catch_up(&mut order, ALL);
+            order.read_backlogs();
         }
         order
     }
 
-    /// The order, with every command that a wait for `queue` waits for.
+    /// The order, whose graph has every command that a wait for `queue` waits for.
     pub(super) fn lock_for_queue(&self, queue: &Object) -> OrderGuard<'_> {
         let mut order = self.order.0.lock();
         let is_legacy = matches!(queue.order_part, OrderPart::Queue(QueueOrder::Legacy));
@@ -82,6 +88,7 @@ impl OrderLock {
         let concerns_all =
             command.waits_for_unknown || !command.frees.is_empty() || order.transfers.is_watching();
         self.catch_up(&mut order, if concerns_all { ALL } else { stripes });
+        order.read_backlogs();
         let lease = if kept == Lease::NONE { order.lease(queue, stripe) } else { kept };
         (order, lease)
     }
@@ -91,25 +98,32 @@ impl OrderLock {
         let mut order = self.order.0.lock();
         queue.leased.set(Lease::NONE);
         self.catch_up(&mut order, ALL);
+        order.read_backlogs();
         order
     }
 
-    /// Puts `command` in the backlog of `stripe`, if its queue and all its memory have one lease of that stripe.
+    /// Puts `routine` in the backlog of `stripe`, if its queue and all its memory have one lease of that stripe.
     ///
     /// The stripe's bit is set before the leases are read, and a lease is revoked before the bits are read. So either
     /// the command finds its lease gone, or the revoking thread finds the command.
     #[inline(always)]
-    pub(super) fn defer(&self, stripe: Stripe, queue: &Obj, command: &Command, submitted: Submitted) -> bool {
+    pub(super) fn defer<'a>(
+        &self,
+        stripe: Stripe,
+        routine: &Routine<'a, impl Touches<'a>>,
+        submitted: Submitted,
+    ) -> bool {
         let (mut backlog, bit) = (self.backlogs[stripe].lock(), 1 << stripe.index());
         if backlog.is_empty() && self.behind.load(SeqCst) & bit == 0 {
             self.behind.fetch_or(bit, SeqCst);
         }
-        let lease = queue.leased.get();
-        let has_lease = |access: &Access| access.span.located().0.is_some_and(|it| it.leased.get() == lease);
-        if !(lease.is_of(stripe) && self.takes(queue) && command.accesses.iter().all(has_lease)) {
+        let lease = routine.queue.leased.get();
+        let has_lease = |touch: Touch| Memory::locate(touch.object, 0).0.leased.get() == lease;
+        if !(lease.is_of(stripe) && self.takes(routine.queue) && routine.touches.clone().all(has_lease)) {
             return false;
         }
-        if backlog.push(queue, command, submitted) {
+        backlog.push(routine, submitted);
+        if backlog.is_full() {
             drop(backlog);
             self.empty_backlogs(&mut self.order.0.lock(), bit);
         }
@@ -145,7 +159,9 @@ impl OrderLock {
         for stripe in Stripe::all().filter(|stripe| stripes >> stripe.index() & 1 == 1) {
             let mut backlog = self.backlogs[stripe].lock();
             self.behind.fetch_and(!(1 << stripe.index()), SeqCst);
-            backlog.empty_into(order);
+            if !backlog.is_empty() {
+                order.take_in(&mut backlog);
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! `graph` knows which command precedes which. `queues` turns each kind of queue into the graph's edges.
 //! `races`, `reuse`, `transfers`, `flush`, `hang` and `strays` each keep what one rule needs to know about the pending
-//! commands. `submit`, `unawaited` and `wait` have the methods that an API's rules call. A command whose lease shows
+//! commands. `submit`, `unawaited` and `wait` have the methods that an API's rules call. A routine whose lease shows
 //! that it races with nothing waits in a `backlog`, and so goes round the `lock`.
 
 mod backlog;
@@ -23,6 +23,7 @@ mod strays;
 mod submit;
 mod transfers;
 mod unawaited;
+mod unread;
 mod wait;
 
 pub(crate) use hang::Watchdog;
@@ -49,6 +50,7 @@ pub(super) struct Order {
     unflushed: flush::Unflushed,
     gates: gates::Gates,
     strays: strays::Strays,
+    unread: unread::Unread,
     latest_lease: super::lease::Lease,
 }
 

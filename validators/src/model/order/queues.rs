@@ -124,7 +124,7 @@ impl Cx<'_> {
                 let name = context.map(|context| context.name);
                 let is_covered =
                     |owner: &Owner| name.is_none() || owner.context.is_none() || owner.context == name;
-                awaited.points.extend(self.model.order.lock().graph.tips(is_covered));
+                awaited.points.extend(self.model.order.lock_for_graph().graph.tips(is_covered));
             }
             Wait::Point(point) => awaited.points.push(point.clone()),
         }

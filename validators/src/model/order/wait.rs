@@ -60,6 +60,7 @@ impl Model {
         if awaited.has_unknown {
             order.graph.quieten_all();
         }
+        order.drop_finished_backlogs();
         faults
     }
 }

@@ -87,18 +87,27 @@ impl Cx<'_> {
     /// The call submits `command` to `queue`.
     #[inline]
     pub(in crate::model) fn attend_to(&self, queue: &Object, command: &Command) {
-        if !operators::is_in_use() {
-            return;
-        }
-        let (attention, address) = (&self.model.pools.attention, std::ptr::from_ref(queue).addr());
-        let is_new_copy = || {
+        self.attend_to_queue(queue, || {
             let is_in_flight = !command.blocking
                 && command.name.is_none()
                 && command.accesses.iter().any(|access| access.span.on_host().is_some());
-            let mut sites = is_in_flight.then(|| attention.copy_sites.lock())?;
-            Some(sites.len() == MAX_SITES || sites.insert(self.origin().site.id()))
-        };
-        if attention.queue.load(Relaxed) != address || is_new_copy() == Some(true) {
+            let sites = is_in_flight.then(|| self.model.pools.attention.copy_sites.lock());
+            sites.is_some_and(|mut sites| sites.len() == MAX_SITES || sites.insert(self.origin().site.id()))
+        });
+    }
+
+    /// The call submits a command to `queue`, which `is_new_copy` if it leaves the host's memory in flight from a new site.
+    #[inline(always)]
+    pub(in crate::model) fn attend_to_queue(&self, queue: &Object, is_new_copy: impl FnOnce() -> bool) {
+        if operators::is_in_use() {
+            self.count_quiet_command(queue, is_new_copy);
+        }
+    }
+
+    #[inline(never)]
+    fn count_quiet_command(&self, queue: &Object, is_new_copy: impl FnOnce() -> bool) {
+        let (attention, address) = (&self.model.pools.attention, std::ptr::from_ref(queue).addr());
+        if attention.queue.load(Relaxed) != address || is_new_copy() {
             attention.queue.store(address, Relaxed);
             return self.model.pay_attention();
         }

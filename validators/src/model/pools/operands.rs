@@ -43,11 +43,18 @@ impl Cx<'_> {
     /// values of its arguments. Returns whether those accesses are all that the kernel has.
     #[inline]
     pub fn add_operands<'a>(&self, command: &mut Command, arguments: impl Iterator<Item = &'a [u8]>) -> bool {
-        let add = |running: Running| {
-            let is_followed = !running.operands.is_empty() || self.model.pools.attention.is_paid();
-            is_followed && self.add_running(command, running, arguments)
-        };
+        let add = |running: Running| self.follows(&running) && self.add_running(command, running, arguments);
         operators::with_running(add).unwrap_or(false)
+    }
+
+    /// Whether [`Cx::add_operands`] may add anything.
+    #[inline]
+    pub fn may_have_operands(&self) -> bool {
+        operators::with_running(|running| self.follows(&running)).unwrap_or(false)
+    }
+
+    fn follows(&self, running: &Running) -> bool {
+        !running.operands.is_empty() || self.model.pools.attention.is_paid()
     }
 
     fn add_running<'a>(

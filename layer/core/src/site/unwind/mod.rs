@@ -29,11 +29,11 @@ pub enum Trail {}
 
 #[cfg(not(target_arch = "x86_64"))]
 impl Trail {
-    pub fn of(_: Start, _: usize) -> Option<Trail> {
+    pub fn of(_: Start, _: &Reach, _: &[usize]) -> Option<Trail> {
         None
     }
 
-    pub fn leads_from(&self, _: Start) -> bool {
+    pub fn leads_from(&self, _: Start, _: &Reach) -> bool {
         match *self {}
     }
 }
@@ -53,6 +53,19 @@ pub struct Registers {
     pub ip: u64,
     pub sp: u64,
     pub bp: u64,
+}
+
+/// Where a walk ends, if the stack doesn't end before.
+pub struct Reach {
+    /// After this many frames.
+    pub most: usize,
+    /// Before the first return address among these.
+    pub stop: Range<usize>,
+}
+
+impl Reach {
+    /// As far as a site goes.
+    pub const ALL: Reach = Reach { most: super::MAX_FRAMES, stop: 0..0 };
 }
 
 /// Where a walk starts. Taken at a call's entry, it spares the walk the layers' own frames.
@@ -75,9 +88,10 @@ impl Start {
         }
     }
 
-    /// Fills `returns` with return addresses, up to the first that lies in `stop`, and says how many.
+    /// Fills `returns` with return addresses, as far as `reach`, and says how many.
     #[inline]
-    pub fn return_addresses(self, tables: Tables, stop: &Range<usize>, returns: &mut [usize]) -> usize {
+    pub fn return_addresses(self, tables: Tables, reach: &Reach, returns: &mut [usize]) -> usize {
+        let (stop, returns) = (&reach.stop, &mut returns[..reach.most]);
         #[cfg(target_arch = "x86_64")]
         if let Some(count) = cached::walk(self, tables, stop, returns) {
             return count;

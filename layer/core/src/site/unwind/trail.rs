@@ -1,40 +1,50 @@
 //! The words of the stack that decided one walk. If they are the same again, so is the walk, and comparing them is
 //! many times quicker, since no load waits for the one before.
 
-use super::Start;
 use super::step::Step;
+use super::{Reach, Start};
 use crate::room;
 
 /// A word of the stack, by its distance from the walk's first stack pointer.
 struct Mark {
     offset: u32,
-    /// Whether the word is a frame pointer, whose value is counted from that stack pointer too.
-    is_relative: bool,
+    /// All ones if the word is a frame pointer, whose value is counted from that stack pointer too; otherwise zero.
+    relative: i32,
     value: u64,
 }
 
 /// What one walk has depended on.
 pub struct Trail {
     ip: u64,
+    /// The walk's [`Reach::most`]. A stack's script decides on it, and on where the walk stops.
+    most: usize,
     /// The first frame pointer, counted from the first stack pointer, if the walk has used it.
     bp: Option<u64>,
     /// In the walk's order, so that a mark is read only once those before it have shown it to be in a frame.
     marks: Box<[Mark]>,
+    /// How many bytes from the first stack pointer on hold all the marks.
+    extent: usize,
 }
 
 impl Trail {
-    /// The trail of the walk from `start` that has just found `count` return addresses; `None` if it needed the tables.
+    /// The trail of the walk from `start` as far as `reach`. `None` if it needs the tables, or doesn't find `returns`.
     #[cold]
-    pub fn of(start: Start, count: usize) -> Option<Trail> {
-        let (first, mut frame, mut found) = (start.frame, start.frame, 0);
-        let (read, mut marks, mut bp, mut bp_offset) = (reader(start)?, Vec::new(), None, None);
+    pub fn of(start: Start, reach: &Reach, returns: &[usize]) -> Option<Trail> {
+        let (first, mut frame, mut found) = (start.frame, start.frame, Vec::new());
+        let (room, mut marks, mut bp, mut bp_offset) = (room_above(start), Vec::new(), None, None);
+        // SAFETY: the word lies within the room.
+        let read = |at: u32| (at as usize + size_of::<u64>() <= room).then(|| unsafe { word(start, at) });
         let offset = |address: u64| u32::try_from(address.checked_sub(first.sp)?).ok();
-        while found < count {
-            let Step::Plain { from_bp, size, saved_bp } = Step::recall(frame.ip)? else { return None };
+        while found.len() < reach.most {
+            let (from_bp, size, saved_bp) = match Step::recall(frame.ip)? {
+                Step::Plain { from_bp, size, saved_bp } => (from_bp, size, saved_bp),
+                Step::Last => break,
+                Step::Other => return None,
+            };
             if from_bp {
                 let value = frame.bp.wrapping_sub(first.sp);
                 match bp_offset {
-                    Some(offset) => marks.push(Mark { offset, is_relative: true, value }),
+                    Some(offset) => marks.push(Mark { offset, relative: -1, value }),
                     None => bp = Some(value),
                 }
             }
@@ -45,36 +55,46 @@ impl Trail {
             }
             let at = offset(frame.sp.wrapping_sub(8))?;
             frame.ip = read(at)?;
-            marks.push(Mark { offset: at, is_relative: false, value: frame.ip });
-            found += usize::from(frame.sp > start.boundary as u64);
+            marks.push(Mark { offset: at, relative: 0, value: frame.ip });
+            match frame.sp > start.boundary as u64 {
+                true if reach.stop.contains(&(frame.ip as usize)) => break,
+                true => found.push(frame.ip as usize),
+                false => {}
+            }
         }
-        // A walk that ended for another reason may go further next time.
-        let has_ended = count == crate::site::MAX_FRAMES || Step::recall(frame.ip) == Some(Step::Last);
-        has_ended.then(|| Trail { ip: first.ip, bp, marks: marks.into() })
+        let extent = marks.iter().map(|mark| mark.offset as usize + size_of::<u64>()).max()?;
+        (found == returns).then(|| Trail { ip: first.ip, most: reach.most, bp, marks: marks.into(), extent })
     }
 
-    /// Whether a walk from `start` would be this trail's.
-    #[inline]
-    pub fn leads_from(&self, start: Start) -> bool {
-        let (first, Some(read)) = (start.frame, reader(start)) else { return false };
-        let is_there = |mark: &Mark| {
-            read(mark.offset) == Some(mark.value.wrapping_add(if mark.is_relative { first.sp } else { 0 }))
+    /// Whether a walk from `start` as far as `reach` would be this trail's.
+    #[inline(always)]
+    pub fn leads_from(&self, start: Start, reach: &Reach) -> bool {
+        let first = start.frame;
+        // SAFETY: the marks are read only once the room is known to hold them all.
+        let is_there = |mark: &Mark| unsafe {
+            word(start, mark.offset) == mark.value.wrapping_add(first.sp & i64::from(mark.relative) as u64)
         };
-        self.ip == first.ip
+        (self.ip, self.most) == (first.ip, reach.most)
             && self.bp.is_none_or(|bp| first.bp.wrapping_sub(first.sp) == bp)
+            && self.extent <= room_above(start)
             && self.marks.iter().all(is_there)
     }
 }
 
-/// Reads words by their distance from `start`. `None` on a coroutine's or a signal handler's own stack.
+/// The bytes of the thread's stack from `start` on. None on a coroutine's or a signal handler's own stack.
 #[inline(always)]
-fn reader(start: Start) -> Option<impl Fn(u32) -> Option<u64>> {
+fn room_above(start: Start) -> usize {
     let (sp, stack) = (start.frame.sp as usize, room::own_stack());
-    let room = stack.contains(&sp).then(|| stack.end - sp)?;
-    Some(move |offset: u32| {
-        // SAFETY: the word lies in the live part of this thread's stack.
-        let word =
-            || unsafe { std::ptr::with_exposed_provenance::<u64>(sp + offset as usize).read_unaligned() };
-        (offset as usize + size_of::<u64>() <= room).then(word)
-    })
+    if stack.contains(&sp) { stack.end - sp } else { 0 }
+}
+
+/// The word at a distance of `offset` from `start`.
+///
+/// # Safety
+/// The word must lie within [`room_above`].
+#[inline(always)]
+unsafe fn word(start: Start, offset: u32) -> u64 {
+    let address = start.frame.sp as usize + offset as usize;
+    // SAFETY: the word lies in the live part of this thread's stack.
+    unsafe { std::ptr::with_exposed_provenance::<u64>(address).read_unaligned() }
 }
