@@ -1,5 +1,6 @@
 // A loop of small launches, on one stream for each thread. For each line "THREADS LAUNCHES" that it reads, it prints the
 // microseconds of wall time for one launch, whichever thread makes it.
+#include <barrier>
 #include <chrono>
 #include <cstdio>
 #include <thread>
@@ -31,12 +32,20 @@ int main() {
     lane.launch(LAUNCHES_PER_WAIT);
   }
   for (int count, launches; scanf("%d %d", &count, &launches) == 2 && count <= MAX_THREADS;) {
+    // A thread's start and its first launches are not timed, since they cost a long run nothing.
+    std::vector<std::chrono::steady_clock::time_point> marks;
+    std::barrier together(count, [&]() noexcept { marks.push_back(std::chrono::steady_clock::now()); });
+    auto work = [&](int i) {
+      lanes[i].launch(LAUNCHES_PER_WAIT);
+      together.arrive_and_wait();
+      lanes[i].launch(launches);
+      together.arrive_and_wait();
+    };
     std::vector<std::thread> threads;
-    auto start = std::chrono::steady_clock::now();
-    for (int i = 1; i < count; i++) threads.emplace_back(&Lane::launch, &lanes[i], launches);
-    lanes[0].launch(launches);
+    for (int i = 1; i < count; i++) threads.emplace_back(work, i);
+    work(0);
     for (auto &thread : threads) thread.join();
-    std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+    std::chrono::duration<double, std::micro> time = marks[1] - marks[0];
     if (cudaDeviceSynchronize() || cudaGetLastError()) return 1;
     printf("%f\n", time.count() / count / launches), fflush(stdout);
   }

@@ -14,13 +14,16 @@ import floors
 
 SOURCE = Path(__file__).resolve().with_suffix(".cu")
 # A process's memory layout alone moves its time by some percent, so each variant has several.
-PROCESSES, ROUNDS = 3, 11
-ONE, LONG, MANY = (1, 10_000), (1, 100_000), (16, 2_000)
+PROCESSES, ROUNDS = 9, 4
+ONE, LONG, MANY = (1, 5_000), (1, 50_000), (16, 2_000)
+
+# By variant and shape, the microseconds of a launch in each turn.
+Times = dict[tuple[str, tuple[int, int]], list[float]]
 
 
 def variants(offtrace: str, folder: str) -> dict[str, list[str]]:
     bare = [f"{folder}/launch_speed"]
-    subprocess.run(["nvcc", "-O2", "-arch=sm_90", SOURCE, "-o", *bare], check=True)
+    subprocess.run(["nvcc", "-O2", "-std=c++20", "-arch=sm_90", SOURCE, "-o", *bare], check=True)
     script = 'eval "$("$0" env)" && exec env "$@"'
     return {
         "bare": bare,
@@ -39,31 +42,35 @@ def variants(offtrace: str, folder: str) -> dict[str, list[str]]:
     }
 
 
-def measure(
-    commands: dict[str, list[str]], folder: str
-) -> dict[tuple[str, tuple[int, int]], float]:
-    """By variant and shape, the median microseconds of a launch. The processes take turns."""
+def take_turns(commands: dict[str, list[str]], folder: str, times: Times) -> None:
+    """Starts one process of each variant, and adds their turns to `times`."""
     pipe = subprocess.PIPE
-    running = [
-        (
-            name,
-            subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=folder),
-        )
-        for _ in range(PROCESSES)
+    running = {
+        name: subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=folder)
         for name, command in commands.items()
-    ]
-    times: dict[tuple[str, tuple[int, int]], list[float]] = {}
+    }
     try:
-        for shape in [ONE, MANY] * ROUNDS + [LONG]:
-            for name, process in running:
+        for turn, shape in enumerate([ONE] + [ONE, MANY] * ROUNDS + [LONG]):
+            for name, process in running.items():
                 assert process.stdin and process.stdout
                 print(*shape, file=process.stdin, flush=True)
                 time = float(process.stdout.readline())
-                times.setdefault((name, shape), []).append(time)
+                # During the first turns, other processes are still starting.
+                if turn > 0:
+                    times.setdefault((name, shape), []).append(time)
     finally:
-        for _, process in running:
+        for process in running.values():
             process.kill()
             process.wait()
+
+
+def measure(
+    commands: dict[str, list[str]], folder: str
+) -> dict[tuple[str, tuple[int, int]], float]:
+    """By variant and shape, the median microseconds of a launch."""
+    times: Times = {}
+    for _ in range(PROCESSES):
+        take_turns(commands, folder, times)
     return {key: median(samples) for key, samples in times.items()}
 
 

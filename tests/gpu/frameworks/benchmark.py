@@ -11,8 +11,10 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 import floors
 
 STEP = [sys.executable, str(Path(__file__).parent / "programs/timed_step.py")]
-# A process's memory layout alone moves its time by some percent, so each variant has several.
-PROCESSES, ROUNDS = 3, 24
+# A process's memory layout alone moves its time by some percent. So each variant has several, and
+# those whose figures differ by no more than that have many.
+PROCESSES, MANY_PROCESSES, ROUNDS = 2, 8, 14
+CLOSE = ["bare", "door", "call sites alone", "validate", "trace,validate without hooks"]
 NO_HOOKS = "OFFTRACE_FRAMEWORKS=off"
 LIMITS = {
     "door": 1.01,
@@ -63,6 +65,12 @@ def variants(offtrace, folder):
     }
 
 
+def by_round(seconds):
+    """For each round, the median of one variant's processes."""
+    count = len(seconds) // ROUNDS
+    return [median(seconds[at : at + count]) for at in range(0, len(seconds), count)]
+
+
 def measure(offtrace, folder):
     """Prints the ratios, and returns those that are over their limits."""
     folder.mkdir()
@@ -75,8 +83,9 @@ def measure(offtrace, folder):
     }
     running = [
         (name, subprocess.Popen(command, **pipes))
-        for _ in range(PROCESSES)
+        for index in range(MANY_PROCESSES)
         for name, command in commands.items()
+        if index < PROCESSES or name in CLOSE
     ]
     cores = " ".join(map(str, sorted(os.sched_getaffinity(0))[-2:]))
     times = {name: [] for name, _ in running}
@@ -92,10 +101,9 @@ def measure(offtrace, folder):
             process.wait()
 
     # One lucky process can set a minimum, so the targets are judged on the median of the rounds' ratios.
+    bare = by_round(times["bare"])
     ratios = {
-        name: median(
-            ours / bare for ours, bare in zip(seconds, times["bare"], strict=True)
-        )
+        name: median(ours / its for ours, its in zip(by_round(seconds), bare, strict=True))
         for name, seconds in times.items()
     }
     profilers = ratios["torch.profiler"] - 1
