@@ -19,10 +19,14 @@ def cupti_alone(folder: Path) -> str:
     return library
 
 
+def plugin(source: Path, library: Path, *options: str) -> str:
+    """Builds a plug-in from its C source."""
+    command = ["cc", "-O2", "-shared", "-fPIC", f"-I{ROOT}/layer/plugin/include"]
+    subprocess.run([*command, *options, source, "-o", library], check=True)
+    return str(library)
+
+
 def call_sites_alone(folder: Path) -> str:
     """A plug-in that reads the call site of each command, and checks nothing."""
-    plugin = str(folder / "libleast_checker.so")
     source = ROOT / "xtask/bench/programs/least_checker.c"
-    command = ["cc", "-O2", "-shared", "-fPIC", f"-I{ROOT}/layer/plugin/include"]
-    subprocess.run([*command, str(source), "-o", plugin], check=True)
-    return plugin
+    return plugin(source, folder / "libleast_checker.so")

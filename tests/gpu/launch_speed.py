@@ -14,31 +14,39 @@ import floors
 
 SOURCE = Path(__file__).resolve().with_suffix(".cu")
 # A process's memory layout alone moves its time by some percent, so each variant has several.
-PROCESSES, ROUNDS = 9, 4
+PROCESSES, ROUNDS = 7, 3
 ONE, LONG, MANY = (1, 5_000), (1, 50_000), (16, 2_000)
+# About what `validate` adds to one thread's launch.
+PAUSE_NS = 300
+WATCH, WATCHED = "stopwatch", "stopwatch, validate"
 
 # By variant and shape, the microseconds of a launch in each turn.
 Times = dict[tuple[str, tuple[int, int]], list[float]]
 
 
-def variants(offtrace: str, folder: str) -> dict[str, list[str]]:
-    bare = [f"{folder}/launch_speed"]
-    subprocess.run(["nvcc", "-O2", "-std=c++20", "-arch=sm_90", SOURCE, "-o", *bare], check=True)
-    script = 'eval "$("$0" env)" && exec env "$@"'
+def variants(offtrace: str, folder: Path) -> dict[str, list[str]]:
+    program = str(folder / "launch_speed")
+    options = ["-O2", "-std=c++20", "-arch=sm_90", "-Xlinker", "--export-dynamic"]
+    subprocess.run(["nvcc", *options, SOURCE, "-o", program], check=True)
+    start, stop = (
+        floors.plugin(SOURCE.with_name("stopwatch.c"), folder / name, f"-DSIGN={sign}")
+        for name, sign in (("libstart.so", 1), ("libstop.so", -1))
+    )
+
+    def under(layers: str) -> list[str]:
+        script = 'eval "$("$0" env)" && exec env "$@"'
+        return ["sh", "-c", script, offtrace, f"OFFTRACE_LAYERS={layers}", program]
+
     return {
-        "bare": bare,
-        "CUPTI": ["env", f"LD_PRELOAD={floors.cupti_alone(Path(folder))}", *bare],
-        **{
-            layers or "no layer": [
-                "sh",
-                "-c",
-                script,
-                offtrace,
-                f"OFFTRACE_LAYERS={layers}",
-                *bare,
-            ]
-            for layers in ("", "params,lifetime", "validate", "trace", "trace,validate")
-        },
+        "bare": [program],
+        "bare, with a pause": [program, str(PAUSE_NS)],
+        "no layer": under(""),
+        "validate": under("validate"),
+        "CUPTI": ["env", f"LD_PRELOAD={floors.cupti_alone(folder)}", program],
+        "trace": under("trace"),
+        "trace,validate": under("trace,validate"),
+        WATCH: under(f"{start},{stop}"),
+        WATCHED: under(f"{start},validate,{stop}"),
     }
 
 
@@ -54,9 +62,10 @@ def take_turns(commands: dict[str, list[str]], folder: str, times: Times) -> Non
             for name, process in running.items():
                 assert process.stdin and process.stdout
                 print(*shape, file=process.stdin, flush=True)
-                time = float(process.stdout.readline())
+                wall, watched = map(float, process.stdout.readline().split())
                 # During the first turns, other processes are still starting.
                 if turn > 0:
+                    time = watched if name in (WATCH, WATCHED) else wall
                     times.setdefault((name, shape), []).append(time)
     finally:
         for process in running.values():
@@ -64,32 +73,24 @@ def take_turns(commands: dict[str, list[str]], folder: str, times: Times) -> Non
             process.wait()
 
 
-def measure(
-    commands: dict[str, list[str]], folder: str
-) -> dict[tuple[str, tuple[int, int]], float]:
-    """By variant and shape, the median microseconds of a launch."""
-    times: Times = {}
-    for _ in range(PROCESSES):
-        take_turns(commands, folder, times)
-    return {key: median(samples) for key, samples in times.items()}
-
-
 def main() -> int:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
+    samples: Times = {}
     with tempfile.TemporaryDirectory(prefix="offtrace-speed-") as folder:
-        commands = variants(str(Path(sys.argv[1]).resolve()), folder)
-        times = measure(commands, folder)
-    print(f"{'microseconds':16}{'1 thread':>12}{'10 x as long':>14}{'16 threads':>12}")
+        commands = variants(str(Path(sys.argv[1]).resolve()), Path(folder))
+        for _ in range(PROCESSES):
+            take_turns(commands, folder, samples)
+    times = {key: median(turns) for key, turns in samples.items()}
+    print(f"{'microseconds':20}{'1 thread':>12}{'10 x as long':>14}{'16 threads':>12}")
     for name in commands:
         one, long, many = (times[name, shape] for shape in (ONE, LONG, MANY))
-        print(f"{name:16}{one:12.3f}{long:14.3f}{many:12.3f}")
-    # Each of many threads waits for its own launch as long as all of them take for one each.
-    added = [(times["validate", it] - times["bare", it]) * it[0] for it in (MANY, ONE)]
+        print(f"{name:20}{one:12.3f}{long:14.3f}{many:12.3f}")
+    added = [times[WATCHED, shape] - times[WATCH, shape] for shape in (MANY, ONE)]
     figures = [
         ("validate, against bare", times["validate", ONE] / times["bare", ONE], 1.15),
         ("trace, against CUPTI", times["trace", ONE] / times["CUPTI", ONE], 1.1),
-        ("added by validate, 16 threads against one", added[0] / added[1], 1.5),
+        ("time in validate, 16 threads against one", added[0] / added[1], 1.5),
     ]
     for what, ratio, limit in figures:
         print(f"{what:44}{ratio:6.2f}  at most {limit}")

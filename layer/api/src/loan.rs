@@ -4,8 +4,9 @@
 //! as long as the call lasts. That promise is all that safe code may rely on, so [`Ptr`](crate::Ptr)'s
 //! safe accessors ask here before they touch memory.
 
-use crate::{FunctionId, Word};
+use crate::{FunctionId, Param, Word};
 use std::cell::Cell;
+use std::num::NonZeroUsize;
 
 /// A call in progress. It lives in the frame of [`Lender::lend`].
 struct Loan {
@@ -81,23 +82,29 @@ pub(crate) fn serial() -> u64 {
 
 /// How many of the `wanted` bytes from `address` on the call in progress lends.
 #[inline(never)]
-pub(crate) fn lent(address: usize, wanted: usize, for_writing: bool) -> usize {
+pub(crate) fn lent(address: NonZeroUsize, wanted: usize, for_writing: bool) -> usize {
     // SAFETY: as in `serial`.
-    let loan = unsafe { Lender::of_this_thread().0.current.get().as_ref() };
-    let Some(&Loan { function, words, .. }) = loan else { return 0 };
+    let Some(loan) = (unsafe { Lender::of_this_thread().0.current.get().as_ref() }) else { return 0 };
     // SAFETY: the words outlive the `lend` that is in progress.
-    let words = unsafe { &*words };
-    let params = function.info().params;
-    let mut most = 0;
-    // A call's outputs and lists mostly come last.
-    for (param, _) in params.iter().zip(words).rev().filter(|(_, word)| **word == address as Word) {
-        if address != 0 && (param.reach.is_writable || !for_writing) {
-            // SAFETY: `lend` was promised that this is the argument, of a call in progress.
-            most = most.max(unsafe { param.reach.bytes(address, words, wanted) });
-            if most >= wanted {
-                return wanted;
-            }
-        }
+    let (words, params) = (unsafe { &*loan.words }, loan.function.info().params);
+    // A call's outputs and lists mostly come last, and an address is mostly one argument alone.
+    let last = words.iter().rposition(|&word| word == address.get() as Word);
+    let reach = last.and_then(|at| params.get(at)).map(|param| param.reach.for_use(for_writing));
+    match reach.and_then(|reach| reach.stated_bytes(words)) {
+        Some(bytes) if bytes >= wanted => wanted,
+        _ => lent_by_any(loan, address, wanted, for_writing),
     }
-    most
+}
+
+/// [`lent`], by whichever argument with that address reaches furthest.
+#[cold]
+#[inline(never)]
+fn lent_by_any(loan: &Loan, address: NonZeroUsize, wanted: usize, for_writing: bool) -> usize {
+    // SAFETY: as in `lent`.
+    let (words, params) = (unsafe { &*loan.words }, loan.function.info().params);
+    let arguments = params.iter().zip(words).filter(|(_, word)| **word == address.get() as Word);
+    // SAFETY: `lend` was promised that this is the argument, of a call in progress.
+    let bytes =
+        |param: &Param| unsafe { param.reach.for_use(for_writing).bytes(address.get(), words, wanted) };
+    arguments.map(|(param, _)| bytes(param)).max().unwrap_or(0).min(wanted)
 }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::marker::PhantomData;
+use std::num::NonZeroUsize;
 
 /// A pointer among a call's arguments.
 ///
@@ -72,11 +73,9 @@ impl<T> Ptr<T> {
     /// How many of the first `count` elements the call in progress lends.
     #[inline]
     fn lent(self, count: usize, for_writing: bool) -> usize {
-        if self.is_null() || count == 0 {
-            return 0;
-        }
+        let Some(address) = NonZeroUsize::new(self.0).filter(|_| count > 0) else { return 0 };
         let size = size_of::<T>().max(1);
-        loan::lent(self.0, count.saturating_mul(size), for_writing) / size
+        loan::lent(address, count.saturating_mul(size), for_writing) / size
     }
 }
 

@@ -40,18 +40,31 @@ impl Reach {
         Reach { is_writable: true, ..Reach::reading::<T>(extent) }
     }
 
+    /// The reach of a write, or else of a read.
+    #[inline]
+    pub(crate) fn for_use(self, is_write: bool) -> Reach {
+        if is_write && !self.is_writable { Reach::NOTHING } else { self }
+    }
+
+    /// The bytes of an argument among `words`, unless only its contents tell.
+    #[inline]
+    pub(crate) fn stated_bytes(self, words: &[Word]) -> Option<usize> {
+        let count = match self.extent {
+            Extent::Fixed(count) => count.into(),
+            Extent::Counted(at) => words.get(usize::from(at)).map_or(0, |&count| count as usize),
+            Extent::Text | Extent::Pairs => return None,
+        };
+        Some(count.saturating_mul(self.element.into()))
+    }
+
     /// The bytes that `address` reaches. A terminated list is followed no further than `wanted` bytes.
     ///
     /// # Safety
     /// `address` must not be null, and must be the argument with this reach among `words`, of a call in progress.
     #[inline]
     pub(crate) unsafe fn bytes(self, address: usize, words: &[Word], wanted: usize) -> usize {
-        let element = usize::from(self.element);
         match self.extent {
-            Extent::Fixed(count) => usize::from(count) * element,
-            Extent::Counted(at) => {
-                words.get(usize::from(at)).map_or(0, |&count| count as usize).saturating_mul(element)
-            }
+            Extent::Fixed(_) | Extent::Counted(_) => self.stated_bytes(words).unwrap_or(0),
             // SAFETY: the caller's promise.
             Extent::Text => unsafe { terminated::<u8>(address, 1, wanted) },
             // SAFETY: the caller's promise.

@@ -11,7 +11,6 @@ mod stack;
 mod variables;
 
 use crate::query::{host, maps};
-use crate::room;
 use credit::Credit;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
@@ -119,7 +118,7 @@ impl Search {
             .into_iter()
             .for_each(Credit::earn);
         let is_overrun = |extent: &Extent| extent.addresses.end < bytes.end;
-        if room::own_stack().contains(&(bytes.start as usize)) {
+        if host::is_on_own_stack(bytes.start) {
             return self.unwinds.spend(1).then(|| stack::frame_at(bytes.start))?.filter(is_overrun);
         }
         let seeming = glibc::seeming_block_at(bytes.start);

@@ -120,7 +120,7 @@ impl Likeness {
             last.store(new, Relaxed);
             old == new
         };
-        let [function, numbers] = &data.last_launch;
+        let [function, numbers] = &data.last_launch.0;
         let (is_same_kernel, has_other_numbers) =
             (repeats(function, self.function), !repeats(numbers, self.scalars));
         if self.threads < elements {

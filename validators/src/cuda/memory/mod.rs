@@ -17,6 +17,7 @@ use crate::layer::Table;
 use crate::model::{Checked, Class, Command, Cx, Fault, Free, HostView, Leak, New, Obj, Pointer, Wait};
 use offtrace_api::{Handle, Ptr, cuda};
 use offtrace_core::Rule;
+use offtrace_core::sync::Apart;
 use pools::Location;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -84,8 +85,8 @@ pub struct Allocation {
     /// Whether a transfer has used only a part of the allocation.
     pub is_sliced: AtomicBool,
     /// The last kernel that was given the allocation's first address, and a hash of that launch's scalar
-    /// arguments.
-    pub last_launch: [AtomicU64; 2],
+    /// arguments. Each launch writes them.
+    pub last_launch: Apart<[AtomicU64; 2]>,
 }
 
 impl Allocation {

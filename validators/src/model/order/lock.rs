@@ -160,7 +160,7 @@ impl OrderLock {
             let mut backlog = self.backlogs[stripe].lock();
             self.behind.fetch_and(!(1 << stripe.index()), SeqCst);
             if !backlog.is_empty() {
-                order.take_in(&mut backlog);
+                order.take_in(stripe, &mut backlog);
             }
         }
     }
