@@ -103,7 +103,9 @@ def measure(offtrace, folder):
     # One lucky process can set a minimum, so the targets are judged on the median of the rounds' ratios.
     bare = by_round(times["bare"])
     ratios = {
-        name: median(ours / its for ours, its in zip(by_round(seconds), bare, strict=True))
+        name: median(
+            ours / its for ours, its in zip(by_round(seconds), bare, strict=True)
+        )
         for name, seconds in times.items()
     }
     profilers = ratios["torch.profiler"] - 1
