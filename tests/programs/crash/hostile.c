@@ -2,6 +2,8 @@
 #define _GNU_SOURCE
 #include "scene.h"
 #include <link.h>
+#include <setjmp.h>
+#include <signal.h>
 
 static int *volatile nowhere;
 static pthread_barrier_t together;
@@ -25,6 +27,29 @@ CASE(many_threads) {
 
 CASE(overwritten_heap) {
     for (volatile char *byte = malloc(64);; byte++) *byte = 0x5a;
+}
+
+// No stack can be unwound once the dynamic linker's list of libraries leads nowhere.
+__attribute__((noinline)) static void damage_linker_and_fault(void) {
+    _r_debug.r_map->l_next = (struct link_map *)8;
+    *nowhere = 1;
+}
+
+static void fault_again(int signal) { *nowhere = signal; }
+
+CASE(handler_faults_in_damage) {
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = fault_again, .sa_flags = SA_RESETHAND | SA_NODEFER}, NULL);
+    damage_linker_and_fault();
+}
+
+static sigjmp_buf survivor;
+
+static void survive(int signal) { siglongjmp(survivor, signal); }
+
+CASE(damage_after_a_survived_fault) {
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = survive, .sa_flags = SA_RESETHAND}, NULL);
+    if (!sigsetjmp(survivor, 1)) *nowhere = 1;
+    damage_linker_and_fault();
 }
 
 // The C library aborts with its allocator's lock held.

@@ -12,6 +12,8 @@ fn a_damaged_or_locked_process_still_dies_of_its_signal_with_one_finding() {
     let cases = [
         ("many_threads", libc::SIGSEGV, "fault"),
         ("overwritten_heap", libc::SIGSEGV, "overwritten_heap"),
+        ("handler_faults_in_damage", libc::SIGSEGV, "damage_linker_and_fault"),
+        ("damage_after_a_survived_fault", libc::SIGSEGV, "damage_linker_and_fault"),
         ("damaged_allocator", libc::SIGABRT, "damaged_allocator"),
         ("linker_locked", libc::SIGSEGV, "linker_locked"),
     ];
@@ -19,10 +21,8 @@ fn a_damaged_or_locked_process_still_dies_of_its_signal_with_one_finding() {
         let finished = hostile(case).watched();
         assert_eq!(finished.status.code(), Some(128 + signal), "{finished}");
         let crash = only_alarm(&finished);
-        // By the heap's layout, the overrun may reach the dynamic linker's records. LLVM's handler then faults in the linker.
-        let is_in_linker = case == "overwritten_heap" && finished.stderr.contains("= from ld-linux");
         let place = crash.place().and_then(|frame| frame.function.as_deref());
-        assert!(place == Some(function) || is_in_linker, "{finished}");
+        assert_eq!(place, Some(function), "{finished}");
     }
 }
 

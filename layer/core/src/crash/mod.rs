@@ -15,7 +15,7 @@ pub use stack::Code;
 
 use crate::finding::{Origin, describe, render, stderr_has_colour};
 use crate::output::{self, Output};
-use crate::signals::{self, Trap, summons};
+use crate::signals::{self, Trap, running, summons};
 use crate::site::Symbols;
 use crate::{Identity, Process, Report, message, with_current_call};
 use instruction::Operand;
@@ -65,7 +65,7 @@ pub struct Crash {
 
 impl Crash {
     fn of(last: &Trap, process: u32, thread: u32, trust: Trust) -> Crash {
-        let earlier = (trust >= Trust::Stack).then(|| last.first_in_handlers()).flatten();
+        let earlier = if trust >= Trust::Stack { last.first_in_handlers() } else { running::around(last) };
         let first = earlier.as_ref().unwrap_or(last);
         let call = || with_current_call(|call| call.map(|call| Origin { thread, ..Origin::of(call) }));
         let (stack, inner_depth) =

@@ -1,7 +1,7 @@
 //! Our handler: it offers a signal to the first hook, then does what the kernel would have done without us.
 
 use super::trap::Trap;
-use super::{abort, actions, hooks, machine, mask, summons};
+use super::{abort, actions, hooks, machine, mask, running, summons};
 use crate::alternate_stack;
 use crate::errno::keeping_errno;
 use std::ffi::{c_int, c_void};
@@ -69,7 +69,7 @@ unsafe extern "C-unwind" fn run(signal: c_int, info: Info, context: Context, han
     // SAFETY: the kernel gives every handler these three arguments, whether it takes them or not.
     unsafe {
         let handler: unsafe extern "C-unwind" fn(c_int, Info, *mut c_void) = std::mem::transmute(handler);
-        handler(signal, info, context.cast());
+        running::handler_of(&Trap::new(signal, info, context), || handler(signal, info, context.cast()));
         if signal == libc::SIGABRT {
             keeping_errno(|| notice_abort(&Trap::new(signal, info, context)));
         }

@@ -11,6 +11,7 @@ mod hooks;
 mod machine;
 pub(crate) mod mask;
 mod preloaded;
+pub(crate) mod running;
 pub(crate) mod snapshot;
 pub(crate) mod summons;
 mod timer;

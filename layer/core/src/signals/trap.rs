@@ -78,7 +78,16 @@ impl Trap {
     fn outer(&self) -> Option<Trap> {
         let (context, info) =
             Site::walk_interrupted(self.registers).skip(1).find_map(machine::signal_frame)?;
-        // SAFETY: any bytes are a `siginfo`. The frame is on this thread's stack, further out than this trap's own.
+        // SAFETY: the frame is on this thread's stack, further out than this trap's own.
+        unsafe { Trap::at(context, info) }
+    }
+
+    /// The fatal signal whose context and `siginfo` are at these addresses, if those hold one.
+    ///
+    /// # Safety
+    /// The context must be readable, and both must stay as they are for as long as the trap lives.
+    pub(super) unsafe fn at(context: usize, info: usize) -> Option<Trap> {
+        // SAFETY: any bytes are a `siginfo`, and the rest is the caller's promise.
         unsafe {
             let signal = peek::value::<libc::siginfo_t>(info)?.si_signo;
             let (info, context) =
