@@ -1,7 +1,7 @@
 // The cost of OpenCL calls. It prints `NAME NUMBER` lines. A query's time is that of the median batch.
 //
 //   opencl_calls query THREADS COUNT
-//   opencl_calls launch COUNT [profiled]
+//   opencl_calls launch COUNT [profiled | paused]
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
@@ -13,11 +13,12 @@
 #include <sys/resource.h>
 #include <time.h>
 
-enum { BATCH = 100000, LAUNCHES_PER_WAIT = 100 };
+enum { BATCH = 100000, LAUNCHES_PER_WAIT = 100, PAUSE_NS = 1000 };
 
 static cl_context context;
 static cl_device_id device;
 static long queries;
+static int is_paused;
 
 static double now_ns(void) {
     struct timespec now;
@@ -73,6 +74,8 @@ static void launch_rounds(cl_command_queue queue, cl_kernel kernel, cl_mem buffe
         check(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
         check(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, NULL, 0, NULL, &event));
         check(clReleaseEvent(event));
+        if (is_paused)
+            for (double end = now_ns() + PAUSE_NS; now_ns() < end;) {}
         if (round % LAUNCHES_PER_WAIT == 0) check(clFinish(queue));
     }
 }
@@ -121,7 +124,8 @@ int main(int argc, char **argv) {
         }
         printf("query_ns %f\nclock_ns %f\n", slowest, clock_read_ns());
     } else {
-        launch(atoi(argv[2]), argc == 4);
+        is_paused = argc == 4 && !strcmp(argv[3], "paused");
+        launch(atoi(argv[2]), argc == 4 && !strcmp(argv[3], "profiled"));
     }
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 const QUERIES: u64 = 2_000_000;
 const LAUNCHES: u32 = 10_000;
+const PAUSED: &str = "bare, with a pause of a microsecond";
 const INTERCEPT: &str = "the OpenCL Intercept Layer's tracing";
 
 pub fn measure(table: &mut Table) {
@@ -129,6 +130,7 @@ fn launches(table: &mut Table, program: &Path) {
     let run = launching(Run::new(program), LAUNCHES);
     let mut variants = vec![
         ("bare", run.clone(), None, Target::None),
+        (PAUSED, run.clone().arg("paused"), None, Target::None),
         ("the driver's own profiling", run.clone().arg("profiled"), None, Target::None),
         (floor::TRACER, floor::traced(&run), None, Target::None),
         ("`validate`", run.clone(), Some("validate"), Target::None),
@@ -148,6 +150,7 @@ fn pinned_launches(table: &mut Table, program: &Path) {
     let checker = floor::checker(&[]);
     let variants = [
         ("bare", run.clone(), None, Target::None),
+        (PAUSED, run.clone().arg("paused"), None, Target::None),
         (floor::TRACER, floor::traced(&run), None, Target::None),
         (floor::WITH_SITES, floor::traced(&run), Some(&*checker), Target::None),
         ("`trace`", run.clone(), Some("trace"), Target::None),
