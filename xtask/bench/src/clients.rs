@@ -8,7 +8,7 @@ use std::time::Instant;
 /// The layers, how many runs there are of them, and their target.
 type Variant = (&'static str, usize, Target);
 
-const DEFAULT: Variant = ("trace,validate", 5, Target::AtMost(1.05));
+const DEFAULT: Variant = ("trace,validate", 11, Target::AtMost(1.05));
 const MEMORY: Variant = ("validate,memory", 2, Target::AtMost(2.0));
 const DEEP: Variant = ("deep", 2, Target::None);
 const PYTEST: [&str; 6] = ["-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"];
