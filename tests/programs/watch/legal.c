@@ -1,7 +1,9 @@
 // Correct programs that work close to watched memory, or that learn of a command's end in unusual ways.
 #define _GNU_SOURCE
 #include "scene.h"
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <immintrin.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -24,6 +26,67 @@ static void neighbours(void) { // <- neighbours: none
     pthread_mutex_lock(&all->lock), pthread_mutex_unlock(&all->lock);
     clFinish(a);
     EXPECT(sum(all->got, MANY) == 7 * MANY);
+}
+
+// A download of 64 bytes, with 64 of the program's own on each side.
+static char *small_download(void) {
+    char *got = memset(aligned_alloc(256, 256), 'x', 256) + 64 + 16;
+    download(a, got, 64, NULL);
+    return got;
+}
+
+// With AVX-512 a short memset is one wide store under a mask. A search loads vectors that end where its text ends.
+static void short_neighbours(void) { // <- short_neighbours: none
+    volatile size_t length = 8;
+    char *got = small_download();
+    memset(got - length, 0, length);
+    EXPECT(!memcmp(got - length, got - length + 1, length - 1));
+    got = small_download();
+    EXPECT(!memrchr(got + 64, 'y', length) && !memchr(got - length, 'y', length));
+}
+
+// The aligned vector that has the first letter of `text`, which is how a string function starts.
+static int has_end_nearby(const char *text) {
+    __m128i letters = _mm_load_si128((const __m128i *)(text - (uintptr_t)text % 16));
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(letters, _mm_setzero_si128())) >> (uintptr_t)text % 16 != 0;
+}
+
+// The dynamic linker has string functions of its own, and so may a program.
+static void other_string_functions(void) { // <- other_string_functions: none
+    EXPECT(dlsym(RTLD_DEFAULT, strcpy(small_download() - sizeof "abs", "abs")));
+    char *text = strcpy((char *)aligned_alloc(64, 64) + 8, "abs");
+    download(a, text - 8, 8, NULL);
+    EXPECT(has_end_nearby(text));
+}
+
+__attribute__((target("avx2"))) static void set_ends_with_avx2(int *words) {
+    __m256i ends = _mm256_setr_epi32(-1, 0, 0, 0, 0, 0, 0, -1);
+    _mm256_maskstore_epi32(words, ends, _mm256_maskload_epi32(words, ends));
+}
+
+// The first address is in a register, and the second is counted from the instruction's own.
+__attribute__((target("avx512f"))) static void set_last_with_avx512(void) {
+    _mm512_mask_storeu_epi32(target, 1 << 15, _mm512_setzero_si512());
+    __asm__("kmovw %1, %%k1; vmovdqu32 %%zmm0, %0%{%%k1%}" : "+m"(target) : "r"(1 << 15) : "k1");
+}
+
+// The elements that a mask leaves out are in flight.
+static void masked_vectors(void) { // <- masked_vectors: none
+    download(a, target + 1, 6 * sizeof *target, NULL);
+    if (__builtin_cpu_supports("avx2")) set_ends_with_avx2(target);
+    clFinish(a);
+    download(a, target, 15 * sizeof *target, NULL);
+    if (__builtin_cpu_supports("avx512f")) set_last_with_avx512();
+    clFinish(a);
+}
+
+// The device has changed the word that a string function strays onto, since that word was first watched.
+static void text_before_changed_memory(void) { // <- text_before_changed_memory: none
+    char *got = small_download(), *text = got - 8;
+    text[7] = '\0';
+    cl_mem ones = upload(a, new_array(1), MANY_BYTES);
+    clEnqueueReadBuffer(a, ones, CL_FALSE, 0, 64, got, 0, NULL, NULL);
+    EXPECT(strlen(text) == 7);
 }
 
 // An upload's source may be read in any way meanwhile, and may be read-only.
@@ -192,6 +255,7 @@ int main(int argc, char **argv) {
     set_up(argc, argv);
     CASE(neighbours), CASE(source_is_read), CASE(chained), CASE(told_otherwise), CASE(gated), CASE(shared_out);
     CASE(indirect), CASE(conversation), CASE(memory_comes_back), CASE(forked), CASE(own_faults), CASE(double_buffers);
-    CASE(first_launch);
+    CASE(first_launch), CASE(short_neighbours), CASE(masked_vectors), CASE(text_before_changed_memory);
+    CASE(other_string_functions);
     return 64;
 }

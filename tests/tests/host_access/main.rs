@@ -65,6 +65,15 @@ fn correct_programs_are_silent_and_unharmed() {
     check(LEGAL, &OneApi::V2025.run(Program::opencl(LEGAL).build()).option("--layers", "deep"));
 }
 
+/// The C library has other string functions for a processor without AVX-512.
+#[test]
+fn correct_programs_are_silent_with_the_string_functions_of_avx2() {
+    let run = on_pocl(LEGAL).env("GLIBC_TUNABLES", "glibc.cpu.hwcaps=-AVX512F,-AVX512VL");
+    for case in ["neighbours", "short_neighbours", "text_before_changed_memory"] {
+        run.clone().arg(case).option("--layers", "deep").watched().assert_clean();
+    }
+}
+
 #[test]
 fn sycl_on_intels_adapter_and_on_ours() {
     let run = sycl::program(SYCL).option("--layers", "deep");

@@ -1,8 +1,8 @@
 //! Why a fatal signal came, from its code, its address and its instruction.
 
-use super::instruction::Operand;
 use crate::peek;
 use crate::signals::Trap;
+use crate::signals::operand::Operand;
 
 /// A function may use this many bytes below its stack pointer, and probes the stack a page further.
 const BELOW_STACK_POINTER: usize = 8192;

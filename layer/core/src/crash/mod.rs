@@ -5,7 +5,6 @@
 
 mod apart;
 mod cause;
-mod instruction;
 mod run_time;
 pub mod spare_heap;
 mod stack;
@@ -15,10 +14,10 @@ pub use stack::Code;
 
 use crate::finding::{Origin, describe, render, stderr_has_colour};
 use crate::output::{self, Output};
+use crate::signals::operand::Operand;
 use crate::signals::{self, Trap, running, summons};
 use crate::site::Symbols;
 use crate::{Identity, Process, Report, message, with_current_call};
-use instruction::Operand;
 use parking_lot::RwLock;
 use std::any::Any;
 use std::ffi::OsStr;

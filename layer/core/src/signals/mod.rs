@@ -10,6 +10,7 @@ mod deliver;
 mod hooks;
 mod machine;
 pub(crate) mod mask;
+pub(crate) mod operand;
 mod preloaded;
 pub(crate) mod running;
 pub(crate) mod snapshot;

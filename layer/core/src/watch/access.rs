@@ -3,23 +3,31 @@
 use crate::Site;
 use crate::peek;
 use crate::site::Registers;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::ops::Range;
 use std::sync::OnceLock;
 
 /// An allocator's private functions lie within this distance of `malloc`.
 const ALLOCATOR_REACH: u64 = 48 << 10;
-/// The code of `memmove` lies within these distances before and after its entry.
-const MEMMOVE_REACH: [u64; 2] = [256, 2304];
+/// The entry of `memmove` may be a stub. These distances from it start in the function's body, and end past the body.
+const MEMMOVE_BODY: Range<u64> = 256..4096;
+
+unsafe extern "C" {
+    /// The start of the function that has `code`, by the unwind tables.
+    safe fn _Unwind_FindEnclosingFunction(code: *const c_void) -> *const c_void;
+}
 
 /// An access that was caught.
 pub struct Access {
-    /// The bytes that are touched. For a watchpoint these are its word, of which at least one byte was touched.
+    /// The bytes that are touched. For a watchpoint these are a vector that is loaded, or else the watchpoint's word, of
+    /// which at least one byte was touched.
     pub bytes: Range<u64>,
     /// Whether the access is known to write.
     pub is_write: bool,
-    /// Whether `bytes` is a watchpoint's word.
+    /// Whether a watchpoint has caught the access.
     pub is_approximate: bool,
+    /// For a vector under a mask, the bytes that it surely touches. AMD's watchpoints also catch those that the mask leaves out.
+    pub selected: Option<Range<u64>>,
     /// Whether a string function of the C library makes the access. Those load whole vectors, and so touch bytes on
     /// each side of the data that they are given.
     pub may_be_stray: bool,
@@ -27,6 +35,9 @@ pub struct Access {
 }
 
 impl Access {
+    /// A wider access is a vector's, which may cover elements that the program doesn't mean.
+    pub const MAX_SCALAR_BYTES: u64 = 8;
+
     /// The stack of the code that makes the access.
     pub fn site(&self) -> &'static Site {
         Site::interrupted(self.registers)
@@ -35,7 +46,9 @@ impl Access {
 
 struct LibraryCode {
     malloc: u64,
-    memmove: u64,
+    memmove: Range<u64>,
+    /// The C library and the dynamic linker, each of which has string functions.
+    modules: [usize; 2],
 }
 
 static CODE: OnceLock<LibraryCode> = OnceLock::new();
@@ -43,7 +56,20 @@ static CODE: OnceLock<LibraryCode> = OnceLock::new();
 pub fn find_library_code() {
     // SAFETY: the name is a C string. For `memmove` the answer is the variant for this processor.
     let find = |name: &CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.addr() as u64;
-    CODE.get_or_init(|| LibraryCode { malloc: find(c"malloc"), memmove: find(c"memmove") });
+    CODE.get_or_init(|| LibraryCode {
+        malloc: find(c"malloc"),
+        memmove: code_of_memmove(find(c"memmove")),
+        modules: [c"memmove", c"__tls_get_addr"].map(|name| module_of(find(name))),
+    });
+}
+
+/// A function that strays, such as `memrchr`, may follow `memmove` at once.
+fn code_of_memmove(entry: u64) -> Range<u64> {
+    let function_at =
+        |offset| _Unwind_FindEnclosingFunction(std::ptr::without_provenance((entry + offset) as usize));
+    let body = function_at(MEMMOVE_BODY.start);
+    let last = MEMMOVE_BODY.step_by(16).take_while(|&offset| function_at(offset) == body).last();
+    entry..entry + last.unwrap_or(0) + 16
 }
 
 /// Whether the code at `registers` is the allocator, or a leaf such as `memmove` that the allocator has called. The
@@ -54,11 +80,15 @@ pub fn is_in_allocator(registers: Registers) -> bool {
     is_near(registers.ip) || peek::word(registers.sp as usize).is_some_and(|caller| is_near(caller as u64))
 }
 
-/// Whether `instruction` is in the C library, but not in `memmove`, which touches only the bytes that it is given.
+/// Whether `instruction` is in `memmove`, whose vectors cover only the bytes that it is given.
+pub fn is_in_memmove(instruction: u64) -> bool {
+    CODE.get().is_some_and(|code| code.memmove.contains(&instruction))
+}
+
+/// Whether `instruction` is in the C library or the dynamic linker, but not in `memmove`.
 pub fn may_stray(instruction: u64) -> bool {
-    let Some(&LibraryCode { memmove, .. }) = CODE.get() else { return false };
-    !(memmove - MEMMOVE_REACH[0]..memmove + MEMMOVE_REACH[1]).contains(&instruction)
-        && module_of(instruction) == module_of(memmove)
+    !is_in_memmove(instruction)
+        && CODE.get().is_some_and(|code| code.modules.contains(&module_of(instruction)))
 }
 
 fn module_of(address: u64) -> usize {

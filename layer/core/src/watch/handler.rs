@@ -3,6 +3,7 @@
 use super::access::{self, Access};
 use super::{Verdict, machine, tripwire, watchpoint};
 use crate::signals::Trap;
+use crate::signals::operand::Operand;
 use crate::site::Registers;
 use crate::thread::THREAD;
 use crate::{message, unseen, with_room};
@@ -47,6 +48,7 @@ fn page_fault(trap: &mut Trap) -> bool {
         bytes: address..address + machine::width(registers.ip),
         is_write: trap.is_write,
         is_approximate: false,
+        selected: None,
         may_be_stray: !trap.is_write && access::may_stray(registers.ip),
         registers,
     });
@@ -66,11 +68,17 @@ fn watchpoint_hit(trap: &Trap, slot: &watchpoint::Slot) {
     // The processor reports the access after its instruction.
     let registers = Registers { ip: trap.registers().ip - 1, ..trap.registers() };
     let describe = || {
-        let has_changed = slot.has_changed();
+        let operand = Operand::just_used(trap, &slot.word());
+        let load = operand.filter(|operand| operand.is_loaded);
+        // The device may have changed the word too.
+        let has_changed = slot.has_changed() && load.is_none();
+        let vector =
+            load.filter(|load| load.size > Access::MAX_SCALAR_BYTES && !access::is_in_memmove(registers.ip));
         Access {
-            bytes: slot.word(),
+            bytes: vector.map_or_else(|| slot.word(), |vector| vector.bytes()),
             is_write: has_changed || !slot.forbids_reads(),
             is_approximate: true,
+            selected: operand.and_then(|operand| operand.selected_bytes()),
             may_be_stray: !has_changed && access::may_stray(registers.ip),
             registers,
         }

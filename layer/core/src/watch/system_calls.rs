@@ -28,8 +28,14 @@ unsafe extern "C" fn before_call(start: usize, length: usize, writes: c_int, fra
     // SAFETY: the caller's promise.
     let [bp, return_address] = unsafe { *frame };
     let registers = Registers { ip: return_address - 1, sp: frame.addr() as u64 + 16, bp };
-    let access =
-        || Access { bytes: bytes.clone(), is_write, is_approximate: false, may_be_stray: false, registers };
+    let access = || Access {
+        bytes: bytes.clone(),
+        is_write,
+        is_approximate: false,
+        selected: None,
+        may_be_stray: false,
+        registers,
+    };
     keeping_errno(|| {
         handler::ask_judge(access);
         tripwire::make_way(&bytes, is_write);

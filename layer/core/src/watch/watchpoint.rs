@@ -94,6 +94,11 @@ impl Watchpoint {
         Some(watchpoint)
     }
 
+    /// Looks at the word again, so that what a device has written is not taken for the host's write.
+    pub fn refresh(&self) {
+        self.0.has_changed();
+    }
+
     /// Whether an access has lifted the watchpoint.
     pub fn is_lifted(&self) -> bool {
         self.0.mapping.load(Relaxed).is_null()

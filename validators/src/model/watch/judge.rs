@@ -10,8 +10,6 @@ use std::ops::Range;
 const MAX_PASSES: u32 = 64;
 /// How far from its data a string function of the C library may load.
 const STRAY_BYTES: u64 = 256;
-/// A wider access is a vector's, which may cover elements that the program doesn't mean.
-const MAX_SCALAR_BYTES: u64 = 8;
 /// Libraries that know a CPU device from others, and then use its memory directly.
 const AWARE_LIBRARIES: &[&str] = &["libmkl", "libonemath", "libonemkl", "libdnnl", "libccl", "libmpi"];
 
@@ -70,10 +68,11 @@ impl List {
 
 impl Watch {
     fn first_at_fault(&self, access: &Access, thread: u32) -> Option<u64> {
-        let (claimed, Range { start, end }) = (&self.claim.bytes, access.bytes.clone());
+        let touched = access.selected.as_ref().unwrap_or(&access.bytes);
+        let (claimed, &Range { start, end }) = (&self.claim.bytes, touched);
+        let is_vector = (Access::MAX_SCALAR_BYTES + 1..=64).contains(&(end - start));
         if let Some(changes) = &self.changes {
-            let is_vector = (MAX_SCALAR_BYTES + 1..=64).contains(&(end - start));
-            let meant = start..if is_vector { start + MAX_SCALAR_BYTES } else { end };
+            let meant = start..if is_vector { start + Access::MAX_SCALAR_BYTES } else { end };
             return changes.first_in(meant).filter(|_| thread == self.claim.thread && !access.may_be_stray);
         }
         // A string function never strays onto another page.
@@ -82,8 +81,10 @@ impl Watch {
             !access.is_approximate && claimed.start <= pages.start && pages.end <= claimed.end;
         let margin = if access.may_be_stray && !is_page_claimed { STRAY_BYTES } else { 0 };
         let inner = claimed.start + margin..claimed.end.saturating_sub(margin);
-        let is_vector_at_edge = (MAX_SCALAR_BYTES + 1..=64).contains(&(end - start)) && start < claimed.start;
-        (overlap(&inner, &access.bytes) && !is_vector_at_edge).then(|| start.max(claimed.start))
+        // On a page that the claim shares, the data that a vector is loaded for may also come after the claim.
+        let is_vector_at_edge =
+            is_vector && (start < claimed.start || access.is_approximate && end > claimed.end);
+        (overlap(&inner, touched) && !is_vector_at_edge).then(|| start.max(claimed.start))
     }
 }
 

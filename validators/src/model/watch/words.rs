@@ -51,6 +51,11 @@ pub(super) struct Words {
 }
 
 impl Words {
+    /// A command has ended, and may have changed the words.
+    pub fn refresh(&self) {
+        self.set.iter().for_each(|(_, watchpoint)| watchpoint.refresh());
+    }
+
     /// Gives the watchpoints out anew.
     pub fn move_to(&mut self, watches: &[Watch]) {
         if !std::mem::take(&mut self.is_stale) || !Watchpoint::may_exist() {
