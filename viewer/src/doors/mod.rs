@@ -39,8 +39,7 @@ pub fn of(api: Api) -> Option<&'static dyn Door> {
 impl<'a> Doors<'a> {
     /// Unpacks the libraries and chooses the variables of every door.
     pub fn new(settings: &'a Settings, program: Option<&'a OsStr>) -> Result<Doors<'a>> {
-        let library = search::prepare_during(program, Library::unpack)?;
-        let mut doors = Doors { library, settings, program, variables: Vec::new() };
+        let mut doors = Doors { library: Library::unpack()?, settings, program, variables: Vec::new() };
         doors.set(settings::LIBRARY, doors.library.shim());
         doors.prepend("LD_PRELOAD", doors.library.signals()?);
         doors.prepend("LD_PRELOAD", doors.library.stand_in(POOLS, None)?);

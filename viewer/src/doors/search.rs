@@ -8,22 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex};
 
-/// The listing of the system's cache of libraries.
-static CACHE: LazyLock<Vec<u8>> = LazyLock::new(|| stdout(Command::new("/sbin/ldconfig").arg("-p")));
-
-/// Does `work` while another thread gets the listings that the searches for `program` will need.
-pub fn prepare_during<T>(program: Option<&OsStr>, work: impl FnOnce() -> T) -> T {
-    std::thread::scope(|scope| {
-        // Without the thread, the first search gets the listings.
-        _ = std::thread::Builder::new().spawn_scoped(scope, || program.and_then(libraries_of));
-        let result = work();
-        LazyLock::force(&CACHE);
-        result
-    })
-}
-
 /// The library that `dlopen(soname)` would find, from `LD_LIBRARY_PATH` and the system's cache.
 pub fn on_library_path(soname: &str) -> Option<PathBuf> {
+    static CACHE: LazyLock<Vec<u8>> = LazyLock::new(|| stdout(Command::new("/sbin/ldconfig").arg("-p")));
     let path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let listed = std::env::split_paths(&path).filter(|_| !path.is_empty()).map(|folder| folder.join(soname));
     let cached = std::iter::once(()).flat_map(|()| targets(&CACHE, soname));
@@ -32,19 +19,15 @@ pub fn on_library_path(soname: &str) -> Option<PathBuf> {
 
 /// The library called `soname` that `program` is linked to, directly or not.
 pub fn linked_to(program: &OsStr, soname: &str) -> Option<PathBuf> {
-    targets(libraries_of(program)?, soname)
-        .find(|path| is_usable(path))
-        .and_then(|path| std::path::absolute(path).ok())
-}
-
-/// The listing of the libraries that `program` is linked to.
-fn libraries_of(program: &OsStr) -> Option<&'static [u8]> {
     // Every door asks about the one program of a command.
-    static LISTINGS: Mutex<BTreeMap<OsString, &[u8]>> = Mutex::new(BTreeMap::new());
+    static LISTINGS: Mutex<BTreeMap<OsString, Vec<u8>>> = Mutex::new(BTreeMap::new());
     let mut ldd = Command::new("ldd");
     ldd.arg("--").arg(which::which(program).ok()?).env_remove("LD_PRELOAD");
     ldd.env("LD_LIBRARY_PATH", without_ours("LD_LIBRARY_PATH"));
-    Some(LISTINGS.lock().ok()?.entry(program.into()).or_insert_with(|| stdout(&mut ldd).leak()))
+    let mut listings = LISTINGS.lock().ok()?;
+    targets(listings.entry(program.into()).or_insert_with(|| stdout(&mut ldd)), soname)
+        .find(|path| is_usable(path))
+        .and_then(|path| std::path::absolute(path).ok())
 }
 
 /// The list of paths in the variable `name`, without the paths that offtrace put there.
