@@ -71,3 +71,11 @@ fn a_long_chain_of_pointers_needs_no_deep_stack() {
         kernel("", &format!("st.u8 [%x20000], 0; {} ld.u64 %x0, [%rd1];", String::from_iter(steps)));
     assert!(String::from_utf8(checked.unwrap().code).unwrap().contains("%ot_own_root20000"));
 }
+
+#[test]
+fn a_call_without_a_name_is_no_call_of_a_function_without_one() {
+    for call in ["call;", "call (%r2);", "call (%r2), , (%r1);"] {
+        let refusal = Err(Unchecked::Construct("a call through a pointer".into()));
+        assert_eq!(kernel(".func () { ret; }", call), refusal, "{call}");
+    }
+}

@@ -1,6 +1,6 @@
 //! Cuts a module into its declarations and functions, and a body into its statements.
 
-use super::{Function, Instruction, Module, Statement, declared, is_name_letter, split_list};
+use super::{Function, Instruction, Module, Statement, declared, is_name, is_name_letter, split_list};
 use crate::Unchecked;
 
 fn malformed(what: &str) -> Unchecked {
@@ -94,7 +94,14 @@ fn function<'a>(head: &'a str, body: &'a str) -> Option<Function<'a>> {
     let (name, rest) = take_name(after_results.trim_start());
     let (parameters, directives) = enclosed(rest.trim_start(), b'(', b')').unwrap_or(("", rest));
     let parameters = split_list(parameters);
-    Some(Function { name, is_kernel: kernel.is_some(), results, parameters, directives, body })
+    is_name(name).then_some(Function {
+        name,
+        is_kernel: kernel.is_some(),
+        results,
+        parameters,
+        directives,
+        body,
+    })
 }
 
 fn take_name(text: &str) -> (&str, &str) {
