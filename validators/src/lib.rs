@@ -33,7 +33,7 @@ pub mod layer;
 pub mod level_zero;
 pub mod model;
 pub mod opencl;
-mod spirv;
+pub mod spirv;
 mod streams;
 pub mod ur;
 

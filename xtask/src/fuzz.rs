@@ -45,6 +45,8 @@ fn write_seeds(corpus: &Path) -> Result<()> {
     }
     let ptx = fs::read_to_string("kernels/tests/ptx/kernels.ptx")?;
     fs::write(seed("ptx", 0)?, ptx.replace(".entry mixed", ".entry k"))?;
+    fs::write(seed("ptx", 1)?, include_str!("../../fuzz/seeds/arithmetic.ptx"))?;
+    fs::write(seed("opencl-c", 0)?, include_str!("../../fuzz/seeds/macros.cl"))?;
     for (index, kernel) in KERNELS.iter().enumerate() {
         let bitcode = corpus.join("kernels.bc");
         run(Command::new("clang-15")

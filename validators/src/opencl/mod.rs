@@ -34,7 +34,7 @@ mod queue;
 mod recipe;
 mod sampler;
 mod signature;
-mod source;
+pub mod source;
 mod transfer;
 mod unfollowed;
 mod watch;
