@@ -89,6 +89,20 @@ static void text_before_changed_memory(void) { // <- text_before_changed_memory:
     EXPECT(strlen(text) == 7);
 }
 
+// In a long text a string function loads four vectors at a time, and one lies wholly in the download. A second download
+// is held back, and so changes those bytes between two of the program's calls.
+static void text_before_changing_memory(void) { // <- text_before_changing_memory: none
+    char *text = memset(aligned_alloc(1024, 1024), 'x', 1024), *got = text + 512 + 64;
+    got[-1] = '\0';
+    download(a, got, 64, NULL);
+    cl_mem ones = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, MANY_BYTES, new_array(1), NULL);
+    cl_event gate = new_gate();
+    clEnqueueReadBuffer(a, ones, CL_FALSE, 0, 64, got, 1, &gate, NULL), clFlush(a);
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    usleep(100000);
+    EXPECT(text + strlen(text) == got - 1);
+}
+
 // An upload's source may be read in any way meanwhile, and may be read-only.
 static void source_is_read(void) { // <- source_is_read: none
     cl_int *data = new_array(1), *constant = mmap(NULL, MANY_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -256,6 +270,6 @@ int main(int argc, char **argv) {
     CASE(neighbours), CASE(source_is_read), CASE(chained), CASE(told_otherwise), CASE(gated), CASE(shared_out);
     CASE(indirect), CASE(conversation), CASE(memory_comes_back), CASE(forked), CASE(own_faults), CASE(double_buffers);
     CASE(first_launch), CASE(short_neighbours), CASE(masked_vectors), CASE(text_before_changed_memory);
-    CASE(other_string_functions);
+    CASE(text_before_changing_memory), CASE(other_string_functions);
     return 64;
 }

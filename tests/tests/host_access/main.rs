@@ -69,7 +69,9 @@ fn correct_programs_are_silent_and_unharmed() {
 #[test]
 fn correct_programs_are_silent_with_the_string_functions_of_avx2() {
     let run = on_pocl(LEGAL).env("GLIBC_TUNABLES", "glibc.cpu.hwcaps=-AVX512F,-AVX512VL");
-    for case in ["neighbours", "short_neighbours", "text_before_changed_memory"] {
+    for case in
+        ["neighbours", "short_neighbours", "text_before_changed_memory", "text_before_changing_memory"]
+    {
         run.clone().arg(case).option("--layers", "deep").watched().assert_clean();
     }
 }

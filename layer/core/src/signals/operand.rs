@@ -52,15 +52,17 @@ mod implementation {
         /// The operand of the instruction that has faulted. `None` for an instruction that has no such operand, or one that
         /// has no general register for its base.
         pub fn of(trap: &Trap) -> Option<Operand> {
-            // SAFETY: any byte is a byte.
-            let byte = |index| unsafe { peek::value::<u8>(trap.instruction().wrapping_add(index)) };
-            let instruction = decode(&Vec::from_iter((0..MAX_LENGTH).map_while(byte)))?;
-            Operand::in_instruction(trap, &instruction).filter(|operand| operand.pointers[0].is_some())
+            Operand::in_instruction(trap, &faulted(trap)?).filter(|operand| operand.pointers[0].is_some())
         }
 
-        /// The operand of the instruction that has just run, and that has met `word`. `None` if the instruction has changed a
-        /// register that the address is counted from.
-        pub fn just_used(trap: &Trap, word: &Range<u64>) -> Option<Operand> {
+        /// How many bytes the instruction that has faulted accesses; 1 where that is not known.
+        pub fn size_of(trap: &Trap) -> u64 {
+            faulted(trap).as_ref().map_or(1, size)
+        }
+
+        /// The operand of the instruction that has just run, and whose bytes `are_right`. `None` if the instruction
+        /// has changed a register that the address is counted from.
+        pub fn just_used(trap: &Trap, are_right: impl Fn(&Range<u64>) -> bool) -> Option<Operand> {
             // SAFETY: any bytes are bytes.
             let code =
                 unsafe { peek::value::<[u8; MAX_LENGTH]>(trap.instruction().wrapping_sub(MAX_LENGTH)) }?;
@@ -68,8 +70,9 @@ mod implementation {
             let from = |start: usize| {
                 decode(&code[start..]).filter(|_| decode(&code[start..MAX_LENGTH - 1]).is_none())
             };
-            let meets = |it: &Operand| it.address < word.end && word.start < it.bytes().end;
-            (0..MAX_LENGTH).filter_map(|start| Operand::in_instruction(trap, &from(start)?)).find(meets)
+            let mut operands =
+                (0..MAX_LENGTH).filter_map(|start| Operand::in_instruction(trap, &from(start)?));
+            operands.find(|operand| are_right(&operand.bytes()))
         }
 
         /// The instruction pointer of `trap` must be past `instruction`, for an address that is counted from it to be right.
@@ -110,7 +113,7 @@ mod implementation {
                 instruction.prefixes.evex().map(|prefix| prefix.mask_reg()).filter(|&number| number != 0);
             Some(Operand {
                 address: start.wrapping_add(scaled).wrapping_add_signed(displacement.into()),
-                size: instruction.mem_size().and_then(|size| size.bytes_size()).map_or(1, u64::from),
+                size: size(instruction),
                 pointers: [base.and_then(value), matches!(index, Some((_, 1))).then_some(scaled)],
                 is_in_frame: base == Some(RegSpec::rsp()) && index.is_none(),
                 is_loaded: !instruction.operand(0).is_memory(),
@@ -120,6 +123,18 @@ mod implementation {
                 },
             })
         }
+    }
+
+    /// The instruction may be the last of its mapping.
+    fn faulted(trap: &Trap) -> Option<Instruction> {
+        let mut code = [0; MAX_LENGTH];
+        let is_readable = |&length: &usize| peek::bytes(trap.instruction(), &mut code[..length]).is_some();
+        let length = (1..=MAX_LENGTH).rev().find(is_readable)?;
+        decode(&code[..length])
+    }
+
+    fn size(instruction: &Instruction) -> u64 {
+        instruction.mem_size().and_then(|size| size.bytes_size()).map_or(1, u64::from)
     }
 
     fn decode(code: &[u8]) -> Option<Instruction> {
@@ -146,7 +161,11 @@ impl Operand {
         None
     }
 
-    pub fn just_used(_: &super::Trap, _: &Range<u64>) -> Option<Operand> {
+    pub fn size_of(_: &super::Trap) -> u64 {
+        1
+    }
+
+    pub fn just_used(_: &super::Trap, _: impl Fn(&Range<u64>) -> bool) -> Option<Operand> {
         None
     }
 }

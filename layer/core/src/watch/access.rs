@@ -4,13 +4,15 @@ use crate::Site;
 use crate::peek;
 use crate::site::Registers;
 use std::ffi::{CStr, c_void};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::OnceLock;
 
 /// An allocator's private functions lie within this distance of `malloc`.
 const ALLOCATOR_REACH: u64 = 48 << 10;
 /// The entry of `memmove` may be a stub. These distances from it start in the function's body, and end past the body.
 const MEMMOVE_BODY: Range<u64> = 256..4096;
+/// The sizes of vectors. A longer operand is the processor's saved state.
+const VECTOR_BYTES: RangeInclusive<u64> = 9..=64;
 
 unsafe extern "C" {
     /// The start of the function that has `code`, by the unwind tables.
@@ -19,25 +21,39 @@ unsafe extern "C" {
 
 /// An access that was caught.
 pub struct Access {
-    /// The bytes that are touched. For a watchpoint these are a vector that is loaded, or else the watchpoint's word, of
-    /// which at least one byte was touched.
+    /// The bytes that are touched. A watchpoint tells only that its word was met, so unless a vector is loaded they are that word.
     pub bytes: Range<u64>,
+    /// How much of the bytes the program means.
+    pub shape: Shape,
     /// Whether the access is known to write.
     pub is_write: bool,
     /// Whether a watchpoint has caught the access.
     pub is_approximate: bool,
-    /// For a vector under a mask, the bytes that it surely touches. AMD's watchpoints also catch those that the mask leaves out.
-    pub selected: Option<Range<u64>>,
-    /// Whether a string function of the C library makes the access. Those load whole vectors, and so touch bytes on
-    /// each side of the data that they are given.
+    /// Whether a string function of the C library or the dynamic linker makes the access. Those load whole vectors, and
+    /// so touch bytes on each side of the data that they are given.
     pub may_be_stray: bool,
     pub(super) registers: Registers,
 }
 
-impl Access {
-    /// A wider access is a vector's, which may cover elements that the program doesn't mean.
-    pub const MAX_SCALAR_BYTES: u64 = 8;
+/// How much of an access's bytes the program means.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// All of them.
+    Plain,
+    /// Perhaps only some elements.
+    Vector,
+    /// These bytes surely, and there may be none. AMD's watchpoints also catch the elements that a mask leaves out.
+    Masked(Range<u64>),
+}
 
+impl Shape {
+    /// The shape of an operand of `size` bytes that has no mask.
+    pub(super) fn of_size(size: u64) -> Shape {
+        if VECTOR_BYTES.contains(&size) { Shape::Vector } else { Shape::Plain }
+    }
+}
+
+impl Access {
     /// The stack of the code that makes the access.
     pub fn site(&self) -> &'static Site {
         Site::interrupted(self.registers)
@@ -56,10 +72,11 @@ static CODE: OnceLock<LibraryCode> = OnceLock::new();
 pub fn find_library_code() {
     // SAFETY: the name is a C string. For `memmove` the answer is the variant for this processor.
     let find = |name: &CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.addr() as u64;
+    let [malloc, memmove, in_linker] = [c"malloc", c"memmove", c"__tls_get_addr"].map(find);
     CODE.get_or_init(|| LibraryCode {
-        malloc: find(c"malloc"),
-        memmove: code_of_memmove(find(c"memmove")),
-        modules: [c"memmove", c"__tls_get_addr"].map(|name| module_of(find(name))),
+        malloc,
+        memmove: code_of_memmove(memmove),
+        modules: [memmove, in_linker].map(module_of),
     });
 }
 

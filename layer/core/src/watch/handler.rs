@@ -1,7 +1,7 @@
 //! Turns the signals of tripwires and watchpoints into accesses for the judge, and lets the program go on.
 
-use super::access::{self, Access};
-use super::{Verdict, machine, tripwire, watchpoint};
+use super::access::{self, Access, Shape};
+use super::{Verdict, machine, overlap, tripwire, watchpoint};
 use crate::signals::Trap;
 use crate::signals::operand::Operand;
 use crate::site::Registers;
@@ -44,13 +44,16 @@ fn page_fault(trap: &mut Trap) -> bool {
         tripwire::lift_on(&place, true);
         return true;
     }
-    let verdict = ask_judge(|| Access {
-        bytes: address..address + machine::width(registers.ip),
-        is_write: trap.is_write,
-        is_approximate: false,
-        selected: None,
-        may_be_stray: !trap.is_write && access::may_stray(registers.ip),
-        registers,
+    let verdict = ask_judge(|| {
+        let size = Operand::size_of(trap);
+        Access {
+            bytes: address..address + size,
+            shape: Shape::of_size(size),
+            is_write: trap.is_write,
+            is_approximate: false,
+            may_be_stray: !trap.is_write && access::may_stray(registers.ip),
+            registers,
+        }
     });
     // SAFETY: a trap's context is valid.
     let can_step = unsafe { libc::sigismember(&raw const (*trap.context).uc_sigmask, libc::SIGTRAP) } == 0;
@@ -68,17 +71,19 @@ fn watchpoint_hit(trap: &Trap, slot: &watchpoint::Slot) {
     // The processor reports the access after its instruction.
     let registers = Registers { ip: trap.registers().ip - 1, ..trap.registers() };
     let describe = || {
-        let operand = Operand::just_used(trap, &slot.word());
+        let operand = Operand::just_used(trap, |bytes| overlap(bytes, &slot.word()));
         let load = operand.filter(|operand| operand.is_loaded);
         // The device may have changed the word too.
         let has_changed = slot.has_changed() && load.is_none();
-        let vector =
-            load.filter(|load| load.size > Access::MAX_SCALAR_BYTES && !access::is_in_memmove(registers.ip));
+        let (bytes, shape) = match load.map(|load| (load.bytes(), Shape::of_size(load.size))) {
+            Some(vector @ (_, Shape::Vector)) if !access::is_in_memmove(registers.ip) => vector,
+            _ => (slot.word(), Shape::Plain),
+        };
         Access {
-            bytes: vector.map_or_else(|| slot.word(), |vector| vector.bytes()),
+            bytes,
+            shape: operand.and_then(|operand| operand.selected_bytes()).map_or(shape, Shape::Masked),
             is_write: has_changed || !slot.forbids_reads(),
             is_approximate: true,
-            selected: operand.and_then(|operand| operand.selected_bytes()),
             may_be_stray: !has_changed && access::may_stray(registers.ip),
             registers,
         }

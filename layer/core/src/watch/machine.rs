@@ -1,10 +1,9 @@
-//! What watching needs of the processor: the width of an access, and single steps.
+//! What watching needs of the processor: the cause of a fault, and single steps.
 
 pub use implementation::*;
 
 #[cfg(target_arch = "x86_64")]
 mod implementation {
-    use crate::peek;
     use crate::signals::Trap;
 
     pub const IS_SUPPORTED: bool = true;
@@ -12,15 +11,6 @@ mod implementation {
     const TRAP_FLAG: i64 = 0x100;
     /// In a page fault's error code.
     const BY_FETCH: i64 = 0x10;
-
-    /// How many bytes the instruction at `address` accesses; 1 where that is not known.
-    pub fn width(address: u64) -> u64 {
-        // SAFETY: any bytes are bytes.
-        let code = unsafe { peek::value::<[u8; 15]>(address as usize) };
-        let decoder = yaxpeax_x86::long_mode::InstDecoder::default();
-        let instruction = code.and_then(|code| decoder.decode_slice(&code).ok());
-        instruction.and_then(|instruction| instruction.mem_size()?.bytes_size()).map_or(1, u64::from)
-    }
 
     /// Whether the processor faulted while it fetched an instruction.
     pub fn is_fetch(trap: &Trap) -> bool {
@@ -41,10 +31,6 @@ mod implementation {
     use crate::signals::Trap;
 
     pub const IS_SUPPORTED: bool = false;
-
-    pub fn width(_: u64) -> u64 {
-        1
-    }
 
     pub fn is_fetch(_: &Trap) -> bool {
         true

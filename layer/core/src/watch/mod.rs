@@ -13,7 +13,7 @@ mod system_calls;
 mod tripwire;
 mod watchpoint;
 
-pub use access::Access;
+pub use access::{Access, Shape};
 pub use coverage::{Coverage, Extent, read_coverage};
 pub use tripwire::{Tripwire, Wire};
 pub use watchpoint::Watchpoint;

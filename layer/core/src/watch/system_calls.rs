@@ -1,6 +1,6 @@
 //! Hooks the preloaded library, `viewer/stand-in/system_calls.c`, which shows us the buffers of system calls.
 
-use super::{Access, handler, tripwire};
+use super::{Access, Shape, handler, tripwire};
 use crate::errno::keeping_errno;
 use crate::site::Registers;
 use std::ffi::{c_int, c_void};
@@ -30,9 +30,9 @@ unsafe extern "C" fn before_call(start: usize, length: usize, writes: c_int, fra
     let registers = Registers { ip: return_address - 1, sp: frame.addr() as u64 + 16, bp };
     let access = || Access {
         bytes: bytes.clone(),
+        shape: Shape::Plain,
         is_write,
         is_approximate: false,
-        selected: None,
         may_be_stray: false,
         registers,
     };

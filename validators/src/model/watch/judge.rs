@@ -2,14 +2,16 @@
 
 use super::list::{List, Watches};
 use super::{Cause, Claim, Watch};
-use offtrace_core::watch::{Access, Forbidden, Judge, Verdict, overlap};
+use offtrace_core::watch::{Access, Forbidden, Judge, Shape, Verdict, overlap};
 use offtrace_core::{Report, Rule, Severity, Site, thread_id};
 use std::ops::Range;
 
 /// After this many harmless accesses to its pages a watch is given up, since each costs two signals.
 const MAX_PASSES: u32 = 64;
-/// How far from its data a string function of the C library may load.
+/// How far from its data a string function of the C library or the dynamic linker may load.
 const STRAY_BYTES: u64 = 256;
+/// The start of a vector that the program is taken to mean.
+const FIRST_ELEMENT_BYTES: u64 = 8;
 /// Libraries that know a CPU device from others, and then use its memory directly.
 const AWARE_LIBRARIES: &[&str] = &["libmkl", "libonemath", "libonemkl", "libdnnl", "libccl", "libmpi"];
 
@@ -68,11 +70,11 @@ impl List {
 
 impl Watch {
     fn first_at_fault(&self, access: &Access, thread: u32) -> Option<u64> {
-        let touched = access.selected.as_ref().unwrap_or(&access.bytes);
+        let touched = if let Shape::Masked(selected) = &access.shape { selected } else { &access.bytes };
         let (claimed, &Range { start, end }) = (&self.claim.bytes, touched);
-        let is_vector = (Access::MAX_SCALAR_BYTES + 1..=64).contains(&(end - start));
+        let is_vector = access.shape == Shape::Vector;
         if let Some(changes) = &self.changes {
-            let meant = start..if is_vector { start + Access::MAX_SCALAR_BYTES } else { end };
+            let meant = start..if is_vector { start + FIRST_ELEMENT_BYTES } else { end };
             return changes.first_in(meant).filter(|_| thread == self.claim.thread && !access.may_be_stray);
         }
         // A string function never strays onto another page.

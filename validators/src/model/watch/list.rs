@@ -144,8 +144,7 @@ impl List {
                 watch.tripwire.arm();
             }
         }
-        self.words.refresh();
-        self.words.move_to(&self.watches);
+        self.words.update(&self.watches);
         self.has_lifted = false;
         self.budget.spend(monotonic_ns() - started);
     }

@@ -51,32 +51,34 @@ pub(super) struct Words {
 }
 
 impl Words {
-    /// A command has ended, and may have changed the words.
-    pub fn refresh(&self) {
+    /// Gives the watchpoints out anew if the watches have changed. Those that stay look at their words again, which a
+    /// command may have written.
+    pub fn update(&mut self, watches: &[Watch]) {
+        let mut new = Vec::new();
+        if std::mem::take(&mut self.is_stale) && Watchpoint::may_exist() {
+            new = wanted(watches);
+            self.set.retain(|(word, watchpoint)| new.contains(word) && !watchpoint.is_lifted());
+            new.retain(|word| self.set.iter().all(|(set, _)| set != word));
+        }
         self.set.iter().for_each(|(_, watchpoint)| watchpoint.refresh());
-    }
-
-    /// Gives the watchpoints out anew.
-    pub fn move_to(&mut self, watches: &[Watch]) {
-        if !std::mem::take(&mut self.is_stale) || !Watchpoint::may_exist() {
-            return;
-        }
-        let mut wanted: Vec<Word> = Vec::new();
-        for (rank, spot) in ORDER {
-            for watch in watches.iter().rev().filter(|watch| watch.rank() == rank) {
-                let of_thread = wanted.iter().filter(|word| word.thread == watch.claim.thread).count();
-                if of_thread < Watchpoint::PER_THREAD && wanted.len() < Watchpoint::MAX {
-                    wanted.extend(watch.word(spot).filter(|word| !wanted.contains(word)));
-                }
-            }
-        }
-        self.set.retain(|(word, watchpoint)| wanted.contains(word) && !watchpoint.is_lifted());
-        wanted.retain(|word| self.set.iter().all(|(set, _)| set != word));
-        for word in wanted {
+        for word in new {
             let watchpoint = Watchpoint::new(word.thread, word.bytes.clone(), word.forbidden);
             self.set.extend(watchpoint.map(|watchpoint| (word, watchpoint)));
         }
     }
+}
+
+fn wanted(watches: &[Watch]) -> Vec<Word> {
+    let mut wanted: Vec<Word> = Vec::new();
+    for (rank, spot) in ORDER {
+        for watch in watches.iter().rev().filter(|watch| watch.rank() == rank) {
+            let of_thread = wanted.iter().filter(|word| word.thread == watch.claim.thread).count();
+            if of_thread < Watchpoint::PER_THREAD && wanted.len() < Watchpoint::MAX {
+                wanted.extend(watch.word(spot).filter(|word| !wanted.contains(word)));
+            }
+        }
+    }
+    wanted
 }
 
 impl Watch {
