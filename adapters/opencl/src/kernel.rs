@@ -35,8 +35,8 @@ object!(Kernel);
 
 #[derive(Default)]
 pub struct State {
-    /// The work-group size that the source requires, cached at the first query; zeros if it requires none.
-    required_group: Option<[usize; 3]>,
+    /// The work-group size that the source requires, on the device that was last asked about; zeros if it requires none.
+    required_group: Option<(Handle, [usize; 3])>,
     /// Whether the kernel may use SVM allocations that are not among its arguments.
     reaches_all_svm: bool,
 }
@@ -65,14 +65,15 @@ impl Kernel {
         Ok(state)
     }
 
-    /// The work-group size that the kernel's source requires, if it does.
+    /// The work-group size that the kernel's source requires; zeros if it requires none. libsycl asks at every launch.
     #[inline]
-    pub fn required_group(&self, state: &mut State, device: Handle) -> Result<Option<[usize; 3]>> {
-        if state.required_group.is_none() {
-            state.required_group =
-                Some(self.work_group_info(device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.to_value());
+    pub fn required_group(&self, state: &mut State, device: Handle) -> Result<[usize; 3]> {
+        if let Some((_, size)) = state.required_group.filter(|&(asked, _)| asked == device) {
+            return Ok(size);
         }
-        Ok(state.required_group.filter(|size| size[0] != 0))
+        let size = self.work_group_info(device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.to_value();
+        state.required_group = Some((device, size));
+        Ok(size)
     }
 
     fn work_group_info(&self, device: Handle, query: cl_kernel_work_group_info) -> Result<Info> {
@@ -135,7 +136,9 @@ impl hal::Kernel for Kernel {
     fn group_info(&self, device: &dyn hal::Device, query: ur_kernel_group_info_t) -> Result<Info> {
         let native = match query {
             UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => CL_KERNEL_WORK_GROUP_SIZE,
-            UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+            UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
+                return self.required_group(&mut self.state.lock(), device_handle(device)?).map(Info::of);
+            }
             UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => CL_KERNEL_LOCAL_MEM_SIZE,
             UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
                 CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE

@@ -102,7 +102,7 @@ impl Queue {
         let local = if launch.local.is_some() {
             launch.local
         } else {
-            kernel.required_group(&mut state, self.device)?
+            Some(kernel.required_group(&mut state, self.device)?).filter(|size| size[0] != 0)
         };
         let args = enqueue!(
             step,

@@ -88,3 +88,12 @@ fn a_device_that_takes_no_spirv_says_so() {
     let finished = Run::new(pocl).env(ADAPTERS, "opencl").watched();
     assert!(finished.assert_success().stdout.contains("can't take SPIR-V"), "{finished}");
 }
+
+#[test]
+fn our_adapter_asks_the_driver_for_a_required_group_once_for_each_kernel() {
+    let finished = sycl::program("tests/programs/sycl/required_group.cpp").env(ADAPTERS, "opencl").watched();
+    assert_eq!(finished.assert_clean().stdout, "8\n0\n");
+    let events = finished.trace_events();
+    let count = |name: &str| events.iter().filter(|event| event["name"] == name).count();
+    assert!(count("urKernelGetGroupInfo") >= 100 && count("clGetKernelWorkGroupInfo") < 20, "{finished}");
+}
