@@ -7,7 +7,9 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-const TEXTS: [(&str, &[&str]); 3] = [
+const TEXTS: [(&str, &[&str]); 5] = [
+    ("opencl-c", &[include_str!("../../fuzz/seeds/macros.cl")]),
+    ("ptx", &[include_str!("../../fuzz/seeds/arithmetic.ptx")]),
     ("selectors", &["opencl:*;!cuda:0,1.*", "BackendName:opencl,DeviceName:{{.*}}|DeviceType:gpu"]),
     ("settings", &["trace,validate", "clFinish=CL_OUT_OF_RESOURCES@2", "out-%r-%p", "1.5GiB", "250ms"]),
     ("suppressions", &["version = 1\n\n[[suppress]]\nrule = \"leak\"\nfunction = \"set_up*\"\n"]),
@@ -44,9 +46,7 @@ fn write_seeds(corpus: &Path) -> Result<()> {
         fs::write(seed("journal", version)?, [read("journal.jsonl")?, read("journal-0-0.bin")?].concat())?;
     }
     let ptx = fs::read_to_string("kernels/tests/ptx/kernels.ptx")?;
-    fs::write(seed("ptx", 0)?, ptx.replace(".entry mixed", ".entry k"))?;
-    fs::write(seed("ptx", 1)?, include_str!("../../fuzz/seeds/arithmetic.ptx"))?;
-    fs::write(seed("opencl-c", 0)?, include_str!("../../fuzz/seeds/macros.cl"))?;
+    fs::write(seed("ptx", 1)?, ptx.replace(".entry mixed", ".entry k"))?;
     for (index, kernel) in KERNELS.iter().enumerate() {
         let bitcode = corpus.join("kernels.bc");
         run(Command::new("clang-15")
