@@ -201,10 +201,9 @@ def against_torch_profiler(check):
     theirs = totals(check.events("profile.json"))
     summary = f"count and µs: ours {ours}, torch.profiler's {theirs}"
     assert all(ours[kind][0] == theirs[kind][0] for kind in DEVICE_WORK), summary
-    assert all(
-        abs(ours[kind][1] / theirs[kind][1] - 1) <= 0.02
-        for kind in ["kernel", "gpu_memcpy"]
-    ), summary
+    # Copies share the bus with the machine's other users: two runs of torch.profiler have differed by 7%.
+    for kind, tolerance in [("kernel", 0.02), ("gpu_memcpy", 0.1)]:
+        assert abs(ours[kind][1] / theirs[kind][1] - 1) <= tolerance, summary
     return summary
 
 

@@ -14,6 +14,8 @@ import torch
 from training import batches, model_and_optimiser, step
 
 STEPS = 4
+# offtrace follows tensors for the first 20,000 commands, which are 48 steps.
+WARM_UP_STEPS = 55
 
 # Handing the backward pass to another thread and back is most of the noise.
 torch.autograd.set_multithreading_enabled(False)
@@ -43,7 +45,7 @@ def profiler():
     )
 
 
-for _ in range(10):
+for _ in range(WARM_UP_STEPS):
     timed()
 gc.disable()
 print("ready", flush=True)
