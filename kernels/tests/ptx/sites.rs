@@ -102,3 +102,9 @@ fn a_kernel_that_a_copy_could_harm_has_none() {
     assert!(kernel(".func g() { ret; } .func f() { call g; ret; }", "call f; call g; call f;").is_ok());
     assert_eq!(ptx::rewrite(MODULE, "fetch", OPTIONS), Err(Unchecked::Missing));
 }
+
+#[test]
+fn a_function_may_have_an_attribute() {
+    let copy = |attribute| kernel(&format!(".func {attribute} f() {{ ret; }}"), "call f;").unwrap();
+    assert_eq!(copy(".attribute(.unified(0xAB, 0xCD))"), copy(""));
+}

@@ -89,6 +89,8 @@ fn enclosed(text: &str, open: u8, close: u8) -> Option<(&str, &str)> {
 fn function<'a>(head: &'a str, body: &'a str) -> Option<Function<'a>> {
     let kernel = head.split_once(".entry");
     let rest = kernel.or_else(|| head.split_once(".func"))?.1.trim_start();
+    let attribute = rest.strip_prefix(".attribute").and_then(|list| enclosed(list.trim_start(), b'(', b')'));
+    let rest = attribute.map_or(rest, |(_, after)| after.trim_start());
     let after_results = enclosed(rest, b'(', b')').map_or(rest, |(_, after)| after);
     let results = &rest[..rest.len() - after_results.len()];
     let (name, rest) = take_name(after_results.trim_start());
