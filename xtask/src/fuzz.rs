@@ -17,7 +17,8 @@ const TEXTS: [(&str, &[&str]); 5] = [
 /// The kernels of `kernels/tests/spirv/kernels.cl` that are seeds, each named `k` in its turn.
 const KERNELS: [&str; 6] = ["product", "gather", "reverse", "leave", "view", "mixed"];
 
-pub fn each_target(seconds: u32) -> Result<()> {
+/// With no `random_seed`, each run mutates differently.
+pub fn each_target(seconds: u32, random_seed: Option<u32>) -> Result<()> {
     tools::system_packages(&[&["g++"], tools::COMPILER].concat())?;
     let (program, corpus) = (tools::cargo_fuzz()?, target().join("corpus"));
     write_seeds(&corpus)?;
@@ -25,7 +26,8 @@ pub fn each_target(seconds: u32) -> Result<()> {
         run(Command::new(&program)
             .args(["run", "--sanitizer", "none", "--codegen-units", "16", name])
             .arg(corpus.join(name))
-            .args(["--", "-verbosity=0", "-timeout=30", &format!("-max_total_time={seconds}")]))?;
+            .args(["--", "-verbosity=0", "-timeout=30", &format!("-max_total_time={seconds}")])
+            .args(random_seed.map(|seed| format!("-seed={seed}"))))?;
     }
     Ok(())
 }

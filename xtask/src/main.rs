@@ -16,7 +16,7 @@ cargo xtask test [ARGS]       run the tests; ARGS go to `cargo test`
 cargo xtask gpu               run the suites that need an NVIDIA GPU
 cargo xtask gpu-programs      only build their SYCL programs, in target/nvidia-sycl
 cargo xtask bench [GROUP...]  print the benchmarks' table
-cargo xtask fuzz [SECONDS]    run each fuzz target for that long; by default, 10 seconds
+cargo xtask fuzz [SECONDS]    run each fuzz target for that long; by default, 10 seconds from a fixed seed
 cargo xtask lint              rustfmt, clippy, ruff and mypy
 cargo xtask generate          write layer/api/src/generated from the headers
 cargo xtask dist              build the release archive and the wheel, in target/dist
@@ -34,8 +34,8 @@ fn main() -> Result<()> {
             tools::applications()?;
             with_everything(cargo(&["run", "--release", "-qp", "offtrace-bench", "--"]).args(rest))
         }
-        Some(("fuzz", [])) => fuzz::each_target(10),
-        Some(("fuzz", [seconds])) => fuzz::each_target(seconds.parse().context("SECONDS is a number")?),
+        Some(("fuzz", [])) => fuzz::each_target(10, Some(1)),
+        Some(("fuzz", [seconds])) => fuzz::each_target(seconds.parse().context("SECONDS is a number")?, None),
         Some(("lint", [])) => lint(),
         Some(("generate", [])) => generate(),
         Some(("dist", [])) => dist::build(&release()?),
