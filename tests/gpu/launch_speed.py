@@ -18,7 +18,7 @@ PROCESSES, ROUNDS = 7, 3
 ONE, LONG, MANY = (1, 5_000), (1, 50_000), (16, 2_000)
 # About what `validate` adds to one thread's launch.
 PAUSE_NS = 300
-WATCH, WATCHED = "stopwatch", "stopwatch, validate"
+WATCH, SITES, WATCHED = "stopwatch", "stopwatch, sites", "stopwatch, validate"
 
 # By variant and shape, the microseconds of a launch in each turn.
 Times = dict[tuple[str, tuple[int, int]], list[float]]
@@ -46,6 +46,7 @@ def variants(offtrace: str, folder: Path) -> dict[str, list[str]]:
         "trace": under("trace"),
         "trace,validate": under("trace,validate"),
         WATCH: under(f"{start},{stop}"),
+        SITES: under(f"{start},{floors.call_sites_alone(folder)},{stop}"),
         WATCHED: under(f"{start},validate,{stop}"),
     }
 
@@ -65,7 +66,7 @@ def take_turns(commands: dict[str, list[str]], folder: str, times: Times) -> Non
                 wall, watched = map(float, process.stdout.readline().split())
                 # During the first turns, other processes are still starting.
                 if turn > 0:
-                    time = watched if name in (WATCH, WATCHED) else wall
+                    time = watched if name.startswith(WATCH) else wall
                     times.setdefault((name, shape), []).append(time)
     finally:
         for process in running.values():
@@ -86,11 +87,17 @@ def main() -> int:
     for name in commands:
         one, long, many = (times[name, shape] for shape in (ONE, LONG, MANY))
         print(f"{name:20}{one:12.3f}{long:14.3f}{many:12.3f}")
-    added = [times[WATCHED, shape] - times[WATCH, shape] for shape in (MANY, ONE)]
+
+    def growth(name: str) -> float:
+        many, one = (times[name, shape] - times[WATCH, shape] for shape in (MANY, ONE))
+        return many / one
+
+    # Reading a call site shares nothing between threads, so this much of the growth is the machine's.
+    print(f"{'time in call sites, 16 threads against one':44}{growth(SITES):6.2f}")
     figures = [
         ("validate, against bare", times["validate", ONE] / times["bare", ONE], 1.15),
         ("trace, against CUPTI", times["trace", ONE] / times["CUPTI", ONE], 1.1),
-        ("time in validate, 16 threads against one", added[0] / added[1], 1.5),
+        ("time in validate, 16 threads against one", growth(WATCHED), 1.5),
     ]
     for what, ratio, limit in figures:
         print(f"{what:44}{ratio:6.2f}  at most {limit}")
