@@ -8,6 +8,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert!(texts.is_empty() || ptx::image::may_have_ptx(bytes));
     for text in texts {
         let uses = ptx::uses::of_kernels(&text);
+        let signalling = ptx::signalling_kernels(&text);
+        assert!(signalling.iter().all(|name| !name.is_empty()));
         if let Ok(checked) = ptx::rewrite(&text, "k", Options { races: true }) {
             assert!(checked.borrowed.len() + checked.mirrored.len() <= checked.variables.len());
             assert!(

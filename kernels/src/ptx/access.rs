@@ -46,6 +46,11 @@ impl<'a> Access<'a> {
         })
     }
 
+    /// Whether the access may be to global memory.
+    pub fn is_global(&self) -> bool {
+        matches!(self.space, StateSpace::Global | StateSpace::Generic)
+    }
+
     /// Whether the access is to memory, and not to a parameter.
     pub fn is_to_memory(&self) -> bool {
         self.space != StateSpace::Parameter

@@ -7,6 +7,7 @@
 //! | what the kernel reaches, and which checks its constructs allow | `program` |
 //! | which array each pointer came from | `roots` |
 //! | what a kernel reads and writes, for the rules of order | [`uses`] |
+//! | which kernels may talk to the host | [`signalling_kernels`] |
 //! | writing the copy | `writer`, `rounding`, and one file for each check in `writer::checks` |
 //!
 //! The copy's own names start with `%ot_`, `$ot_` or `__offtrace_`.
@@ -18,9 +19,12 @@ mod program;
 mod registers;
 mod roots;
 mod rounding;
+mod signals;
 mod syntax;
 pub mod uses;
 mod writer;
+
+pub use signals::signalling_kernels;
 
 use crate::{Checked, Options, OwnVariable, Unchecked, Variable};
 use program::Program;

@@ -7,7 +7,8 @@ use super::access::Access;
 use super::program::{Body, Program};
 use super::registers::Registers;
 use super::roots::{Origin, Roots, Source};
-use super::syntax::{self, Instruction, StateSpace, integer};
+use super::signals::reaches_host;
+use super::syntax::{self, Instruction, integer};
 use crate::Deed;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -41,7 +42,7 @@ pub struct KernelUse {
     pub parameters: Vec<ParameterUse>,
     /// Whether the kernel uses pointers that it finds in memory, or whose origin we can't tell.
     pub has_hidden_pointers: bool,
-    /// Whether it has volatile accesses or atomic loads and stores, which the host may take part in.
+    /// Whether it has volatile accesses, atomic loads and stores, or anything of system scope, which the host may take part in.
     pub talks_to_host: bool,
 }
 
@@ -53,10 +54,6 @@ pub fn of_kernels(text: &str) -> Vec<(String, KernelUse)> {
     kernels
         .filter_map(|kernel| Some((kernel.name.into(), of_kernel(&Program::of(&module, kernel.name).ok()?))))
         .collect()
-}
-
-fn is_global(access: &Access) -> bool {
-    matches!(access.space, StateSpace::Global | StateSpace::Generic)
 }
 
 fn of_kernel(program: &Program) -> KernelUse {
@@ -85,7 +82,7 @@ fn of_kernel(program: &Program) -> KernelUse {
             let word = access.offset as usize / 8;
             kernel.parameters[index].words.extend(word..word + access.bytes as usize / 8);
         }
-        match (is_global(&access), roots.origin(base)) {
+        match (access.is_global(), roots.origin(base)) {
             (false, _) | (_, Origin::Fixed { source: Source::Variable { .. }, .. }) => {}
             (true, Origin::Fixed { source: Source::Parameter(index), .. }) => {
                 let is_at_start = access.offset == 0 && first.value(base, MAX_DEPTH) == Some(Value::Pointer);
@@ -95,10 +92,11 @@ fn of_kernel(program: &Program) -> KernelUse {
         }
     }
     for (index, body) in program.bodies.iter().enumerate() {
-        for access in body.instructions().filter_map(Access::of).filter(is_global) {
+        for access in body.instructions().filter_map(Access::of).filter(Access::is_global) {
             kernel.has_hidden_pointers |= index > 0;
             kernel.talks_to_host |= access.is_strong && access.deed != Deed::Updates;
         }
+        kernel.talks_to_host |= body.instructions().any(reaches_host);
     }
     kernel
 }
@@ -218,5 +216,6 @@ mod tests {
         assert!(indirect.parameters[1].escapes && indirect.parameters[3].words == [2], "{indirect:?}");
         assert!(kernel("atom.global.add.u32 %v, [%a], 1;").parameters[0].escapes);
         assert!(kernel("ld.volatile.global.b32 %v, [%a];").talks_to_host);
+        assert!(kernel("membar.sys;").talks_to_host && !kernel("membar.gl;").talks_to_host);
     }
 }

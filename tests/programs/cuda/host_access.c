@@ -84,6 +84,23 @@ CASE(polled_flag) { // <- polled_flag: none
     OK(cuStreamSynchronize(one));
 }
 
+/* The mock gives any kernel of this name the body of the usual `fill`. */
+static const char FILL_AND_SIGNAL[] =
+    ".version 7.0\n.target sm_75\n.address_size 64\n"
+    ".visible .entry fill(.param .u64 to, .param .u32 value, .param .u32 count) {\n" PTX_FOR_EACH_INDEX_BELOW_COUNT
+    "  ld.param.u64 %a1, [to]; add.u64 %a1, %a1, %a0; ld.param.u32 %r3, [value]; membar.sys; st.u32 [%a1], %r3; ret;\n"
+    "}\n";
+
+/* Only a kernel that has the host in its scope can be waited for through a flag in managed memory. */
+CASE(managed_flag) {
+    volatile unsigned *flag = new_managed(sizeof *flag);
+    OK(cuModuleUnload(module));
+    OK(cuModuleLoadData(&module, fixed ? FILL_AND_SIGNAL : KERNELS));
+    OK(LAUNCH("fill", one, &flag, &(unsigned){1}, &(unsigned){1}));
+    while (!*flag) usleep(100); // <- managed_flag: host-access-in-flight
+    OK(cuStreamSynchronize(one));
+}
+
 /* Other streams use managed memory that is watched for one kernel, and beside it. */
 CASE(managed_on_two_streams) { // <- managed_on_two_streams: none
     unsigned *shared = new_managed(BYTES), *small = new_managed(64);

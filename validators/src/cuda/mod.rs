@@ -22,6 +22,7 @@ use crate::layer::Table;
 use crate::model::{Cx, Obj};
 use crate::streams::{Captures, NodeEdits};
 use offtrace_api_cuda::query::Cuda;
+use parking_lot::Mutex;
 use std::sync::OnceLock;
 
 /// What the rules know besides the model's objects.
@@ -31,6 +32,7 @@ struct State {
     captures: Captures,
     copies: kernels::copies::Copies,
     failures: failures::Seen,
+    images: Mutex<kernels::images::Images>,
     kernels: kernels::Kernels,
     node_edits: NodeEdits,
     contexts: contexts::Contexts,
@@ -59,6 +61,7 @@ pub fn register(table: &mut Table) {
     // The guards' handlers come first, so that they read memory after the other handlers have seen a wait
     // end.
     memory::guards::register(table);
+    kernels::images::register(table);
     kernels::copies::register_first(table);
     contexts::register(table);
     green::register(table);

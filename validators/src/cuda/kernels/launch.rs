@@ -3,11 +3,11 @@
 use super::accesses::Inference;
 use super::pointers::Search;
 use super::recent::{Recent, RecentAllocations, RecentKernel};
-use super::{Launch, Shape, blocks, limits};
+use super::{Launch, Shape, blocks, images, limits};
 use crate::cuda::streams::{self, EVENT, STREAMS};
 use crate::cuda::{deaths, state};
 use crate::layer::Table;
-use crate::model::{Checked, Command, Cx, Fault, Obj, Routine, Touch};
+use crate::model::{Access, Checked, Command, Cx, Fault, Group, HostView, Obj, Routine, Touch};
 use crate::streams::Event;
 use offtrace_api::{Handle, Ptr, cuda, cuda::id};
 use offtrace_api_cuda::arguments::{KernelArgument, launch_attributes};
@@ -92,6 +92,10 @@ fn event_of(attribute: &cuda::CUlaunchAttribute) -> Option<Handle> {
         }
         _ => None,
     }
+}
+
+fn is_in_hosts_reach(access: &Access) -> bool {
+    access.span.object.as_ref().is_some_and(|allocation| allocation.host_view() != HostView::Plain)
 }
 
 /// Submits `command`, which has these `unreachable` arguments. Says whether the call succeeded.
@@ -218,6 +222,10 @@ impl Launch {
         }
         if command.has_hidden_pointers {
             state.tables.note_hidden_writes();
+        }
+        if cx.checks(Group::Memory) && command.accesses.iter().any(is_in_hosts_reach) {
+            let kernel = state.kernels.get(cx, self.function).handle;
+            command.talks_to_host |= images::may_signal(cx, kernel, &signature.name);
         }
         Ok(())
     }

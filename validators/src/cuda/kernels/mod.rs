@@ -3,6 +3,7 @@
 mod accesses;
 mod blocks;
 pub mod copies;
+pub mod images;
 mod launch;
 mod limits;
 mod pointers;

@@ -1,7 +1,8 @@
 //! Makes a kernel's checked copy, and loads it.
 
-use super::{Reason, images};
+use super::Reason;
 use crate::cuda::driver;
+use crate::cuda::kernels::images;
 use crate::model::Cx;
 use offtrace_api::{Handle, Status, cuda};
 use offtrace_api_cuda::query::{Cuda, Launchable};

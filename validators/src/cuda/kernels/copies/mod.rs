@@ -5,7 +5,6 @@
 
 mod bounds;
 mod build;
-mod images;
 mod launch;
 mod station;
 
@@ -52,10 +51,9 @@ const ENDS: &[FunctionId] = &[
     id::cuDevicePrimaryCtxReset_v2,
 ];
 
-/// The process's checked copies, and what they are made from.
+/// The process's checked copies.
 #[derive(Default)]
 pub struct Copies {
-    images: Mutex<images::Images>,
     stations: Mutex<Vec<Arc<Station>>>,
 }
 
@@ -93,7 +91,6 @@ pub fn register_first(table: &mut Table) {
     if !table.checks(Group::Kernels) {
         return;
     }
-    images::register(table);
     table.on_functions(WAITS, |cx| {
         if cx.succeeds() {
             collect(state(cx), Station::collect);
@@ -127,7 +124,6 @@ fn end_context(cx: &Cx) -> Checked {
 fn unload(cx: &Cx, owner: Handle) -> Checked {
     let copies = &state(cx).copies;
     // Once the call is forwarded, another thread may get the same handles.
-    copies.images.lock().forget(owner);
     let gone = Vec::from_iter(copies.all().into_iter().map(|station| (station.forget(owner), station)));
     if !cx.succeeds() || state(cx).captures.any() {
         return Ok(());

@@ -2,7 +2,7 @@
 
 use super::Reason;
 use super::build::{self, Loaded, refused};
-use super::images;
+use crate::cuda::kernels::images;
 use crate::model::{CheckedLaunch, Cx};
 use offtrace_api::Handle;
 use offtrace_api_cuda::query::{Cuda, Launchable, Slot};

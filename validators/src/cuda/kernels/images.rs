@@ -2,14 +2,14 @@
 
 use crate::cuda::{driver, state};
 use crate::layer::Table;
-use crate::model::{Checked, Cx, content_key};
+use crate::model::{Checked, Cx, Group, content_key};
 use offtrace_api::{Handle, Ptr, cuda};
 use offtrace_api_cuda::programs;
 use offtrace_api_cuda::query::Launchable;
 use offtrace_core::query::host;
-use offtrace_kernels::ptx::image;
+use offtrace_kernels::ptx::{image, signalling_kernels};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
 use std::ffi::c_char;
 use std::sync::Arc;
@@ -44,13 +44,20 @@ pub struct Images {
     linked: VecDeque<(u128, Arc<[u8]>)>,
     /// The image that was last asked for, since the next kernel is likely to come from it too.
     unpacked: Option<Unpacked>,
+    /// For each owner that was asked about, the kernels that may talk to the host.
+    signalling: FxHashMap<Handle, FxHashSet<String>>,
 }
 
 fn images(cx: &Cx) -> &'static Mutex<Images> {
-    &state(cx).copies.images
+    &state(cx).images
 }
 
 pub fn register(table: &mut Table) {
+    if !table.checks(Group::Kernels) && !table.checks(Group::Memory) {
+        return;
+    }
+    table.on(|cx, args: cuda::cuModuleUnload| unload(cx, args.hmod));
+    table.on(|cx, args: cuda::cuLibraryUnload| unload(cx, args.library));
     table.on(|cx, args: cuda::cuModuleLoadData| load(cx, args.module, args.image.address(), false));
     table.on(|cx, args: cuda::cuModuleLoadDataEx| load(cx, args.module, args.image.address(), false));
     table.on(|cx, args: cuda::cuModuleLoadFatBinary| load(cx, args.module, args.fatCubin.address(), false));
@@ -105,6 +112,14 @@ fn keep(cx: &Cx, result: Ptr<Handle>, image: impl FnOnce() -> Option<Image>) -> 
     Ok(())
 }
 
+/// Forgets `owner` before the call is forwarded, since after that another thread may get the same handles.
+fn unload(cx: &Cx, owner: Handle) -> Checked {
+    let mut images = images(cx).lock();
+    images.forget_image(owner);
+    images.libraries.retain(|_, library| *library != owner);
+    Ok(())
+}
+
 fn derive(cx: &Cx, result: Ptr<Handle>, library: impl FnOnce() -> Option<Handle>) -> Checked {
     if cx.succeeds()
         && let Some((handle, library)) = result.read().zip(library())
@@ -141,13 +156,8 @@ fn complete_link(cx: &Cx, args: cuda::cuLinkComplete) -> Checked {
 impl Images {
     fn forget_image(&mut self, owner: Handle) {
         self.by_owner.remove(&owner);
+        self.signalling.remove(&owner);
         self.unpacked.take_if(|unpacked| unpacked.owner == owner);
-    }
-
-    /// The program has unloaded `owner`.
-    pub fn forget(&mut self, owner: Handle) {
-        self.forget_image(owner);
-        self.libraries.retain(|_, library| *library != owner);
     }
 }
 
@@ -174,16 +184,30 @@ pub fn texts(cx: &Cx, owner: Handle, architecture: u32) -> Arc<[String]> {
     {
         return last.texts.clone();
     }
-    let image = known.by_owner.get(&owner).cloned();
     drop(known);
-    let texts: Arc<[String]> = match image {
-        Some(Image::At(address)) => {
-            read(address).map(|bytes| image::ptx(&bytes, architecture)).unwrap_or_default()
-        }
-        Some(Image::Copied(bytes)) => image::ptx(&bytes, architecture),
-        None => Vec::new(),
-    }
-    .into();
+    let texts = Arc::<[String]>::from(unpack(cx, owner, |bytes| image::ptx(bytes, architecture)));
     images(cx).lock().unpacked = Some(Unpacked { owner, architecture, texts: texts.clone() });
     texts
+}
+
+/// Whether the PTX of `kernel`, which is named `symbol`, shows that it may talk to the host while it runs. PTX for any
+/// architecture will do.
+pub fn may_signal(cx: &Cx, kernel: Launchable, symbol: &str) -> bool {
+    let Some(owner) = owner_of(cx, kernel) else { return false };
+    if let Some(kernels) = images(cx).lock().signalling.get(&owner) {
+        return kernels.contains(symbol);
+    }
+    let texts = unpack(cx, owner, image::newest_ptx);
+    let kernels = texts.iter().flat_map(|text| signalling_kernels(text)).collect();
+    images(cx).lock().signalling.entry(owner).or_insert(kernels).contains(symbol)
+}
+
+/// The texts that `choose` finds in the image of `owner`.
+fn unpack(cx: &Cx, owner: Handle, choose: impl FnOnce(&[u8]) -> Vec<String>) -> Vec<String> {
+    let image = images(cx).lock().by_owner.get(&owner).cloned();
+    match image {
+        Some(Image::At(address)) => read(address).map(|bytes| choose(&bytes)).unwrap_or_default(),
+        Some(Image::Copied(bytes)) => choose(&bytes),
+        None => Vec::new(),
+    }
 }
