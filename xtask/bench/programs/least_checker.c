@@ -1,12 +1,11 @@
 // A plug-in that does the least that a checker must, if a finding is to name the line of an earlier call: it reads the
-// stack of each command and of each release of an event. It checks nothing, and keeps only the latest site. With
+// stack of each command and of each release of an event. It checks nothing, and keeps nothing. With
 // ABOVE_ADAPTER it takes the calls of UR, and not the native calls beneath them.
 #include "offtrace_layer.h"
 #include <stddef.h>
 #include <string.h>
 
 static const offtrace_host *offtrace;
-static volatile uint32_t latest_site;
 
 static int32_t wants(void *state, const char *function) {
 #ifdef ABOVE_ADAPTER
@@ -20,7 +19,7 @@ static int32_t wants(void *state, const char *function) {
 }
 
 static int32_t enter(void *state, offtrace_call *call) {
-    latest_site = offtrace->site(call);
+    offtrace->site(call);
     return 0;
 }
 
