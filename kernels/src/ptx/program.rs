@@ -198,7 +198,7 @@ impl<'a> Program<'a> {
             body.instructions().any(|instruction| {
                 let is_poll = |own: Access| {
                     let is_fresh = own.is_strong || own.deed == Deed::Updates || instruction.has("cv");
-                    is_fresh && matches!(own.space, StateSpace::Global | StateSpace::Generic)
+                    is_fresh && own.is_global()
                 };
                 Access::of(instruction).is_some_and(is_poll)
                     && instruction.results().any(|own| used.contains(own))
@@ -209,18 +209,17 @@ impl<'a> Program<'a> {
 
 /// The function that `instruction` calls. Fails for an instruction that a copy can't have.
 fn callee<'a>(module: &Module, instruction: &Instruction<'a>) -> Result<Option<&'a str>, Unchecked> {
-    let is_function =
-        |name: &str| module.functions.contains_key(name) || module.prototypes.contains_key(name);
+    let mut mentioned = instruction.operands.iter().flat_map(|own| names(own));
     match instruction.callee() {
         Some((name, _)) if module.functions.get(name).is_some_and(|own| !own.is_kernel) => Ok(Some(name)),
         Some((name, _)) if SYSTEM_CALLS.contains(&name) => Ok(Some(name)),
-        Some((name, _)) if is_function(name) => Err(construct("a function of another module")),
+        Some((name, _)) if module.has_function(name) => Err(construct("a function of another module")),
         Some(_) => Err(construct("a call through a pointer")),
         // These count on the number of registers that the kernel was built with.
         None if matches!(instruction.operation(), "setmaxnreg" | "tcgen05") => {
             Err(construct("warps that trade registers or tensor memory"))
         }
-        None if instruction.operands.iter().flat_map(|own| names(own)).any(is_function) => {
+        None if mentioned.any(|name| module.has_function(name)) => {
             Err(construct("the address of a function"))
         }
         None => Ok(None),

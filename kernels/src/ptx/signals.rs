@@ -26,8 +26,8 @@ pub fn signalling_kernels(text: &str) -> Vec<String> {
         for instruction in statements.iter().filter_map(Statement::instruction) {
             waiting.extend(reaches_host(instruction).then_some(function.name));
             if let Some((name, _)) = instruction.callee() {
-                let is_direct = module.functions.contains_key(name) || module.prototypes.contains_key(name);
-                callers.entry(if is_direct { name } else { ANY_FUNCTION }).or_default().push(function.name);
+                let callee = if module.has_function(name) { name } else { ANY_FUNCTION };
+                callers.entry(callee).or_default().push(function.name);
             }
         }
         if !function.is_kernel {

@@ -34,6 +34,11 @@ impl Module<'_> {
     pub fn is_debug(&self) -> bool {
         self.target.contains("debug")
     }
+
+    /// Whether the module defines or declares a function with this name.
+    pub fn has_function(&self, name: &str) -> bool {
+        self.functions.contains_key(name) || self.prototypes.contains_key(name)
+    }
 }
 
 /// A kernel or a device function.
