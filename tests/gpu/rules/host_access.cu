@@ -3,15 +3,8 @@
 
 static volatile float sink;
 
-static float *new_managed(size_t count) {
-    float *memory;
-    OK(cudaMallocManaged(&memory, count * sizeof(float)));
-    for (size_t i = 0; i < count; i++) memory[i] = 1;
-    return memory;
-}
-
 CASE(no_synchronize_after_kernel) {
-    float *x = new_managed(N), *y = new_managed(N);
+    float *x = new_managed(N, 1.0f), *y = new_managed(N, 1.0f);
     twice<<<BLOCKS, 256>>>(x, y);
     if (fixed) OK(cudaDeviceSynchronize());
     sink = y[N / 3]; // <- no_synchronize_after_kernel: host-access-in-flight "kernel `twice"
@@ -21,8 +14,7 @@ CASE(no_synchronize_after_kernel) {
 __global__ void count(unsigned *total) { atomicAdd(total, 1); }
 
 CASE(managed_counter) {
-    unsigned *total = (unsigned *)new_managed(1);
-    *total = 0;
+    unsigned *total = new_managed(1, 0u);
     count<<<BLOCKS, 256>>>(total);
     if (fixed) OK(cudaDeviceSynchronize());
     sink = *total; // <- managed_counter: host-access-in-flight
@@ -47,7 +39,7 @@ __global__ void follow(Job job) { job.to[threadIdx.x] = job.from[threadIdx.x] + 
 
 // Later kernels, a graph and a prefetch reach managed memory that is watched, through pointers that can't be seen.
 CASE(managed_memory_is_used_again) { // <- managed_memory_is_used_again: none
-    float *x = new_managed(N), *y = new_managed(N), *small = new_managed(256);
+    float *x = new_managed(N, 1.0f), *y = new_managed(N, 1.0f), *small = new_managed(256, 1.0f);
     cudaGraph_t graph;
     cudaGraphExec_t ready;
     OK(cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal));

@@ -195,12 +195,6 @@ CASE(library_algorithms) { // <- library_algorithms: none
     EXPECT(thrust::reduce(thrust::device, a, a + 1000) == 500500);
 }
 
-static int *new_managed(size_t count) {
-    int *memory;
-    OK(cudaMallocManaged(&memory, count * sizeof(int)));
-    return (int *)memset(memory, 0, count * sizeof(int));
-}
-
 static __device__ __noinline__ void publish(int *flag) { __threadfence_system(), *flag = 1; }
 
 __global__ void publish_by_fence(int *data, int *flag) { data[5] = 7, publish(flag); }
@@ -212,7 +206,7 @@ __global__ void publish_by_release(int *data, int *flag) {
 // No parameter's type tells that it is a flag.
 CASE(managed_flags) { // <- managed_flags: none
     for (auto kernel : {publish_by_fence, publish_by_release}) {
-        int *data = new_managed(N), *flag = new_managed(1);
+        int *data = new_managed(N, 0), *flag = new_managed(1, 0);
         kernel<<<1, 1>>>(data, flag);
         while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) continue;
         EXPECT(data[5] == 7);
@@ -223,7 +217,7 @@ CASE(managed_flags) { // <- managed_flags: none
 __global__ void count_with_host(int *total) { atomicAdd_system(total, 1); }
 
 CASE(host_counts_with_a_kernel) { // <- host_counts_with_a_kernel: none
-    int *total = new_managed(1);
+    int *total = new_managed(1, 0);
     count_with_host<<<4, 256>>>(total);
     for (int i = 0; i < 100; i++) __atomic_fetch_add(total, 1, __ATOMIC_RELAXED);
     OK(cudaDeviceSynchronize());

@@ -20,6 +20,13 @@ __global__ void twice(const float *from, float *to) {
     to[i] = 2 * from[i];
 }
 
+template <class T> T *new_managed(size_t count, T value) {
+    T *memory;
+    OK(cudaMallocManaged(&memory, count * sizeof(T)));
+    for (size_t i = 0; i < count; i++) memory[i] = value;
+    return memory;
+}
+
 // Makes `later` wait for what `earlier` has so far.
 inline void order(cudaStream_t earlier, cudaStream_t later) {
     OK(cudaEventRecord(event, earlier));
